@@ -1,0 +1,59 @@
+import js from "@eslint/js";
+import { defineConfig } from "eslint/config";
+import typescript from "typescript-eslint";
+
+// Each folder of src/ may import only the folders listed for it, all of which stand above it here.
+const layers = {
+  model: [],
+  template: ["model"],
+  merge: ["model"],
+  readiness: ["model"],
+  report: ["model"],
+  kube: ["model"],
+  terraform: ["model", "kube"],
+  manifests: ["model", "template"],
+  inventory: ["model", "kube"],
+  plan: ["model", "merge", "readiness"],
+  observe: ["model", "kube", "merge", "readiness"],
+  execute: ["model", "kube", "merge", "readiness", "inventory", "observe", "plan"],
+};
+const folders = [...Object.keys(layers), "cli"];
+
+const oneWayImports = Object.entries(layers).map(([folder, allowed]) => {
+  const forbidden = folders.filter((other) => other !== folder && !allowed.includes(other));
+  const message = `Imports go one way: ${folder} may use only ${allowed.join(", ") || "itself"}.`;
+  return {
+    files: [`src/${folder}/**`],
+    rules: {
+      "no-restricted-imports": ["error", { patterns: [{ regex: `^(\\.\\./)+(${forbidden.join("|")})/`, message }] }],
+    },
+  };
+});
+
+export default defineConfig(
+  { ignores: ["dist", ".cache"] },
+  js.configs.recommended,
+  typescript.configs.recommended,
+  { files: ["**/*.{js,cjs,mjs}"], rules: { "no-undef": "off", "@typescript-eslint/no-require-imports": "off" } },
+  {
+    files: ["src/**/*.ts"],
+    extends: [typescript.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
+      "@typescript-eslint/no-non-null-assertion": "error",
+      "no-console": "error",
+    },
+  },
+  {
+    files: ["src/**/*.ts"],
+    ignores: ["src/report/**"],
+    rules: {
+      "no-restricted-properties": [
+        "error",
+        ...["stdout", "stderr"].map((property) => ({ object: "process", property, message: "Only report/ prints." })),
+      ],
+    },
+  },
+  oneWayImports,
+);

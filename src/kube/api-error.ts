@@ -1,0 +1,60 @@
+import { listAt, stringAt, tryParseJson } from "../model/json.ts";
+
+export interface Cause {
+  reason: string;
+  field: string;
+  message: string;
+}
+
+/** A refusal by the server, or by something in front of it. Its texts may echo secrets: show them through `explain`. */
+export class ApiError extends Error {
+  /** Empty when the answer was not a Kubernetes Status, as with a proxy's 404. */
+  readonly reason: string;
+  /** The plural and name of what the server blames, which for a create can be the Namespace. */
+  readonly subject: { plural: string; name: string };
+  readonly causes: Cause[];
+  readonly serverMessage: string;
+
+  constructor(
+    readonly status: number,
+    body: string,
+  ) {
+    super(`The server answered ${status}.`);
+    const parsed = tryParseJson(body);
+    const answer = stringAt(parsed, "kind") === "Status" ? parsed : undefined;
+    this.reason = stringAt(answer, "reason") ?? "";
+    this.serverMessage = stringAt(answer, "message") ?? body.trim();
+    this.subject = {
+      plural: stringAt(answer, "details", "kind") ?? "",
+      name: stringAt(answer, "details", "name") ?? "",
+    };
+    this.causes = listAt(answer, "details", "causes").map((cause) => ({
+      reason: stringAt(cause, "reason") ?? "",
+      field: stringAt(cause, "field") ?? "",
+      message: stringAt(cause, "message") ?? "",
+    }));
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+/** True only when the API server itself says that this very object does not exist. */
+export function isNotFound(error: unknown, name: string): boolean {
+  return hasStatus(error, 404) && error.reason === "NotFound" && error.subject.name === name;
+}
+
+export function isDenial(error: ApiError): boolean {
+  return /admission webhook .* denied the request|ValidatingAdmissionPolicy .* denied request/s.test(
+    error.serverMessage,
+  );
+}
+
+/** Whether the same request may succeed a little later. */
+export function isPassing(error: ApiError): boolean {
+  if (isDenial(error)) return false;
+  // A 404 that names nothing comes from a proxy, or from a server that does not serve a new CRD yet.
+  if (error.status === 404) return error.subject.name === "";
+  return error.status === 408 || error.status === 429 || (error.status >= 500 && error.status !== 501);
+}

@@ -1,0 +1,194 @@
+import { setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import pLimit from "p-limit";
+import type { Emit } from "../model/events.ts";
+import { stringifyJson } from "../model/json.ts";
+import type { ObjectId } from "../model/object.ts";
+import { redact } from "../model/secrets.ts";
+import { ApiError, isPassing } from "./api-error.ts";
+import { withQuery, type Query } from "./paths.ts";
+import { ConnectionError, type Transport, type WireRequest, type WireResponse } from "./transport.ts";
+
+export interface Request {
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  path: string;
+  query?: Query;
+  body?: unknown;
+  contentType?: string;
+  accept?: string;
+  /** The object that the server's warnings are about. */
+  about?: ObjectId;
+  /** Gives up on passing faults at this time, in place of the run's deadline. */
+  retryUntil?: number;
+  /** Skips the queue and the write gate, and outlives an interruption: for the lock and the inventory. */
+  urgent?: boolean;
+}
+
+export interface Client {
+  readonly server: string;
+  /** When retries and waits end, in epoch milliseconds. Time spent at a prompt moves it. */
+  deadline: number;
+  /** Aborts on Ctrl-C, on SIGTERM and when the lock is lost. Its reason is a Failure. */
+  readonly signal: AbortSignal;
+  readonly emit: Emit;
+  /** Awaited before each write, so that a run whose lock is in doubt holds still. */
+  writeGate: () => Promise<void>;
+  /** The body of a 2xx answer. Rides out passing faults, then throws an ApiError or a ConnectionError. */
+  send(request: Request): Promise<string>;
+  /** The lines of a streamed answer, once, with no retry. Throws as `send` does. */
+  lines(path: string, query: Query, signal: AbortSignal): AsyncIterable<string>;
+  /** Sleeps, unless the run is interrupted. */
+  pause(milliseconds: number): Promise<void>;
+  /** The server's clock, to the second. */
+  serverTime(): number;
+  abort(reason: Error): void;
+  close(): void;
+}
+
+export interface ClientOptions {
+  server: string;
+  timeout: number;
+  concurrency: number;
+  signal: AbortSignal;
+  emit: Emit;
+}
+
+// A server that has never answered is more likely wrong than busy, so it is not given the whole timeout.
+const FIRST_CONTACT_PATIENCE = 1500;
+const URGENT_SILENCE = 3000;
+
+export function createClient(
+  transport: Transport,
+  { server, timeout, concurrency, emit, signal: outer }: ClientOptions,
+): Client {
+  const stop = new AbortController();
+  const { signal } = stop;
+  setMaxListeners(0, signal);
+  if (outer.aborted) stop.abort(outer.reason);
+  outer.addEventListener("abort", () => stop.abort(outer.reason));
+  const limit = pLimit(concurrency);
+  // Admission webhooks may take 30 seconds. A short timeout still leaves room to try a hung request again.
+  const silence = Math.min(Math.max(timeout / 4, 2000), 35_000);
+  const warned = new Set<string>();
+  let answered = false;
+  let clockOffset = 0;
+  let throttledUntil = 0;
+
+  async function exchange(request: Request, wire: WireRequest): Promise<WireResponse> {
+    if (!request.urgent) {
+      while (Date.now() < throttledUntil) await client.pause(throttledUntil - Date.now());
+      if (request.method !== "GET") await client.writeGate();
+      signal.throwIfAborted();
+    }
+    const started = Date.now();
+    let response: WireResponse | undefined;
+    try {
+      response = await transport.send(wire);
+      answered = true;
+      clockOffset = (Date.parse(response.headers.date ?? "") || Date.now()) - Date.now();
+      // One 429 holds back every request, not only the one that met it.
+      if (response.status === 429) throttledUntil = Math.min(Date.now() + retryAfter(response), client.deadline);
+      warn(response, request.about);
+      return response;
+    } finally {
+      emit({
+        type: "request",
+        method: wire.method,
+        path: wire.path,
+        status: response?.status,
+        milliseconds: Date.now() - started,
+      });
+    }
+  }
+
+  function warn({ headers }: WireResponse, object: ObjectId | undefined): void {
+    for (const [, quoted = ""] of String(headers.warning ?? "").matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)) {
+      const text = redact(quoted.replace(/\\(.)/g, "$1"));
+      if (!warned.has(text)) emit({ type: "warning", text, object });
+      warned.add(text);
+    }
+  }
+
+  async function send(request: Request): Promise<string> {
+    const wire: WireRequest = {
+      method: request.method,
+      path: withQuery(request.path, request.query),
+      headers: { accept: request.accept ?? "application/json" },
+      silence: request.urgent ? URGENT_SILENCE : silence,
+      signal: request.urgent ? undefined : signal,
+    };
+    if (request.body !== undefined) {
+      wire.body = stringifyJson(request.body);
+      wire.headers["content-type"] = request.contentType ?? "application/json";
+    }
+    const started = Date.now();
+    for (let attempt = 0; ; attempt++) {
+      let fault: ApiError | ConnectionError;
+      let delay = Math.min(100 * 2 ** attempt, 2000) * (0.75 + Math.random() / 2);
+      try {
+        const response = await (request.urgent ? exchange(request, wire) : limit(exchange, request, wire));
+        if (response.status >= 200 && response.status < 300) return response.body;
+        fault = new ApiError(response.status, response.body);
+        if (response.headers["retry-after"] !== undefined) delay = Math.max(delay, retryAfter(response));
+      } catch (error) {
+        if (!request.urgent) signal.throwIfAborted();
+        if (!(error instanceof ConnectionError)) throw error;
+        fault = error;
+      }
+      const unknownServer = !answered && fault instanceof ConnectionError && fault.kind === "unreachable";
+      const until = unknownServer ? started + FIRST_CONTACT_PATIENCE : (request.retryUntil ?? client.deadline);
+      const passing = fault instanceof ApiError ? isPassing(fault) : fault.kind !== "tls";
+      if (!passing || Date.now() + delay > until) throw fault;
+      if (attempt === 4 && !warned.has(fault.message)) {
+        warned.add(fault.message);
+        emit({ type: "notice", text: `${fault.message} Trying again until the timeout.` });
+      }
+      await (request.urgent ? sleep(delay) : client.pause(delay));
+    }
+  }
+
+  async function* lines(path: string, query: Query, until: AbortSignal): AsyncIterable<string> {
+    const wire = {
+      method: "GET",
+      path: withQuery(path, query),
+      headers: { accept: "application/json" },
+      silence,
+      signal: until,
+    };
+    const started = Date.now();
+    const response = await transport.stream(wire);
+    emit({
+      type: "request",
+      method: "GET",
+      path: wire.path,
+      status: response.status,
+      milliseconds: Date.now() - started,
+    });
+    if (response.status === 200) return yield* response.lines;
+    let body = "";
+    for await (const line of response.lines) body += line;
+    throw new ApiError(response.status, body);
+  }
+
+  const client: Client = {
+    server,
+    deadline: Date.now() + timeout,
+    signal,
+    emit,
+    writeGate: () => Promise.resolve(),
+    send,
+    lines,
+    pause: (milliseconds) => sleep(milliseconds, undefined, { signal }).catch(() => signal.throwIfAborted()),
+    serverTime: () => Date.now() + clockOffset,
+    abort: (reason) => stop.abort(reason),
+    close: () => {
+      stop.abort();
+      transport.close();
+    },
+  };
+  return client;
+}
+
+function retryAfter({ headers }: WireResponse): number {
+  return (Number(headers["retry-after"]) || 1) * 1000;
+}

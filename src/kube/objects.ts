@@ -1,0 +1,141 @@
+import { Failure } from "../model/errors.ts";
+import { isKubeObject, type KubeObject } from "../model/object.ts";
+import { isObject, listAt, stringAt, tryParseJson, type Json } from "../model/json.ts";
+import type { Resource } from "../model/resource.ts";
+import { isNotFound } from "./api-error.ts";
+import type { Client, Request } from "./client.ts";
+import { collectionPath, objectPath, type Endpoint, type Query } from "./paths.ts";
+
+type Place = { namespace: string; name: string };
+export type Options = Pick<Request, "retryUntil" | "urgent" | "about">;
+export type WriteOptions = Options & { dryRun?: boolean };
+
+export const FIELD_MANAGER = "tfk8s";
+
+/** Undefined only when the server says that the object does not exist. */
+export async function getObject(
+  client: Client,
+  endpoint: Endpoint,
+  place: Place,
+  options?: Options,
+): Promise<KubeObject | undefined> {
+  try {
+    return asObject(client, await client.send({ method: "GET", path: objectPath(endpoint, place), ...options }));
+  } catch (error) {
+    if (isNotFound(error, place.name)) return undefined;
+    throw error;
+  }
+}
+
+export interface Page {
+  items: KubeObject[];
+  resourceVersion: string;
+  /** Set when `limit` cut the list short. */
+  next?: string;
+}
+
+export type ListOptions = Options & { query?: Query; metadataOnly?: boolean };
+type Listable = Endpoint & Pick<Resource, "kind">;
+
+const METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+export async function listPage(
+  client: Client,
+  resource: Listable,
+  namespace: string,
+  { metadataOnly, ...options }: ListOptions = {},
+): Promise<Page> {
+  const path = collectionPath(resource, namespace);
+  const list = tryParseJson(
+    await client.send({ method: "GET", path, accept: metadataOnly ? METADATA_ONLY : undefined, ...options }),
+  );
+  // Anything else must not pass for an empty list.
+  if (!isObject(list) || !("items" in list)) throw notKubernetes(client);
+  const { apiVersion, kind } = resource;
+  return {
+    items: listAt(list, "items")
+      .map((item): Json => (isObject(item) ? Object.assign(item, { apiVersion, kind }) : item))
+      .filter(isKubeObject),
+    resourceVersion: stringAt(list, "metadata", "resourceVersion") ?? "",
+    next: stringAt(list, "metadata", "continue") || undefined,
+  };
+}
+
+export async function listObjects(
+  client: Client,
+  resource: Listable,
+  namespace: string,
+  options: ListOptions = {},
+): Promise<Page> {
+  const items: KubeObject[] = [];
+  for (let next: string | undefined; ;) {
+    const page = await listPage(client, resource, namespace, {
+      ...options,
+      query: { ...options.query, limit: "1000", continue: next },
+    });
+    items.push(...page.items);
+    next = page.next;
+    if (next === undefined) return { items, resourceVersion: page.resourceVersion };
+  }
+}
+
+export function createObject(
+  client: Client,
+  endpoint: Endpoint,
+  object: KubeObject,
+  options?: WriteOptions,
+): Promise<KubeObject> {
+  const path = collectionPath(endpoint, stringAt(object.metadata, "namespace") ?? "");
+  return write(client, { method: "POST", path, body: object }, options);
+}
+
+/** A list is sent as a JSON patch, anything else as a JSON merge patch. */
+export function patchObject(
+  client: Client,
+  endpoint: Endpoint,
+  place: Place,
+  patch: Json,
+  options?: WriteOptions,
+): Promise<KubeObject> {
+  const contentType = Array.isArray(patch) ? "application/json-patch+json" : "application/merge-patch+json";
+  return write(client, { method: "PATCH", path: objectPath(endpoint, place), body: patch, contentType }, options);
+}
+
+/** True when the object is gone; false when it may linger, as it does behind a finalizer. */
+export async function deleteObject(
+  client: Client,
+  endpoint: Endpoint,
+  place: Place,
+  preconditions: { uid: string; resourceVersion?: string },
+  options?: Options,
+): Promise<boolean> {
+  // Jobs would otherwise leave their Pods behind.
+  const body = { apiVersion: "v1", kind: "DeleteOptions", propagationPolicy: "Background", preconditions };
+  try {
+    const answer = tryParseJson(
+      await client.send({ method: "DELETE", path: objectPath(endpoint, place), body, ...options }),
+    );
+    return stringAt(answer, "kind") === "Status" && stringAt(answer, "status") === "Success";
+  } catch (error) {
+    if (isNotFound(error, place.name)) return true;
+    throw error;
+  }
+}
+
+async function write(client: Client, request: Request, { dryRun, ...options }: WriteOptions = {}): Promise<KubeObject> {
+  const query = { fieldManager: FIELD_MANAGER, fieldValidation: "Strict", dryRun: dryRun ? "All" : undefined };
+  return asObject(client, await client.send({ ...request, query, ...options }));
+}
+
+function asObject(client: Client, body: string): KubeObject {
+  const object = tryParseJson(body);
+  if (isKubeObject(object)) return object;
+  throw notKubernetes(client);
+}
+
+export function notKubernetes(client: Client): Failure {
+  return new Failure({
+    message: `${client.server} does not answer like a Kubernetes API server.`,
+    next: "Check the address, and any proxy in front of it.",
+  });
+}

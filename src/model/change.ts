@@ -1,0 +1,33 @@
+import type { Source } from "./errors.ts";
+import type { Json, JsonObject } from "./json.ts";
+import type { ObjectId } from "./object.ts";
+
+export const ACTIONS = ["create", "update", "adopt", "replace", "delete", "keep", "unchanged"] as const;
+export type Action = (typeof ACTIONS)[number];
+
+export interface FieldChange {
+  /** `spec.template.spec.containers[app].image` */
+  path: string;
+  before?: Json;
+  after?: Json;
+  /** Someone changed the cluster here; the manifest is as it was. */
+  drift: boolean;
+}
+
+/** What happens to one object, fit to print: every sensitive value in it is masked. */
+export interface Change {
+  action: Action;
+  id: ObjectId;
+  apiVersion: string;
+  source?: Source;
+  /** Whether the manifest changed, the cluster did, or both. A `create` by drift restores a deleted object. */
+  cause?: "change" | "drift" | "both";
+  /** A phrase: why it is kept or replaced, or whom it is taken from. */
+  note?: string;
+  /** A phrase: what could not be checked, and why. */
+  unverified?: string;
+  /** Both sides of the diff, without server bookkeeping. Absent where no diff is shown. */
+  before?: JsonObject;
+  after?: JsonObject;
+  fields?: FieldChange[];
+}

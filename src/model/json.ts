@@ -1,0 +1,118 @@
+import { isInteger, parse, stringify } from "lossless-json";
+
+/** A bigint stands for an integer that a double would round. */
+export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
+export interface JsonObject {
+  [key: string]: Json | undefined;
+}
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Reads a key that a user chose, which may be `__proto__` or `constructor`. */
+export function own(object: JsonObject, key: string): Json | undefined {
+  return Object.hasOwn(object, key) ? object[key] : undefined;
+}
+
+/** Writes a key that a user chose, which may be `__proto__`. */
+export function put(object: JsonObject, key: string, value: Json): void {
+  if (key !== "__proto__") object[key] = value;
+  else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
+}
+
+export function entriesOf(object: JsonObject): [string, Json][] {
+  return Object.entries(object).filter((entry): entry is [string, Json] => entry[1] !== undefined);
+}
+
+type Step = string | number;
+
+export function at(value: Json | undefined, ...path: Step[]): Json | undefined {
+  for (const step of path) {
+    if (typeof step === "number") value = Array.isArray(value) ? value[step] : undefined;
+    else value = isObject(value) ? own(value, step) : undefined;
+  }
+  return value;
+}
+
+export function stringAt(value: Json | undefined, ...path: Step[]): string | undefined {
+  const found = at(value, ...path);
+  return typeof found === "string" ? found : undefined;
+}
+
+export function numberAt(value: Json | undefined, ...path: Step[]): number | undefined {
+  const found = at(value, ...path);
+  return typeof found === "number" ? found : undefined;
+}
+
+export function objectAt(value: Json | undefined, ...path: Step[]): JsonObject {
+  const found = at(value, ...path);
+  return isObject(found) ? found : {};
+}
+
+export function listAt(value: Json | undefined, ...path: Step[]): Json[] {
+  const found = at(value, ...path);
+  return Array.isArray(found) ? found : [];
+}
+
+export function stringsAt(value: Json | undefined, ...path: Step[]): string[] {
+  return listAt(value, ...path).filter((item) => typeof item === "string");
+}
+
+export function equal(a: Json | undefined, b: Json | undefined): boolean {
+  if (a === b) return true;
+  if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, i) => equal(item, b[i]));
+  if (!isObject(a) || !isObject(b)) return false;
+  for (const key in a) if (!equal(a[key], own(b, key))) return false;
+  for (const key in b) if (b[key] !== undefined && !Object.hasOwn(a, key)) return false;
+  return true;
+}
+
+const LONG_INTEGER = /[:,[]\s*-?\d{16,}\s*[,\]}]/;
+
+/** Like `JSON.parse`, but 64-bit integers stay exact. Its errors quote the input, so never show them. */
+export function parseJson(text: string): Json {
+  const rounded = JSON.parse(text) as Json;
+  if (!LONG_INTEGER.test(text)) return rounded;
+  const parseNumber = (digits: string): number | bigint =>
+    isInteger(digits) && !Number.isSafeInteger(Number(digits)) ? BigInt(digits) : Number(digits);
+  return withExactIntegers(rounded, parse(text, null, { parseNumber, onDuplicateKey: (key) => key.newValue }));
+}
+
+// The exact parser loses keys named `__proto__`, so it supplies only the integers.
+function withExactIntegers(rounded: Json, exact: unknown): Json {
+  if (typeof exact === "bigint") return exact;
+  if (Array.isArray(rounded) && Array.isArray(exact))
+    return rounded.map((item, i) => withExactIntegers(item, exact[i]));
+  if (!isObject(rounded) || !isObject(exact)) return rounded;
+  return Object.fromEntries(entriesOf(rounded).map(([key, item]) => [key, withExactIntegers(item, own(exact, key))]));
+}
+
+export function tryParseJson(text: string): Json | undefined {
+  try {
+    return parseJson(text);
+  } catch {
+    return undefined;
+  }
+}
+
+export function stringifyJson(value: unknown, indent?: number): string {
+  try {
+    return JSON.stringify(value, null, indent);
+  } catch {
+    // The built-in, which is several times faster, refuses bigints.
+    return stringify(value, null, indent) ?? "null";
+  }
+}
+
+/** The same value with its keys in order, for text that must not depend on how a file was laid out. */
+export function sortKeys(value: Json): Json {
+  if (Array.isArray(value)) return value.map(sortKeys);
+  if (!isObject(value)) return value;
+  const sorted: JsonObject = {};
+  for (const key of Object.keys(value).sort()) {
+    const item = value[key];
+    if (item !== undefined) put(sorted, key, sortKeys(item));
+  }
+  return sorted;
+}

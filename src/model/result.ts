@@ -1,0 +1,41 @@
+import type { Change } from "./change.ts";
+import type { Problem } from "./errors.ts";
+import type { ObjectId } from "./object.ts";
+import type { Stack } from "./stack.ts";
+
+export type Format = "text" | "json" | "markdown";
+
+export interface Readiness {
+  state: "ready" | "waiting" | "failed";
+  /** A phrase, such as "1 of 3 replicas ready". Empty when ready. */
+  reason: string;
+}
+
+export interface ObjectStatus {
+  id: ObjectId;
+  apiVersion: string;
+  state: Readiness["state"] | "missing" | "unknown";
+  reason: string;
+  /** Paths at which the live object differs from what was last applied. */
+  drift: string[];
+}
+
+export interface StackSummary extends Stack {
+  objects: number;
+  locked: boolean;
+}
+
+/** How a command ended. For `plan`, changes are what would happen; for the others, what did happen. */
+export interface Result {
+  command: "plan" | "apply" | "destroy" | "forget" | "status" | "render";
+  server?: string;
+  stack?: Stack;
+  changes: Change[];
+  /** By `--read` name. */
+  values: Record<string, string>;
+  problems: Problem[];
+  /** `status` of one stack. */
+  objects?: ObjectStatus[];
+  /** `status` with no stack named. */
+  stacks?: StackSummary[];
+}

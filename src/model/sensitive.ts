@@ -1,0 +1,61 @@
+import { at, entriesOf, isObject, own, stringAt, type Json, type JsonObject } from "./json.ts";
+
+/**
+ * A step is a map key, the list items with a `name`, or (null) every item of a list. Positions are never used,
+ * because the same path must find the old value in a live object whose list is in another order.
+ */
+export type PathStep = string | { name: string } | null;
+export type FieldPath = PathStep[];
+
+/** Turns positions in a manifest (map keys and list indexes) into paths that survive reordering. */
+export function toFieldPaths(object: JsonObject, positions: (string | number)[][]): FieldPath[] {
+  const isSensitive = new Set(positions.map((position) => JSON.stringify(position)));
+  const paths = positions.map((position) =>
+    position.map((step, i): PathStep => {
+      if (typeof step === "string") return step;
+      const namePosition = [...position.slice(0, i + 1), "name"];
+      const name = stringAt(object, ...namePosition);
+      const nameIsHidden = i === position.length - 1 || isSensitive.has(JSON.stringify(namePosition));
+      return name === undefined || nameIsHidden ? null : { name };
+    }),
+  );
+  return [...new Map(paths.map((path) => [JSON.stringify(path), path])).values()];
+}
+
+/** The paths of a Secret's values, key by key; none for any other kind. */
+export function secretPaths(object: JsonObject): FieldPath[] {
+  if (object.kind !== "Secret" || object.apiVersion !== "v1") return [];
+  return ["data", "stringData"].flatMap((field) => {
+    const values = at(object, field) ?? {};
+    return isObject(values) ? Object.keys(values).map((key) => [field, key]) : [[field]];
+  });
+}
+
+/** A copy in which each value at one of the paths has been through `change`. */
+export function mapPaths(value: Json, paths: FieldPath[], change: (found: Json) => Json): Json {
+  if (paths.length === 0) return value;
+  if (paths.some((path) => path.length === 0)) return change(value);
+  const below = (matches: (step: PathStep | undefined) => boolean): FieldPath[] =>
+    paths.filter((path) => matches(path[0])).map((path) => path.slice(1));
+  if (Array.isArray(value)) {
+    return value.map((item) => {
+      const name = isObject(item) ? own(item, "name") : undefined;
+      return mapPaths(
+        item,
+        below((step) => step === null || (typeof step === "object" && step.name === name)),
+        change,
+      );
+    });
+  }
+  if (!isObject(value)) return value;
+  return Object.fromEntries(
+    entriesOf(value).map(([key, item]) => [
+      key,
+      mapPaths(
+        item,
+        below((step) => step === key),
+        change,
+      ),
+    ]),
+  );
+}
