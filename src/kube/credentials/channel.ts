@@ -1,0 +1,65 @@
+import { setMaxListeners } from "node:events";
+import http from "node:http";
+import https from "node:https";
+import { isIP } from "node:net";
+import tls from "node:tls";
+import type { Access, Identity } from "../../model/access.ts";
+import { secureContextFor } from "./pem.ts";
+import { proxyFor } from "./proxy.ts";
+import { bareHost } from "./server.ts";
+
+/** A pool of connections to one server, all with the same client certificate. */
+export interface Channel {
+  server: string;
+  /** Without its credentials. */
+  proxy: string | undefined;
+  request(method: string, path: string, headers: http.OutgoingHttpHeaders): http.ClientRequest;
+}
+
+const POOL = { keepAlive: true, maxFreeSockets: Infinity, noDelay: true };
+
+export async function openChannel(access: Access, client: Identity, closing: AbortSignal): Promise<Channel> {
+  const url = new URL(access.server);
+  const secure = url.protocol === "https:";
+  const host = bareHost(url);
+  const prefix = url.pathname.replace(/\/$/, "");
+  const security = secure ? tlsOptions(access, client, access.tlsServerName ?? host) : {};
+  const proxy = proxyFor(url, access.proxyUrl, process.env);
+  const { Agent, request } = secure ? https : http;
+  const agent = proxy ? await proxyAgent(proxy, closing) : new Agent({ ...POOL, ...security });
+  closing.addEventListener("abort", () => agent.destroy());
+  // A proxy agent takes its own options for the connection to the proxy, and each request's for the server.
+  const target = { agent, host, port: url.port || (secure ? 443 : 80), ...(proxy && security) };
+  return {
+    server: access.server,
+    proxy: proxy && `${proxy.protocol}//${proxy.host}`,
+    request(method, path, headers) {
+      closing.throwIfAborted();
+      // The server names the field manager after the user agent.
+      headers["user-agent"] ??= "tfk8s";
+      return request({ ...target, method, path: prefix + path, headers });
+    },
+  };
+}
+
+function tlsOptions(access: Access, client: Identity, name: string): tls.ConnectionOptions {
+  return {
+    secureContext: secureContextFor(access, client),
+    rejectUnauthorized: access.insecure !== true,
+    servername: isIP(name) ? "" : name,
+    // Inside a tunnel Node would check an IP address's certificate against the proxy's name.
+    checkServerIdentity: (_, certificate) => tls.checkServerIdentity(name, certificate),
+  };
+}
+
+async function proxyAgent(proxy: URL, closing: AbortSignal): Promise<http.Agent> {
+  if (proxy.protocol.startsWith("socks")) {
+    const { SocksProxyAgent } = await import("socks-proxy-agent");
+    // With kubectl the proxy looks up the name, which this library calls socks5h.
+    return new SocksProxyAgent(proxy.href.replace(/^socks5:/, "socks5h:"), POOL);
+  }
+  const { HttpsProxyAgent } = await import("https-proxy-agent");
+  // The signal ends tunnels that are still being set up, which the pool does not know yet.
+  setMaxListeners(0, closing);
+  return new HttpsProxyAgent(proxy, { ...POOL, signal: closing });
+}

@@ -1,0 +1,62 @@
+import type { Access, Identity } from "../../model/access.ts";
+import { Failure } from "../../model/errors.ts";
+import { rememberIdentity, type KubeconfigIdentity } from "./identity.ts";
+import { certificateExpiry } from "./pem.ts";
+
+/** What one request presents. */
+export interface Credential extends Pick<Identity, "clientCertificate" | "clientKey"> {
+  headers: Record<string, string | string[]>;
+  /** In epoch milliseconds. */
+  expiresAt: number;
+  /** On the clock of `performance.now`. */
+  obtainedAt: number;
+}
+
+export function toCredential(identity: Identity, { origin, identity: configured }: Access): Credential {
+  rememberIdentity(identity);
+  const { clientCertificate, clientKey, username, password, tokenExpiresAt } = identity;
+  const { impersonation }: KubeconfigIdentity = configured;
+  const headers: Credential["headers"] = { ...impersonation };
+  const token = identity.token?.trim();
+  if (token && /[^\x20-\x7e]/.test(token)) {
+    throw new Failure({
+      message: `The token from ${origin} holds a line break or another character that a token cannot have.`,
+      next: "Give the token alone, on one line.",
+    });
+  }
+  if (token) headers.authorization = `Bearer ${token}`;
+  else if (username || password)
+    headers.authorization = `Basic ${Buffer.from(`${username ?? ""}:${password ?? ""}`).toString("base64")}`;
+  return {
+    headers,
+    clientCertificate,
+    clientKey,
+    expiresAt: tokenExpiresAt ?? Infinity,
+    obtainedAt: performance.now(),
+  };
+}
+
+/** The error for a 401 that nothing more can be done about. */
+export function rejection({ server, origin, identity }: Access, credential: Credential): Failure {
+  const { headers, clientCertificate } = credential;
+  if (!server.startsWith("https:")) {
+    return new Failure({
+      message: `${server} asks for credentials (401), and those from ${origin} are never sent over plain http.`,
+      next: "Use the server's https address.",
+    });
+  }
+  if (!headers.authorization && !clientCertificate) {
+    return new Failure({
+      message: `${server} asks for credentials (401), and ${origin} gave none.`,
+      next: "Pass --token, or --client-certificate and --client-key.",
+    });
+  }
+  const expiry = Math.min(credential.expiresAt, clientCertificate ? certificateExpiry(clientCertificate) : Infinity);
+  const expired = expiry < Date.now() ? ` They expired at ${new Date(expiry).toISOString()}.` : "";
+  return new Failure({
+    message: `${server} rejected the credentials from ${origin} (401 Unauthorized).${expired}`,
+    next: identity.plugin
+      ? `Check that ${identity.plugin.command} is signed in as an account that this cluster knows.`
+      : "Check that they are for this cluster, and renew them: for a state, with `terraform apply -refresh-only`.",
+  });
+}

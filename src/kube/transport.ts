@@ -1,0 +1,54 @@
+import type { IncomingMessage } from "node:http";
+import type { Access } from "../model/access.ts";
+import { createAuthenticator, type Credential } from "./credentials/authenticator.ts";
+import { openChannel, type Channel } from "./credentials/channel.ts";
+import { exchange, readLines, readResponse } from "./credentials/exchange.ts";
+import type { WireRequest, WireResponse } from "./credentials/exchange.ts";
+
+export { ConnectionError } from "./credentials/connection-error.ts";
+export type { WireRequest, WireResponse };
+
+/** Authenticated HTTP to one server. It follows no redirect, and repeats a request only after a 401. */
+export interface Transport {
+  send(request: WireRequest): Promise<WireResponse>;
+  /** For watches: `silence` applies only until the headers. */
+  stream(request: WireRequest): Promise<{ status: number; lines: AsyncIterable<string> }>;
+  close(): void;
+}
+
+export function openTransport(access: Access): Transport {
+  const closing = new AbortController();
+  const authenticator = createAuthenticator(access, closing.signal);
+  // A client certificate belongs to a connection, so each one that a plugin hands out needs connections of its own.
+  const channels = new Map<string | undefined, Promise<Channel>>();
+
+  function channelFor(credential: Credential): Promise<Channel> {
+    const channel = channels.get(credential.clientCertificate) ?? openChannel(access, credential, closing.signal);
+    channels.set(credential.clientCertificate, channel);
+    return channel;
+  }
+
+  async function authenticated(request: WireRequest, headers: Record<string, string>): Promise<IncomingMessage> {
+    let credential = await authenticator.current(request.signal);
+    let firstRejection: number | undefined;
+    for (;;) {
+      const channel = await channelFor(credential);
+      const response = await exchange(channel, request, { ...headers, ...request.headers, ...credential.headers });
+      if (response.statusCode !== 401) return response;
+      response.destroy();
+      firstRejection ??= performance.now();
+      credential = await authenticator.renew(credential, firstRejection, request.signal);
+    }
+  }
+
+  return {
+    async send(request) {
+      return readResponse(await authenticated(request, { "accept-encoding": "gzip" }), request, access.server);
+    },
+    async stream(request) {
+      const response = await authenticated(request, {});
+      return { status: response.statusCode ?? 0, lines: readLines(response, request, access.server) };
+    },
+    close: () => closing.abort(),
+  };
+}
