@@ -1,0 +1,122 @@
+import { counted } from "../model/collections.ts";
+import type { Emit, Event } from "../model/events.ts";
+import { keyOf, nameOf } from "../model/object.ts";
+import { isPending } from "./actions.ts";
+import { changeLine, labelled } from "./changes.ts";
+import { linesOf, oneLine } from "./escape.ts";
+import { firstOf, wrap, type Style } from "./style.ts";
+import { heartbeat, liveLine } from "./ticker.ts";
+
+type EventOf<T> = Extract<Event, { type: T }>;
+
+export interface Progress {
+  emit: Emit;
+  /** Clears the live line, until the next event brings it back. */
+  pause: () => void;
+}
+
+export interface ProgressOptions {
+  print: (lines: string[]) => void;
+  style: Style;
+  live: boolean;
+  verbose: boolean;
+}
+
+const MOST_REPEATS = 5;
+
+export function createProgress({ print, style, live, verbose }: ProgressOptions): Progress {
+  const { paint } = style;
+  let activity: EventOf<"activity"> = { type: "activity", text: "Working" };
+  let pending: EventOf<"waiting">["pending"] = [];
+  let waitingSince = 0;
+  const awaited = new Set<string>();
+  const warned = new Map<string, Set<string>>();
+
+  const elapsed = (): string => duration(Date.now() - waitingSince);
+  const describe = (): string => {
+    const [first] = pending;
+    if (!first) return oneLine(activityText(activity));
+    const others = pending.length > 1 ? ` and ${pending.length - 1} more` : "";
+    return oneLine(`Waiting ${elapsed()} for ${nameOf(first.id)}${others}: ${first.reason}`);
+  };
+  const waitLines = (title: string): string[] => {
+    const { shown, hidden } = firstOf(pending, 5, { ...style, fold: true });
+    const lines = shown.flatMap(({ id, reason }) => wrap(oneLine(`${nameOf(id)}: ${reason}`), style, "  ", "    "));
+    return [title, ...lines, ...(hidden > 0 ? [`  ... and ${hidden} more`] : [])];
+  };
+  const ticker = live
+    ? liveLine(describe, paint.level > 0)
+    : heartbeat(() =>
+        print(pending.length > 0 ? waitLines(`Still waiting after ${elapsed()}:`) : [`${describe()}...`]),
+      );
+
+  const onWaiting = (event: EventOf<"waiting">): void => {
+    const begins = pending.length === 0 && event.pending.some(({ id }) => !awaited.has(keyOf(id)));
+    pending = event.pending;
+    for (const { id } of pending) awaited.add(keyOf(id));
+    if (!begins) return;
+    waitingSince = Date.now();
+    if (!live) print([`Waiting for ${counted(pending.length, "object")}...`]);
+  };
+
+  // A dry run and the write itself earn the same warning, and one old API earns it for every object that uses it.
+  const onWarning = ({ text, object }: EventOf<"warning">): void => {
+    const subject = object ? `${nameOf(object)}: ` : "";
+    const subjects = warned.get(text) ?? new Set<string>();
+    if (subjects.has(subject)) return;
+    warned.set(text, subjects.add(subject));
+    if (verbose || subjects.size <= MOST_REPEATS) print(warningLines(subject + text, style));
+    else if (subjects.size === MOST_REPEATS + 1) print(warningLines(`More objects (see --verbose): ${text}`, style));
+  };
+
+  const emit: Emit = (event) => {
+    switch (event.type) {
+      case "target":
+        return print(targetLines(event, style));
+      case "notice":
+        return print(linesOf(event.text).flatMap((line) => wrap(line, style)));
+      case "warning":
+        return onWarning(event);
+      case "request":
+        return verbose ? print([paint.dim(requestLine(event))]) : undefined;
+      case "done":
+        pending = pending.filter(({ id }) => event.change.action !== "delete" || keyOf(id) !== keyOf(event.change.id));
+        return isPending(event.change) ? print(changeLine(event.change, "past", style)) : undefined;
+      case "ready":
+        if (!awaited.delete(keyOf(event.id))) return;
+        pending = pending.filter(({ id }) => keyOf(id) !== keyOf(event.id));
+        return print(labelled("ready", paint.green, nameOf(event.id), style));
+      case "activity":
+        activity = event;
+        return ticker.update();
+      case "waiting":
+        onWaiting(event);
+        return ticker.update();
+    }
+  };
+  return { emit, pause: ticker.stop };
+}
+
+function targetLines({ server, origin, stack }: EventOf<"target">, style: Style): string[] {
+  const row = (label: string, text: string): string[] => wrap(oneLine(text), style, label.padEnd(13), " ".repeat(13));
+  const stackRow = stack ? row("Stack:", `${stack.name} in namespace ${stack.namespace}`) : [];
+  return [...row("Server:", server), ...row("Credentials:", origin), ...stackRow, ""];
+}
+
+function warningLines(text: string, style: Style): string[] {
+  const lines = linesOf(`Warning: ${text}`).flatMap((line, i) => wrap(line, style, i === 0 ? "" : "  ", "  "));
+  return lines.map((line) => line.replace(/^Warning:/, (label) => style.paint.bold.yellow(label)));
+}
+
+function requestLine({ method, path, status, milliseconds }: EventOf<"request">): string {
+  return oneLine(`${method} ${path} ${status ?? "no answer"} (${Math.round(milliseconds)} ms)`);
+}
+
+function activityText({ text, done, total }: EventOf<"activity">): string {
+  return total === undefined ? text : `${text} (${done ?? 0} of ${total})`;
+}
+
+function duration(milliseconds: number): string {
+  const seconds = Math.round(milliseconds / 1000);
+  return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m${seconds % 60}s`;
+}
