@@ -1,0 +1,67 @@
+import { at, isObject, listAt, numberAt, stringAt, type Json, type JsonObject } from "../model/json.ts";
+import type { Readiness } from "../model/result.ts";
+import { redact } from "../model/secrets.ts";
+
+const LONGEST_QUOTE = 400;
+
+export const READY: Readiness = { state: "ready", reason: "" };
+export const UNSEEN: Readiness = { state: "waiting", reason: "its controller has not seen this change yet" };
+
+export function waiting(reason: string): Readiness {
+  return { state: "waiting", reason };
+}
+
+export function failed(reason: string): Readiness {
+  return { state: "failed", reason };
+}
+
+/** The cluster's text as one short line. It is cut only after redaction, since half a secret is not recognised. */
+export function quote(text: string): string {
+  const line = redact(text).replace(/\s+/g, " ").trim();
+  return line.length > LONGEST_QUOTE ? `${line.slice(0, LONGEST_QUOTE)}...` : line;
+}
+
+export function conditionOf(object: JsonObject, type: string): JsonObject | undefined {
+  return listAt(object, "status", "conditions")
+    .filter(isObject)
+    .find((condition) => stringAt(condition, "type")?.toLowerCase() === type.toLowerCase());
+}
+
+export function hasValue(condition: JsonObject | undefined, value: string): boolean {
+  const status = condition?.status;
+  // Some operators write a boolean here.
+  return (typeof status === "boolean" ? String(status) : stringAt(status))?.toLowerCase() === value.toLowerCase();
+}
+
+export function isTrue(condition: JsonObject | undefined): condition is JsonObject {
+  return hasValue(condition, "True");
+}
+
+/** The `reason: message` of a condition, an event or a container's state. */
+export function causeOf(holder: Json | undefined): string {
+  return quote([stringAt(holder, "reason"), stringAt(holder, "message")].filter(Boolean).join(": "));
+}
+
+export function withCause(phrase: string, holder: Json | undefined): string {
+  const cause = causeOf(holder);
+  return cause === "" ? phrase : `${phrase} (${cause})`;
+}
+
+export function describeCondition(type: string, condition: JsonObject | undefined): string {
+  if (condition === undefined) return `no ${type} condition yet`;
+  const status = ["True", "False"].find((value) => hasValue(condition, value)) ?? "Unknown";
+  return withCause(`${type} is ${status}`, condition);
+}
+
+/** Whether a status or a condition speaks of the object's present generation; undefined where it does not say. */
+export function isCurrent(object: JsonObject, report: Json | undefined): boolean | undefined {
+  const observed = at(report, "observedGeneration");
+  // Argo Rollouts writes the number as text.
+  const seen = typeof observed === "string" && /^\d+$/.test(observed) ? Number(observed) : numberAt(observed);
+  const generation = numberAt(object, "metadata", "generation");
+  return seen === undefined || generation === undefined ? undefined : seen >= generation;
+}
+
+export function isStale(object: JsonObject, report: Json | undefined): boolean {
+  return isCurrent(object, report) === false;
+}
