@@ -1,0 +1,58 @@
+import { describe, expect, test } from "vitest";
+import { daemonSet, deployment, eventually, job, sandbox, secret, statefulSet } from "../support/index.ts";
+
+const reasonOf = async (api, app) =>
+  (await api.list("pods", { labelSelector: `app=${app}` }))[0].status.containerStatuses[0].state.waiting.reason;
+
+describe.concurrent("the test cluster", () => {
+  test("lets the real controllers roll workloads out and take them away", async () => {
+    const { api } = await sandbox();
+    await Promise.all([deployment("web"), statefulSet("db"), daemonSet("agent")].map(api.create));
+    await eventually(async () => {
+      expect((await api.get("deploy/web")).status).toMatchObject({ availableReplicas: 1 });
+      expect((await api.get("statefulset/db")).status).toMatchObject({ readyReplicas: 1 });
+      expect((await api.get("daemonset/agent")).status).toMatchObject({ numberReady: 1 });
+    });
+
+    await Promise.all(["deploy/web", "statefulset/db", "daemonset/agent"].map((name) => api.delete(name)));
+    await eventually(async () => expect(await api.list("pods")).toEqual([]));
+  });
+
+  test("completes or fails a Job by its image", async () => {
+    const { api } = await sandbox();
+    await Promise.all([job("good"), job("bad", { image: "fail:1" })].map(api.create));
+    const conditions = async (name) => (await api.get(name)).status.conditions.map(({ type }) => type);
+    await eventually(async () => {
+      expect(await conditions("job/good")).toContain("Complete");
+      expect(await conditions("job/bad")).toContain("Failed");
+    });
+  });
+
+  test("shows a crash loop with its event and its log", async () => {
+    const { api, kubectl } = await sandbox();
+    await api.create(deployment("web", { image: "crash:1", env: { MODE: "live" }, log: "no database" }));
+    await eventually(async () => expect(await reasonOf(api, "web")).toBe("CrashLoopBackOff"));
+
+    expect(await api.list("events", { fieldSelector: "type=Warning" })).toMatchObject([{ reason: "BackOff" }]);
+    expect((await kubectl(["logs", "deploy/web", "--previous"])).stdout).toBe("MODE=live\nno database\n");
+  });
+
+  test("holds a Pod back until its Secret exists", async () => {
+    const { api } = await sandbox();
+    await api.create(deployment("web", { container: { envFrom: [{ secretRef: { name: "login" } }] } }));
+    await eventually(async () => expect(await reasonOf(api, "web")).toBe("CreateContainerConfigError"));
+
+    await api.create(secret("login"));
+    await eventually(async () => expect((await api.get("deploy/web")).status.readyReplicas).toBe(1));
+  });
+
+  test("gives a new user no rights until some are granted", async () => {
+    const { cluster, namespace, kubectl } = await sandbox();
+    const user = await cluster.newUser();
+    const listPods = () => kubectl(["get", "pods", "--token", user.token]);
+    expect((await listPods()).stderr).toContain("Forbidden");
+
+    await user.grant("view", namespace);
+    expect((await listPods()).code).toBe(0);
+  });
+});

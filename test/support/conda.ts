@@ -1,0 +1,55 @@
+// Installs one pinned conda-forge package into the ignored cache folder.
+import { randomBytes } from "node:crypto";
+import { existsSync, mkdirSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { basename, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { run } from "./process.ts";
+
+export interface Pin {
+  package: string;
+  version: string;
+}
+
+const cache = fileURLToPath(new URL("../../.cache/programs", import.meta.url));
+const installers = ["micromamba", "mamba", "conda"];
+
+const linkOf = (pin: Pin): string => join(cache, `${pin.package}-${pin.version}`);
+
+/** The prefix of a finished install. */
+export function installed(pin: Pin): string | undefined {
+  return existsSync(linkOf(pin)) ? realpathSync(linkOf(pin)) : undefined;
+}
+
+/**
+ * Each caller fills a prefix of its own, and the first to finish publishes it with a link. So processes need no lock,
+ * and an interrupted install is never mistaken for a whole one. A rename would not do: packages embed their prefix.
+ */
+export async function install(pin: Pin, problem: string, finish?: (prefix: string) => void): Promise<string> {
+  const link = linkOf(pin);
+  if (existsSync(link)) return realpathSync(link);
+
+  mkdirSync(cache, { recursive: true });
+  const prefix = `${link}.${randomBytes(4).toString("hex")}`;
+  try {
+    await createPrefix(prefix, `${pin.package}=${pin.version}`, problem);
+    finish?.(prefix);
+    symlinkSync(basename(prefix), link, "junction");
+  } catch (error) {
+    rmSync(prefix, { recursive: true, force: true });
+    if (!existsSync(link)) throw error;
+  }
+  return realpathSync(link);
+}
+
+async function createPrefix(prefix: string, spec: string, problem: string): Promise<void> {
+  for (const installer of installers) {
+    const probe = await run(installer, ["--version"]).catch(() => undefined);
+    if (probe?.code !== 0) continue;
+    console.error(`Installing ${spec} from conda-forge into .cache/ with ${installer}`);
+    const args = ["create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "-c", "conda-forge", spec];
+    const { code, stdout, stderr } = await run(installer, args);
+    if (code === 0) return;
+    throw new Error(`${problem}\n${installer} could not install ${spec}:\n${stdout}${stderr}`);
+  }
+  throw new Error(`${problem}\nPut micromamba, mamba or conda on PATH, and ${spec} is installed from conda-forge.`);
+}
