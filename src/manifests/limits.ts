@@ -1,0 +1,49 @@
+import { MEBIBYTE } from "../model/input.ts";
+
+/** Stated in docs/manifests.md. "Values" are maps, lists and scalars, counted after aliases and references expand. */
+export const LIMITS = {
+  fileBytes: 64 * MEBIBYTE,
+  totalBytes: 128 * MEBIBYTE,
+  variableFileBytes: 16 * MEBIBYTE,
+  objects: 50_000,
+  depth: 200,
+  documentValues: 1_000_000,
+  totalValues: 5_000_000,
+  downloadSeconds: 60,
+  redirects: 10,
+};
+
+/** What one run has taken so far. */
+export interface Usage {
+  values: number;
+  characters: number;
+}
+
+export function withCommas(count: number): string {
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+export const TOO_DEEP = {
+  message: `It is nested deeper than the limit of ${LIMITS.depth} levels.`,
+  next: "Check for an alias that refers to itself, or for brackets that never close.",
+};
+
+export const DOCUMENT_TOO_LARGE = {
+  message: `With its aliases expanded, this document passes the limit of ${withCommas(LIMITS.documentValues)} values.`,
+  next: "Check for aliases that multiply, or split a long List into documents.",
+};
+
+export const TOO_MANY_VALUES = {
+  message: `Together the manifests pass the limit of ${withCommas(LIMITS.totalValues)} values.`,
+  next: "Check for aliases that multiply, or split the manifests into several stacks.",
+};
+
+export const TOO_MUCH_TEXT = {
+  message: `Together the manifests pass the limit of ${LIMITS.totalBytes / MEBIBYTE} MiB of text.`,
+  next: "Check the paths and any aliases of long text, or split the manifests into several stacks.",
+};
+
+export const TOO_MANY_OBJECTS = {
+  message: `Together the manifests pass the limit of ${withCommas(LIMITS.objects)} objects.`,
+  next: "Split them into several stacks.",
+};

@@ -1,0 +1,59 @@
+import { Failure, type Problem } from "../model/errors.ts";
+import type { Manifest } from "../model/manifest.ts";
+import type { Scope } from "../model/values.ts";
+import { toManifest } from "./check.ts";
+import { failureAt, splitDocuments } from "./documents.ts";
+import { expand } from "./expand.ts";
+import { LIMITS, TOO_MANY_OBJECTS, TOO_MUCH_TEXT, type Usage } from "./limits.ts";
+import { candidatesOf, type Candidate } from "./lists.ts";
+import { holdReferences, type VariableUse } from "./references.ts";
+import { kubectlScalar } from "./scalars.ts";
+import type { Slot } from "./slots.ts";
+import type { SourceText } from "./sources.ts";
+import { holdSensitive, renderFile } from "./templates.ts";
+import { isFromFile } from "./variables.ts";
+import { parseYaml } from "./yaml.ts";
+
+export async function renderSources(texts: SourceText[], scope: Scope): Promise<Manifest[]> {
+  const use: VariableUse = { used: new Set(), bare: new Map() };
+  const usage: Usage = { values: 0, characters: 0 };
+  const candidates: Candidate[] = [];
+  let size = 0;
+  for (const { file, text, template } of texts) {
+    const rendered = template ? await renderFile(file, text, scope, use.used) : { text, sensitive: [] };
+    if ((size += rendered.text.length) > LIMITS.totalBytes) throw new Failure({ ...TOO_MUCH_TEXT, source: { file } });
+    for (const written of splitDocuments(file, rendered.text, template)) {
+      const slots: Slot[] = [];
+      const document = template ? written : holdReferences(written, slots, scope, use);
+      const parsed = parseYaml(document, kubectlScalar, holdSensitive(document, slots, rendered.sensitive));
+      for (const candidate of candidatesOf(expand(parsed, document, slots, usage), document)) {
+        if (candidates.push(candidate) > LIMITS.objects) throw failureAt(document, candidate.line, TOO_MANY_OBJECTS);
+      }
+    }
+  }
+  // These come first: an unrendered ${NAME} is the real cause of whatever else is wrong with its object.
+  const unrendered = unrenderedVariables(scope, use);
+  if (unrendered.length > 0) throw new Failure(unrendered);
+  if (candidates.length === 0) throw noObjects(texts);
+  return candidates.map(toManifest);
+}
+
+/** A variable file is often shared with Terraform, so its spare names count only if no variable is used at all. */
+function unrenderedVariables(scope: Scope, { used, bare }: VariableUse): Problem[] {
+  return [...bare]
+    .filter(([name]) => !used.has(name) && (used.size === 0 || !isFromFile(scope.vars.get(name))))
+    .map(([name, source]) => ({
+      source,
+      message: `\${${name}} is not rendered in a plain file, and nothing else uses the variable "${name}".`,
+      next: `Write \${var.${name}}, or make the file a template: give it with -t, or name it *.tftpl.`,
+    }));
+}
+
+function noObjects(texts: SourceText[]): Failure {
+  const [only] = texts.length === 1 ? texts : [];
+  return new Failure({
+    ...(only && { source: { file: only.file } }),
+    message: "The manifests hold no objects.",
+    next: "Check the paths. To remove everything in a stack, use tfk8s destroy.",
+  });
+}

@@ -1,0 +1,75 @@
+import { Failure } from "../model/errors.ts";
+import { readText } from "../model/input.ts";
+import { entriesOf, isObject, type Json } from "../model/json.ts";
+import { rememberSecret } from "../model/secrets.ts";
+import type { Value } from "../model/values.ts";
+import { failureAt, firstLine, splitDocuments } from "./documents.ts";
+import { expand } from "./expand.ts";
+import { LIMITS } from "./limits.ts";
+import { isVariableName } from "./references.ts";
+import { kubectlScalar, variableScalar } from "./scalars.ts";
+import { withLineFeeds } from "./sources.ts";
+import { parseYaml } from "./yaml.ts";
+
+export interface VariableOptions {
+  vars: string[];
+  sensitiveVars: string[];
+  varFiles: string[];
+  env: NodeJS.ProcessEnv;
+}
+
+interface FileValue extends Value {
+  fromFile: true;
+}
+
+const ENV_PREFIX = "TFK8S_VAR_";
+
+/** Later wins, in the order: environment, files, `--var`, `--sensitive-var`. */
+export async function readVariables(options: VariableOptions): Promise<Map<string, Value>> {
+  const variables = new Map<string, Value | FileValue>();
+  const setText = (name: string, value: string, sensitive: boolean): void => {
+    if (sensitive) rememberSecret(value);
+    variables.set(name, { value, sensitive, untyped: true });
+  };
+  for (const [key, value] of Object.entries(options.env)) {
+    if (key.startsWith(ENV_PREFIX) && value !== undefined) setText(key.slice(ENV_PREFIX.length), value, true);
+  }
+  for (const file of options.varFiles) {
+    for (const [name, value] of await readFile(file)) variables.set(name, { value, sensitive: false, fromFile: true });
+  }
+  for (const [i, pair] of options.vars.entries()) setText(...splitPair("--var", pair, i), false);
+  for (const [i, pair] of options.sensitiveVars.entries()) setText(...splitPair("--sensitive-var", pair, i), true);
+  return variables;
+}
+
+export function isFromFile(value: Value | undefined): boolean {
+  return value !== undefined && "fromFile" in value;
+}
+
+function splitPair(flag: string, pair: string, index: number): [string, string] {
+  const name = pair.slice(0, Math.max(pair.indexOf("="), 0));
+  if (isVariableName(name)) return [name, pair.slice(name.length + 1)];
+  throw new Failure({
+    message: `${flag} number ${index + 1} is not NAME=VALUE.`,
+    next: 'Start it with a name of letters, digits, "_" and "-", and then "=".',
+  });
+}
+
+async function readFile(path: string): Promise<Iterable<[string, Json]>> {
+  const text = withLineFeeds(await readText(path, LIMITS.variableFileBytes));
+  const file = path === "-" ? "stdin" : path;
+  if (/\.(?:tfvars|hcl)$/i.test(file)) return (await import("../template/tfvars.ts")).parseTfvars(text, file);
+  const [document, second] = splitDocuments(file, text, false);
+  if (document === undefined) return [];
+  if (second !== undefined) {
+    const next = "Join the documents, or give each in a --var-file of its own.";
+    throw failureAt(second, firstLine(second), { message: "A variable file holds one document, not several.", next });
+  }
+  const parsed = parseYaml(document, /\.json$/i.test(file) ? kubectlScalar : variableScalar);
+  const { value } = expand(parsed, document, [], { values: 0, characters: 0 });
+  if (isObject(value) && !Object.keys(value).some((key) => key.includes("="))) return entriesOf(value);
+  throw failureAt(document, firstLine(document), {
+    message: "It is not a YAML or JSON map of names to values.",
+    next: 'Write each variable as "name: value". A file in Terraform\'s syntax must be named *.tfvars.',
+  });
+}
