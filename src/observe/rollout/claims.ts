@@ -1,0 +1,49 @@
+import type { Client } from "../../kube/client.ts";
+import { fieldSelector } from "../../kube/watch.ts";
+import { groupBy } from "../../model/collections.ts";
+import { stringAt } from "../../model/json.ts";
+import { isClaim } from "../../model/kinds.ts";
+import { annotationOf, idOf, isTerminating, uidOf, type KubeObject } from "../../model/object.ts";
+import { EVENTS } from "./events.ts";
+import { ifReadable, openReader, type Reader } from "./reader.ts";
+
+const STORAGE_CLASSES = { apiVersion: "storage.k8s.io/v1", plural: "storageclasses" };
+
+/** The UIDs of those objects that are claims which stay Pending until a Pod uses them, and so count as ready. */
+export async function awaitingConsumer(
+  client: Client,
+  objects: KubeObject[],
+  reader: Reader = openReader(client),
+): Promise<Set<string>> {
+  const found = new Set<string>();
+  const unknown: KubeObject[] = [];
+  for (const [name, claims] of groupBy(objects.filter(isUnclaimed), classOf)) {
+    const storageClass = await ifReadable(reader.get(STORAGE_CLASSES, { namespace: "", name }));
+    if (storageClass === undefined) unknown.push(...claims);
+    else if (storageClass.volumeBindingMode === "WaitForFirstConsumer") claims.forEach((one) => found.add(uidOf(one)));
+  }
+  // The admin of one namespace may not read a StorageClass, but the claim's events tell the same.
+  for (const [namespace, claims] of groupBy(unknown, (claim) => idOf(claim).namespace)) {
+    await reader.turn();
+    const query = fieldSelector({ reason: "WaitForFirstConsumer" });
+    const events = (await ifReadable(reader.list(EVENTS, namespace, { query })))?.items ?? [];
+    const told = new Set(events.map((event) => stringAt(event, "involvedObject", "uid")));
+    for (const uid of claims.map(uidOf)) if (told.has(uid)) found.add(uid);
+  }
+  return found;
+}
+
+function isUnclaimed(object: KubeObject): boolean {
+  return (
+    isClaim(idOf(object)) &&
+    !isTerminating(object) &&
+    classOf(object) !== "" &&
+    !stringAt(object, "spec", "volumeName") &&
+    // The scheduler sets this once a Pod wants the volume.
+    annotationOf(object, "volume.kubernetes.io/selected-node") === undefined
+  );
+}
+
+function classOf(claim: KubeObject): string {
+  return stringAt(claim, "spec", "storageClassName") ?? "";
+}

@@ -1,0 +1,115 @@
+import type { Client } from "../../kube/client.ts";
+import { stringAt } from "../../model/json.ts";
+import { idOf, uidOf, type KubeObject } from "../../model/object.ts";
+import { isCustom } from "../../readiness/custom.ts";
+import { weigh, type Suspicion } from "../../readiness/patience.ts";
+import type { Need } from "../../readiness/pod-needs.ts";
+import { troublesOf, type Trouble } from "../../readiness/pod-trouble.ts";
+import { hasPods } from "../../readiness/revision.ts";
+import { describeTrouble } from "../../readiness/trouble-text.ts";
+import { lookFor, type Presence } from "./needs.ts";
+import { familiesOf, listPods } from "./pods.ts";
+import type { Reader } from "./reader.ts";
+import type { Tracker } from "./tracker.ts";
+
+interface Sighting {
+  tracker: Tracker;
+  pod: KubeObject;
+  trouble: Trouble;
+  /** More than a Pod that is being created. */
+  isConfirmed?: boolean;
+}
+
+const QUICK_ROUNDS = 15;
+const [QUICK_PAUSE, SLOW_PAUSE] = [2000, 5000];
+// Most Pods are past creation by then, which saves reading their Secrets and ConfigMaps.
+const LOOK_UP_AFTER = 5000;
+const GRAVITY = ["open", "likely", "certain"];
+
+/** Looks at the Pods of unready workloads every few seconds, and fails those whose trouble lasts. */
+export async function inspectPods(
+  client: Client,
+  reader: Reader,
+  trackers: Tracker[],
+  hasWritten: boolean,
+): Promise<void> {
+  // In the server's time, which is known only to the second.
+  const runStart = client.serverTime() - performance.now() - 1000;
+  const suspicions = new Map<string, Suspicion>();
+  const lookUps = new Map<string, Presence>();
+  for (let round = 0; ; round++) {
+    await reader.pause(round < QUICK_ROUNDS ? QUICK_PAUSE : SLOW_PAUSE);
+    const pending = trackers.filter((tracker) => !tracker.isSettled);
+    for (const [key, presence] of lookUps) if (presence === "missing") lookUps.delete(key);
+
+    const sightings: Sighting[] = [];
+    for (const sighting of await findTroubles(reader, pending)) {
+      const age = Date.now() - (suspicions.get(keyFor(sighting))?.since ?? Infinity);
+      const trouble = age < LOOK_UP_AFTER ? sighting.trouble : await confirm(reader, sighting, lookUps);
+      if (trouble)
+        sightings.push({ ...sighting, trouble, isConfirmed: trouble.kind !== "mount" || age >= LOOK_UP_AFTER });
+    }
+
+    const troubled = new Set(sightings.filter(({ isConfirmed }) => isConfirmed).map(({ tracker }) => tracker));
+    const othersStarting = pending.some(
+      (tracker) => !tracker.isSettled && !troubled.has(tracker) && (hasPods(tracker.id) || isCustom(tracker.id.group)),
+    );
+    const gravest = new Map<Tracker, Suspicion>();
+    for (const sighting of sightings) {
+      const { tracker, pod, trouble, isConfirmed } = sighting;
+      const mayBeMended = hasWritten && Date.parse(stringAt(pod.metadata, "creationTimestamp") ?? "") < runStart;
+      const key = keyFor(sighting);
+      const suspicion = weigh(suspicions.get(key), trouble, { now: Date.now(), mayBeMended, othersStarting });
+      suspicions.set(key, suspicion);
+      const worst = GRAVITY.indexOf(gravest.get(tracker)?.verdict ?? "");
+      if (isConfirmed && GRAVITY.indexOf(suspicion.verdict) > worst) gravest.set(tracker, suspicion);
+    }
+    for (const tracker of pending) {
+      const suspicion = gravest.get(tracker);
+      tracker.suspect(suspicion && { ...describeTrouble(suspicion.trouble), verdict: suspicion.verdict });
+    }
+  }
+}
+
+function keyFor({ pod, trouble }: Sighting): string {
+  return `${uidOf(pod)} ${trouble.container} ${trouble.kind}`;
+}
+
+async function findTroubles(reader: Reader, pending: Tracker[]): Promise<Sighting[]> {
+  const watched = pending.filter(({ id, followsRules }) => hasPods(id) && followsRules);
+  const trackers = new Map(watched.flatMap((tracker) => (tracker.latest ? [[tracker.latest, tracker] as const] : [])));
+  const workloads = [...trackers.keys()];
+  const pods = (await listPods(reader, workloads)).filter((pod) => troublesOf(pod).length > 0);
+  if (pods.length === 0) return [];
+  return (await familiesOf(reader, workloads, pods)).flatMap(({ workload, pods }) => {
+    const tracker = trackers.get(workload);
+    if (tracker === undefined) return [];
+    // A Job's own backoffLimit says how many crashes are too many.
+    const counts = ({ kind }: Trouble): boolean => kind !== "crash" || workload.kind !== "Job";
+    return pods.flatMap((pod) =>
+      troublesOf(pod)
+        .filter(counts)
+        .map((trouble) => ({ tracker, pod, trouble })),
+    );
+  });
+}
+
+/** The trouble with only those needs that are really missing, or nothing if the kubelet just has to try again. */
+async function confirm(
+  reader: Reader,
+  { pod, trouble }: Sighting,
+  lookUps: Map<string, Presence>,
+): Promise<Trouble | undefined> {
+  if (trouble.needs.length === 0) return trouble;
+  const { namespace } = idOf(pod);
+  const missing: Need[] = [];
+  let isUnknown = false;
+  for (const need of trouble.needs) {
+    const key = JSON.stringify([namespace, need]);
+    const presence = lookUps.get(key) ?? (await lookFor(reader, namespace, need));
+    lookUps.set(key, presence);
+    if (presence === "missing") missing.push(need);
+    isUnknown ||= presence === "unknown";
+  }
+  return missing.length > 0 || (isUnknown && trouble.kind === "config") ? { ...trouble, needs: missing } : undefined;
+}

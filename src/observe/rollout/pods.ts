@@ -1,0 +1,63 @@
+import { groupBy } from "../../model/collections.ts";
+import { idOf, uidOf, type KubeObject } from "../../model/object.ts";
+import { controllerOf, currentReplicaSet, isOfCurrentRevision } from "../../readiness/revision.ts";
+import { podSelectors } from "../../readiness/selectors.ts";
+import { ifReadable, type Listable, type Reader } from "./reader.ts";
+
+export const PODS = { apiVersion: "v1", kind: "Pod", plural: "pods" };
+const REPLICA_SETS = { apiVersion: "apps/v1", kind: "ReplicaSet", plural: "replicasets" };
+const MOST_NAMESPACE_LISTS = 4;
+
+export interface Family {
+  workload: KubeObject;
+  /** A Deployment's new ReplicaSet, metadata only. */
+  replicaSet?: KubeObject;
+  /** Those of the current revision. */
+  pods: KubeObject[];
+  /** A StatefulSet's or DaemonSet's Pods of earlier revisions. */
+  outdated: KubeObject[];
+}
+
+/** The Pods that these workloads may own, whatever their revision. */
+export async function listPods(reader: Reader, workloads: KubeObject[]): Promise<KubeObject[]> {
+  const bare = workloads.filter(({ kind }) => kind === "Pod");
+  const owners = workloads.filter(({ kind }) => kind !== "Pod");
+  return [...bare, ...(await listSelected(reader, PODS, owners))];
+}
+
+/** Sorts Pods by the workload that controls them. */
+export async function familiesOf(reader: Reader, workloads: KubeObject[], pods: KubeObject[]): Promise<Family[]> {
+  const deployments = workloads.filter(({ kind }) => kind === "Deployment");
+  const setsByOwner = groupBy(await listSelected(reader, REPLICA_SETS, deployments), controllerOf);
+  const podsByOwner = groupBy(pods, controllerOf);
+  return workloads.map((workload): Family => {
+    if (workload.kind === "Pod") return { workload, pods: [workload], outdated: [] };
+    if (workload.kind === "Deployment") {
+      const replicaSet = currentReplicaSet(workload, setsByOwner.get(uidOf(workload)) ?? []);
+      return { workload, replicaSet, pods: (replicaSet && podsByOwner.get(uidOf(replicaSet))) ?? [], outdated: [] };
+    }
+    const own = podsByOwner.get(uidOf(workload)) ?? [];
+    const isCurrent = (pod: KubeObject): boolean => isOfCurrentRevision(workload, pod);
+    return { workload, pods: own.filter(isCurrent), outdated: own.filter((pod) => !isCurrent(pod)) };
+  });
+}
+
+async function listSelected(reader: Reader, resource: Listable, workloads: KubeObject[]): Promise<KubeObject[]> {
+  const listIn = async (namespace: string, owners: KubeObject[]): Promise<KubeObject[]> => {
+    const items: KubeObject[] = [];
+    for (const labelSelector of podSelectors(owners)) {
+      await reader.turn();
+      const options = { query: { labelSelector }, metadataOnly: resource !== PODS };
+      for (const item of (await reader.list(resource, namespace, options)).items) items.push(item);
+    }
+    return items;
+  };
+  const groups = groupBy(workloads, (workload) => idOf(workload).namespace);
+  let found = groups.size > MOST_NAMESPACE_LISTS ? await ifReadable(listIn("", workloads)) : undefined;
+  if (found === undefined) {
+    found = [];
+    for (const [namespace, owners] of groups) found = found.concat((await ifReadable(listIn(namespace, owners))) ?? []);
+  }
+  // Selectors may overlap.
+  return [...new Map(found.map((item) => [uidOf(item), item])).values()];
+}

@@ -1,0 +1,87 @@
+import { setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import pLimit from "p-limit";
+import { ApiError } from "../../kube/api-error.ts";
+import type { Client } from "../../kube/client.ts";
+import { getObject, listObjects, type ListOptions, type Page } from "../../kube/objects.ts";
+import type { Endpoint, Query } from "../../kube/paths.ts";
+import { watchObjects, type Watch, type WatchEvent } from "../../kube/watch.ts";
+import { Failure } from "../../model/errors.ts";
+import type { KubeObject } from "../../model/object.ts";
+import type { Resource } from "../../model/resource.ts";
+
+export type Listable = Endpoint & Pick<Resource, "kind">;
+
+/** Reads that stop together. Each is tried once: the client's own retries would outlive the wait. */
+export interface Reader {
+  readonly signal: AbortSignal;
+  get(endpoint: Endpoint, place: { namespace: string; name: string }): Promise<KubeObject | undefined>;
+  list(resource: Listable, namespace: string, options: ListOptions): Promise<Page>;
+  text(path: string, query: Query): Promise<string>;
+  watch(endpoint: Endpoint, watch: Omit<Watch, "signal">): AsyncIterable<WatchEvent>;
+  /** False while the run has as many watches open as it should. */
+  mayWatch(): boolean;
+  /** Waits its turn among all the polls of the run. */
+  turn(): Promise<void>;
+  pause(milliseconds: number): Promise<void>;
+  stop(): void;
+}
+
+const MOST_WATCHES = 24;
+const POLL_SPACING = 50;
+const READS_AT_ONCE = 8;
+const ONCE = { retryUntil: 0 };
+
+// Waits that run side by side share these limits.
+const budgets = new WeakMap<Client, { watches: number; nextPoll: number }>();
+
+export function openReader(client: Client): Reader {
+  const budget = budgets.get(client) ?? { watches: 0, nextPoll: 0 };
+  budgets.set(client, budget);
+  const end = new AbortController();
+  const { signal } = end;
+  setMaxListeners(0, signal);
+  client.signal.addEventListener("abort", () => end.abort(client.signal.reason), { signal });
+  const limit = pLimit(READS_AT_ONCE);
+  const queued = <T>(read: () => Promise<T>): Promise<T> =>
+    limit(() => {
+      signal.throwIfAborted();
+      return read();
+    });
+  const pause = (milliseconds: number): Promise<void> =>
+    sleep(milliseconds, undefined, { signal }).catch(() => signal.throwIfAborted());
+
+  return {
+    signal,
+    get: (endpoint, place) => queued(() => getObject(client, endpoint, place, ONCE)),
+    list: (resource, namespace, options) =>
+      queued(() => listObjects(client, resource, namespace, { ...options, ...ONCE })),
+    text: (path, query) => queued(() => client.send({ method: "GET", path, query, accept: "*/*", ...ONCE })),
+    async *watch(endpoint, watch) {
+      budget.watches++;
+      try {
+        yield* watchObjects(client, endpoint, { ...watch, signal });
+      } finally {
+        budget.watches--;
+      }
+    },
+    mayWatch: () => budget.watches < MOST_WATCHES,
+    turn() {
+      const mine = Math.max(budget.nextPoll, Date.now());
+      budget.nextPoll = mine + POLL_SPACING;
+      return pause(Math.max(mine - Date.now(), 0));
+    },
+    pause,
+    stop: () => end.abort(),
+  };
+}
+
+/** For reads that only add to what is known: a missing right or a fault leaves the answer out. */
+export async function ifReadable<T>(read: Promise<T>): Promise<T | undefined> {
+  try {
+    return await read;
+  } catch (error) {
+    if (error instanceof ApiError || error instanceof Failure) return undefined;
+    throw error;
+  }
+}
