@@ -2,7 +2,7 @@
 const UNPRINTABLE = /(?![\t\n])[\p{Cc}\p{Cs}\p{Bidi_Control}\u2028\u2029\ufeff\ufffe\uffff]/gu;
 
 // GitHub's runner obeys `::name::` after any leading space. It and Azure's obey `##[name]` anywhere in a line.
-const LEADING_COMMAND = /^([^\S\n]*):(?=:)/gm;
+const LEADING_COMMAND = /^([\t\p{Zs}\p{Cf}]*):(?=:)/gmu;
 const INLINE_COMMAND = /#(?=#(?:vso)?\[)/g;
 
 function escaped(character: string): string {
