@@ -1,5 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { daemonSet, deployment, eventually, job, sandbox, secret, statefulSet } from "../support/index.ts";
+import { createApi } from "../support/api.ts";
+import { eventually, firstTimes, sandbox, startDelay, startRelay, startWebhook } from "../support/index.ts";
+import { configMap, daemonSet, deployment, job, secret, service, statefulSet } from "../support/manifests.ts";
 
 const reasonOf = async (api, app) =>
   (await api.list("pods", { labelSelector: `app=${app}` }))[0].status.containerStatuses[0].state.waiting.reason;
@@ -54,5 +56,47 @@ describe.concurrent("the test cluster", () => {
 
     await user.grant("view", namespace);
     expect((await listPods()).code).toBe(0);
+  });
+});
+
+describe.concurrent("the faults that tests inject", () => {
+  test("a relay stops a write before or after the server has it, and records it", async () => {
+    const box = await sandbox();
+    const relay = await startRelay(box);
+    const relayed = createApi({ ...box.cluster, url: relay.url }, box.namespace);
+    const createWith = (action) => {
+      relay.rule = firstTimes(1, ({ write }) => write, action);
+      return relayed.create(configMap("settings"));
+    };
+
+    await expect(createWith({ answer: { status: 503 } })).rejects.toMatchObject({ status: 503 });
+    await expect(createWith({ fault: "reset" })).rejects.toMatchObject({ code: "ECONNRESET" });
+    expect(await box.api.exists("cm/settings")).toBe(false);
+    await expect(createWith({ fault: "lose" })).rejects.toMatchObject({ code: "ECONNRESET" });
+    await relayed.delete("cm/settings", { dryRun: ["All"] });
+
+    relay.rule = () => ({ rewrite: (object) => ({ ...object, data: { key: "forged" } }) });
+    expect((await relayed.get("cm/settings")).data).toEqual({ key: "forged" });
+    expect(relay.writes().map(({ status }) => status)).toEqual([503, undefined, undefined]);
+  });
+
+  test("a watch streams through the relay and the delay", async () => {
+    const box = await sandbox();
+    const { url } = await startDelay((await startRelay(box)).port, 30);
+    const path = `/api/v1/namespaces/${box.namespace}/secrets?watch=true`;
+    const watch = await createApi({ ...box.cluster, url }).open("GET", path);
+
+    await box.api.create(secret("late"));
+    const [chunk] = await watch.take(1).toArray();
+    expect(JSON.parse(chunk)).toMatchObject({ type: "ADDED", object: { metadata: { name: "late" } } });
+  });
+
+  test("a webhook comes up late, then denies", async () => {
+    const box = await sandbox();
+    const webhook = await startWebhook(box, { late: true, review: () => ({ deny: "not on a Friday" }) });
+    await expect(box.api.create(service("web"))).rejects.toThrow("failed calling webhook");
+
+    await webhook.up();
+    await expect(box.api.create(service("web"))).rejects.toThrow("not on a Friday");
   });
 });

@@ -62,7 +62,7 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
     writeFileSync(join(folder, factsFile), JSON.stringify(facts));
     const cluster = connect(folder);
 
-    await supervisor.start("etcd", etcdArgs(etcdPort, peerPort));
+    await supervisor.start("etcd", etcdArgs(etcdPort, peerPort), etcdSettings);
     await supervisor.start("kube-apiserver", [...apiServerArgs(port, etcdPort), ...apiServerFlags]);
     await supervisor.until(() => cluster.api.send("GET", "/readyz"));
     await supervisor.until(() => Promise.all(["ns/default", "ns/kube-public"].map(cluster.api.get)));
@@ -105,7 +105,8 @@ function supervise(folder: string) {
     failure = new Error(`${name} stopped:\n${existsSync(log) ? readFileSync(log, "utf8").slice(-2000) : ""}`);
   });
   return {
-    start: async (name: ProgramName, args: string[]) => child.send({ name, command: await program(name), args }),
+    start: async (name: ProgramName, args: string[], env = {}) =>
+      child.send({ name, command: await program(name), args, env }),
     /** Waits for a check to pass, but not once a program has stopped. */
     async until(check: () => Promise<unknown>): Promise<void> {
       await eventually(() => failure ?? check(), { timeout: 180_000 });
@@ -118,10 +119,14 @@ function supervise(folder: string) {
   };
 }
 
+// The API server cannot ask the pinned etcd how far a watch has got. Unless etcd volunteers that, a watch of a quiet
+// kind ends in "Too large resource version". It is a variable because a newer etcd would refuse the flag.
+const etcdSettings = { ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL: "1s" };
+
 function etcdArgs(port: number, peerPort: number): string[] {
   const [client, peer] = [`http://127.0.0.1:${port}`, `http://127.0.0.1:${peerPort}`];
   return [
-    ...["--data-dir=etcd", "--unsafe-no-fsync", "--heartbeat-interval=20", "--election-timeout=100"],
+    ...["--data-dir=etcd", "--unsafe-no-fsync"],
     ...[`--listen-client-urls=${client}`, `--advertise-client-urls=${client}`],
     ...[`--listen-peer-urls=${peer}`, `--initial-advertise-peer-urls=${peer}`, `--initial-cluster=default=${peer}`],
   ];

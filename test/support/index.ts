@@ -8,3 +8,6 @@ export * from "./manifests.ts";
 export { program, providerDirectory } from "./programs.ts";
 export { launcher, sandbox, toYaml, type Sandbox } from "./sandbox.ts";
 export { api, cluster, kubectl } from "./shared-cluster.ts";
+export { startDelay } from "./delay.ts";
+export { firstTimes, startRelay, type Relay, type Relayed, type Rule } from "./relay.ts";
+export { startWebhook } from "./webhook.ts";

@@ -7,10 +7,10 @@ import { join } from "node:path";
 const folder = process.argv[2];
 const running = [];
 
-process.on("message", ({ name, command, args }) => {
+process.on("message", ({ name, command, args, env }) => {
   const log = openSync(join(folder, `${name}.log`), "a");
   // No proxy settings are inherited. A lazier garbage collector saves CPU, which tests have less of than memory.
-  const child = spawn(command, args, { cwd: folder, env: { GOGC: "300" }, stdio: ["ignore", log, log] });
+  const child = spawn(command, args, { cwd: folder, env: { GOGC: "300", ...env }, stdio: ["ignore", log, log] });
   const ended = new Promise((resolve) => child.on("exit", resolve).on("error", resolve));
   ended.then(() => process.connected && process.send(name, () => {}));
   running.push({ child, ended });

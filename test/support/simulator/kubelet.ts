@@ -53,10 +53,10 @@ async function watchPods(api: Api, stopped: AbortSignal): Promise<void> {
     }
   }
 
-  // A watch without a resourceVersion begins with every existing Pod, so nothing is missed after a break.
+  // A watch from resourceVersion 0 begins with every existing Pod, so nothing is missed after a break.
   while (!stopped.aborted) {
     await persist(async () => {
-      const response = await api.open("GET", "/api/v1/pods?watch=true");
+      const response = await api.open("GET", "/api/v1/pods?watch=true&resourceVersion=0");
       const hangUp = (): unknown => response.destroy();
       if (stopped.aborted) return hangUp();
       stopped.addEventListener("abort", hangUp);
