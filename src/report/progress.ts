@@ -27,36 +27,34 @@ const MOST_REPEATS = 5;
 export function createProgress({ print, style, live, verbose }: ProgressOptions): Progress {
   const { paint } = style;
   let activity: EventOf<"activity"> = { type: "activity", text: "Working" };
-  let pending: EventOf<"waiting">["pending"] = [];
+  let pending = new Map<string, EventOf<"waiting">["pending"][number]>();
   let waitingSince = 0;
   const awaited = new Set<string>();
   const warned = new Map<string, Set<string>>();
 
   const elapsed = (): string => duration(Date.now() - waitingSince);
   const describe = (): string => {
-    const [first] = pending;
+    const [first] = pending.values();
     if (!first) return oneLine(activityText(activity));
-    const others = pending.length > 1 ? ` and ${pending.length - 1} more` : "";
+    const others = pending.size > 1 ? ` and ${pending.size - 1} more` : "";
     return oneLine(`Waiting ${elapsed()} for ${nameOf(first.id)}${others}: ${first.reason}`);
   };
   const waitLines = (title: string): string[] => {
-    const { shown, hidden } = firstOf(pending, 5, { ...style, fold: true });
+    const { shown, hidden } = firstOf([...pending.values()], 5, { ...style, fold: true });
     const lines = shown.flatMap(({ id, reason }) => wrap(oneLine(`${nameOf(id)}: ${reason}`), style, "  ", "    "));
     return [title, ...lines, ...(hidden > 0 ? [`  ... and ${hidden} more`] : [])];
   };
   const ticker = live
     ? liveLine(describe, paint.level > 0)
-    : heartbeat(() =>
-        print(pending.length > 0 ? waitLines(`Still waiting after ${elapsed()}:`) : [`${describe()}...`]),
-      );
+    : heartbeat(() => print(pending.size > 0 ? waitLines(`Still waiting after ${elapsed()}:`) : [`${describe()}...`]));
 
   const onWaiting = (event: EventOf<"waiting">): void => {
-    const begins = pending.length === 0 && event.pending.some(({ id }) => !awaited.has(keyOf(id)));
-    pending = event.pending;
-    for (const { id } of pending) awaited.add(keyOf(id));
+    const begins = pending.size === 0 && event.pending.some(({ id }) => !awaited.has(keyOf(id)));
+    pending = new Map(event.pending.map((entry) => [keyOf(entry.id), entry]));
+    for (const key of pending.keys()) awaited.add(key);
     if (!begins) return;
     waitingSince = Date.now();
-    if (!live) print([`Waiting for ${counted(pending.length, "object")}...`]);
+    if (!live) print([`Waiting for ${counted(pending.size, "object")}...`]);
   };
 
   // A dry run and the write itself earn the same warning, and one old API earns it for every object that uses it.
@@ -80,11 +78,11 @@ export function createProgress({ print, style, live, verbose }: ProgressOptions)
       case "request":
         return verbose ? print([paint.dim(requestLine(event))]) : undefined;
       case "done":
-        pending = pending.filter(({ id }) => event.change.action !== "delete" || keyOf(id) !== keyOf(event.change.id));
+        if (event.change.action === "delete") pending.delete(keyOf(event.change.id));
         return isPending(event.change) ? print(changeLine(event.change, "past", style)) : undefined;
       case "ready":
         if (!awaited.delete(keyOf(event.id))) return;
-        pending = pending.filter(({ id }) => keyOf(id) !== keyOf(event.id));
+        pending.delete(keyOf(event.id));
         return print(labelled("ready", paint.green, nameOf(event.id), style));
       case "activity":
         activity = event;
