@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { isatty } from "node:tty";
-import type { Access, Identity } from "../../model/access.ts";
+import type { Access, Identity, Plugin } from "../../model/access.ts";
 import { Failure } from "../../model/errors.ts";
 import { MEBIBYTE } from "../../model/input.ts";
 import { stringAt, stringifyJson, tryParseJson } from "../../model/json.ts";
@@ -9,6 +9,7 @@ import { rememberIdentity, type KubeconfigPlugin } from "./identity.ts";
 import { complaints, runProgram } from "./program.ts";
 
 export const PLUGIN_V1BETA1 = "client.authentication.k8s.io/v1beta1";
+const PLUGIN_V1 = "client.authentication.k8s.io/v1";
 
 const TIMEOUT = 60_000;
 const TIMEOUT_AT_A_TERMINAL = 300_000;
@@ -21,6 +22,16 @@ const INSTALL = new Map([
   ["oci", "Install the OCI CLI and set it up with `oci setup config`."],
   ["rancher", "Install the Rancher CLI."],
 ]);
+
+export function checkPlugin({ command, apiVersion }: Plugin, origin: string): void {
+  const subject = `The credential plugin in ${origin}`;
+  if (command === "") throw new Failure({ message: `${subject} has no command.`, next: "Add the command to run." });
+  if (apiVersion === PLUGIN_V1 || apiVersion === PLUGIN_V1BETA1) return;
+  throw new Failure({
+    message: `${subject} does not ask for a supported API version.`,
+    next: `Use ${PLUGIN_V1BETA1} or ${PLUGIN_V1}.`,
+  });
+}
 
 /** Runs a credential plugin once. What it prints on standard output is never shown. */
 export async function runPlugin(plugin: KubeconfigPlugin, access: Access, signal: AbortSignal): Promise<Identity> {

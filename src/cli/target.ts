@@ -1,0 +1,110 @@
+import { accessFromContext, currentServer } from "../kube/credentials/context.ts";
+import { hasCredentials, rememberIdentity } from "../kube/credentials/identity.ts";
+import { ambientFiles, readKubeconfigs } from "../kube/credentials/kubeconfig.ts";
+import { withOverrides, type Overrides } from "../kube/credentials/overrides.ts";
+import { podAccess, SERVICE_ACCOUNT_FOLDER } from "../kube/credentials/pod.ts";
+import { serverUrl, toServerUrl } from "../kube/credentials/server.ts";
+import type { Access, Identity } from "../model/access.ts";
+import { Failure } from "../model/errors.ts";
+import { MEBIBYTE, readText } from "../model/input.ts";
+import { accessFromTerraform } from "../terraform/choose.ts";
+import type { TerraformData } from "../terraform/data.ts";
+import { isTerraformFolder } from "../terraform/folder.ts";
+
+export interface ClusterFlags {
+  cluster?: string;
+  kubeconfig?: string;
+  context?: string;
+  server?: string;
+  token?: string;
+  certificateAuthority?: string;
+  clientCertificate?: string;
+  clientKey?: string;
+  username?: string;
+  password?: string;
+  tlsServerName?: string;
+  insecureSkipTlsVerify?: boolean;
+}
+
+const NAMING_FLAGS = ["kubeconfig", "context", "server"] as const;
+
+/** Decides which cluster a run talks to, and as whom. `ambient` means that nothing on the command line named it. */
+export async function chooseAccess(
+  flags: ClusterFlags,
+  terraform: TerraformData | undefined,
+): Promise<Access & { ambient: boolean }> {
+  const named = NAMING_FLAGS.some((flag) => flags[flag] !== undefined);
+  checkFlags(flags, named, terraform !== undefined);
+  const overrides = await overridesFrom(flags);
+  const access =
+    terraform && !named
+      ? await accessFromTerraform(terraform, flags.cluster, overrides)
+      : await accessLikeKubectl(flags, overrides);
+  const identity = overrides.identity && identitySource(flags);
+  const origin = identity ? `${access.origin} with ${identity}` : access.origin;
+  return { ...access, origin, ambient: !terraform && !named };
+}
+
+function checkFlags(flags: ClusterFlags, named: boolean, hasTerraform: boolean): void {
+  // An unset shell variable must not send the run to whichever cluster is current.
+  const empty = [...NAMING_FLAGS, "cluster" as const].find((flag) => flags[flag]?.trim() === "");
+  if (empty) throw new Failure({ message: `--${empty} is empty.`, next: "Give it a value, or leave it out." });
+  if (flags.cluster !== undefined && (named || !hasTerraform)) {
+    throw new Failure({
+      message: `--cluster picks a cluster from Terraform's state, but ${named ? "another flag names the cluster" : "no state was given"}.`,
+      next: named ? "Leave out one of the two." : "Add --from-tfstate, or pick from a kubeconfig with --context.",
+    });
+  }
+  if (!named && !hasTerraform && isTerraformFolder(".")) {
+    throw new Failure({
+      message: "This is a Terraform folder, and its cluster may not be the one that your kubeconfig points at.",
+      next: "Pass --from-tfstate for Terraform's cluster, or --context NAME or --kubeconfig FILE for a kubeconfig's.",
+    });
+  }
+}
+
+async function overridesFrom(flags: ClusterFlags): Promise<Overrides> {
+  const file = async (path: string | undefined): Promise<string | undefined> =>
+    path ? readText(path, MEBIBYTE) : undefined;
+  const identity: Identity = {
+    token: flags.token || undefined,
+    clientCertificate: await file(flags.clientCertificate),
+    clientKey: await file(flags.clientKey),
+    username: flags.username || undefined,
+    password: flags.password || undefined,
+  };
+  rememberIdentity(identity);
+  return {
+    server: flags.server && serverUrl(flags.server, "--server"),
+    ca: await file(flags.certificateAuthority),
+    insecure: flags.insecureSkipTlsVerify,
+    tlsServerName: flags.tlsServerName || undefined,
+    identity: hasCredentials(identity) ? identity : undefined,
+  };
+}
+
+function identitySource({ token, clientCertificate, clientKey }: ClusterFlags): string {
+  if (token) return token === process.env.TFK8S_TOKEN ? "TFK8S_TOKEN" : "--token";
+  return clientCertificate || clientKey ? "--client-certificate" : "--username";
+}
+
+async function accessLikeKubectl({ kubeconfig, context }: ClusterFlags, overrides: Overrides): Promise<Access> {
+  const files = kubeconfig === undefined ? ambientFiles() : [kubeconfig];
+  const config = await readKubeconfigs(files);
+  const { server } = overrides;
+  const asked = kubeconfig !== undefined || context !== undefined;
+  if (server && context === undefined) {
+    // Unlike kubectl, --server alone does not send the current context's credentials to some other server.
+    const applies = asked ? config.currentContext : toServerUrl(currentServer(config) ?? "") === server;
+    if (!applies) return withOverrides({ server, origin: "--server", identity: {} }, overrides);
+  }
+  if (!asked && config.currentContext === undefined) {
+    const pod = await podAccess(process.env, SERVICE_ACCOUNT_FOLDER);
+    if (pod) return withOverrides(pod, overrides);
+  }
+  if (files.length > 0) return accessFromContext(config, { context }, overrides);
+  throw new Failure({
+    message: `No cluster is known: there is no kubeconfig at ${process.env.KUBECONFIG || "~/.kube/config"}.`,
+    next: "Pass --from-tfstate, --kubeconfig or --server.",
+  });
+}

@@ -1,0 +1,63 @@
+import { toServerUrl } from "../kube/credentials/server.ts";
+import { at, entriesOf, isObject, objectAt, type Json, type JsonObject } from "../model/json.ts";
+import type { Resource, TerraformData } from "./data.ts";
+import { getterOf, type Description } from "./description.ts";
+import { kubeconfigIn } from "./embedded.ts";
+import { NAMINGS } from "./namings.ts";
+
+export interface Described {
+  address: string;
+  description: Description;
+  /** The address has a name that a database could have too. */
+  generic: boolean;
+}
+
+// Far enough for a map of clusters, each with a list of one block.
+const DEEPEST = 3;
+
+/** The clusters in this configuration's outputs, and in those that it reads from other states. */
+export function describeOutputs({ outputs, resources }: TerraformData): Described[] {
+  const own = Object.fromEntries([...outputs].map(([name, { value }]) => [name, value]));
+  const remote = resources
+    .filter(({ type }) => type === "terraform_remote_state")
+    .flatMap(({ address, attributes }) => {
+      // A state wraps a value of no fixed type; `show -json` does not.
+      const wrapped = at(attributes, "outputs", "type", 0) === "object";
+      return describe(objectAt(attributes, "outputs", ...(wrapped ? ["value"] : [])), `${address}.outputs`, 0);
+    });
+  return [...describe(own, "output", 0), ...remote].filter(
+    ({ description, generic }) => !generic || !isDatabase(description.host ?? "", resources),
+  );
+}
+
+function describe(value: Json, address: string, depth: number): Described[] {
+  if (kubeconfigIn(value)) return [{ address, description: { kubeconfig: value }, generic: false }];
+  if (depth > DEEPEST) return [];
+  if (Array.isArray(value)) return value.flatMap((item, i) => describe(item, `${address}[${i}]`, depth + 1));
+  if (!isObject(value)) return [];
+  const within = entriesOf(value).flatMap(([name, item]) => describe(item, `${address}.${name}`, depth + 1));
+  return [...byNamings(value, address), ...within];
+}
+
+function byNamings(outputs: JsonObject, address: string): Described[] {
+  const get = getterOf(outputs);
+  return NAMINGS.filter((naming) => outputs[naming.host]).flatMap((naming) => {
+    const description = naming.read(get, outputs);
+    const host = description?.host ?? get(naming.host);
+    if (!description || !host) return [];
+    return { address: `${address}.${naming.host}`, description: { ...description, host }, generic: !!naming.generic };
+  });
+}
+
+const DATABASE_PORTS = ["1433", "1521", "3306", "5432", "5439", "6379", "6380", "9042", "9092", "25060", "27017"];
+const DATABASE_WORDS = /(^|[._-])(db|rds|\w*sql|database|postgres\w*|mariadb|redis|\w*cache|mongo\w*|docdb)([._-]|$)/;
+
+function isDatabase(host: string, resources: Resource[]): boolean {
+  const url = URL.parse(toServerUrl(host) ?? "");
+  if (!url || DATABASE_PORTS.includes(url.port)) return true;
+  // A cluster's address may well have such a word in it, but it is then written as a URL.
+  if (!host.includes("://") && DATABASE_WORDS.test(url.hostname)) return true;
+  return resources.some(
+    ({ type, attributes }) => DATABASE_WORDS.test(type) && Object.values(attributes).includes(host),
+  );
+}

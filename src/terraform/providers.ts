@@ -1,0 +1,114 @@
+import { aksPlugin, digitalOceanPlugin, eksPlugin, gkePlugin, ociPlugin } from "./clouds.ts";
+import type { Resource } from "./data.ts";
+import { standardFields, type Description, type Getter } from "./description.ts";
+import { eksToken, gkeToken } from "./tokens.ts";
+
+type Reader = (get: Getter, resource: Resource, all: Resource[]) => Description;
+
+/** Data sources that hold only a token. */
+export const TOKEN_SOURCES = ["aws_eks_cluster_auth", "google_client_config"];
+
+const RANCHER_ADVICE = "Rancher gives a kubeconfig once the cluster has connected: run `terraform apply` again then.";
+
+/** Where each type of resource or data source keeps its cluster. The name is the attribute `name` unless given. */
+export const PROVIDERS = new Map<string, Reader>(
+  Object.entries<Reader>({
+    aws_eks_cluster: (get, resource, all) => ({
+      host: get("endpoint"),
+      ca: get("certificate_authority.0.data"),
+      token: eksToken(resource, all),
+      plugin: eksPlugin({
+        name: get("name"),
+        arn: get("arn"),
+        endpoint: get("endpoint"),
+        outpostId: get("outpost_config.0.control_plane_instance_type") && get("cluster_id"),
+      }),
+    }),
+    google_container_cluster: (get, resource, all) => {
+      const dnsName = get("control_plane_endpoints_config.0.dns_endpoint_config.0.endpoint");
+      const dnsIsOpen = get("control_plane_endpoints_config.0.dns_endpoint_config.0.allow_external_traffic") === "true";
+      const ipIsPrivate = get("private_cluster_config.0.enable_private_endpoint") === "true";
+      const login = { token: gkeToken(resource, all), plugin: gkePlugin() };
+      if (dnsName && (dnsName === get("endpoint") || (dnsIsOpen && ipIsPrivate)))
+        return { host: dnsName, publiclySigned: true, ...login };
+      const fields = standardFields(get, "master_auth.0.");
+      // The legacy certificate has no rights by default, and the server would look at it before the token.
+      return { ...(login.token ? { ca: fields.ca } : fields), host: get("endpoint"), ...login };
+    },
+    azurerm_kubernetes_cluster: (get) => {
+      const block = get("kube_admin_config.0.host") ? "kube_admin_config.0." : "kube_config.0.";
+      const entra = !get("kube_config.0.client_key") && !get("kube_config.0.password");
+      return {
+        ...standardFields(get, block),
+        token: get(`${block}password`),
+        plugin: entra ? aksPlugin() : undefined,
+        kubeconfig: get("kube_admin_config_raw") ?? get("kube_config_raw"),
+      };
+    },
+    digitalocean_kubernetes_cluster: (get) => ({
+      ...standardFields(get, "kube_config.0."),
+      host: get("kube_config.0.host") ?? get("endpoint"),
+      expiresAt: get("kube_config.0.expires_at"),
+      plugin: digitalOceanPlugin(get("id")),
+      kubeconfig: get("kube_config.0.raw_config"),
+    }),
+    linode_lke_cluster: (get) => ({ name: get("label"), host: get("api_endpoints.0"), kubeconfig: get("kubeconfig") }),
+    scaleway_k8s_cluster: (get) => ({
+      ...standardFields(get, "kubeconfig.0."),
+      host: get("kubeconfig.0.host") ?? get("apiserver_url"),
+      kubeconfig: get("kubeconfig.0.config_file"),
+    }),
+    civo_kubernetes_cluster: (get) => ({
+      host: get("api_endpoint"),
+      kubeconfig: get("kubeconfig"),
+      advice: "Set `write_kubeconfig = true` on the cluster and run `terraform apply`, or pass --kubeconfig.",
+    }),
+    vultr_kubernetes: (get) => ({ name: get("label"), kubeconfig: get("kube_config") }),
+    ovh_cloud_project_kube: (get) => ({
+      ...standardFields(get, "kubeconfig_attributes.0."),
+      kubeconfig: get("kubeconfig"),
+    }),
+    exoscale_sks_cluster: (get) => ({
+      id: get("id"),
+      host: get("endpoint"),
+      advice: "Add an exoscale_sks_kubeconfig resource for it and run `terraform apply`, or pass --kubeconfig.",
+    }),
+    exoscale_sks_kubeconfig: (get) => ({ id: get("cluster_id"), kubeconfig: get("kubeconfig") }),
+    oci_containerengine_cluster: (get) => ({
+      id: get("id"),
+      host: get("endpoints.0.public_endpoint") ?? get("endpoints.0.private_endpoint"),
+      plugin: ociPlugin(get("id")),
+      advice: "Add an oci_containerengine_cluster_kube_config data source for it and run `terraform apply`.",
+    }),
+    oci_containerengine_cluster_kube_config: (get) => ({ id: get("cluster_id"), kubeconfig: get("content") }),
+    openstack_containerinfra_cluster_v1: (get) => ({
+      ...standardFields(get, "kubeconfig."),
+      kubeconfig: get("kubeconfig.raw_config"),
+    }),
+    rancher2_cluster: (get) => ({ id: get("id"), kubeconfig: get("kube_config"), advice: RANCHER_ADVICE }),
+    rancher2_cluster_v2: (get) => ({
+      id: get("cluster_v1_id"),
+      kubeconfig: get("kube_config"),
+      advice: RANCHER_ADVICE,
+    }),
+    rancher2_cluster_sync: (get) => ({ id: get("cluster_id"), kubeconfig: get("kube_config"), advice: RANCHER_ADVICE }),
+    rke_cluster: (get) => ({
+      name: get("cluster_name"),
+      host: get("api_server_url"),
+      ca: get("ca_crt"),
+      certificate: get("client_cert"),
+      key: get("client_key"),
+      kubeconfig: get("kube_config_yaml"),
+    }),
+    kind_cluster: (get) => ({ ...standardFields(get, ""), host: get("endpoint"), kubeconfig: get("kubeconfig") }),
+    k3d_cluster: (get) => ({ ...standardFields(get, "credentials.0."), kubeconfig: get("credentials.0.raw") }),
+    minikube_cluster: (get) => ({ ...standardFields(get, ""), name: get("cluster_name") }),
+    // Its `endpoint` and `client_configuration` are for the Talos API.
+    talos_cluster_kubeconfig: (get) => ({
+      ...standardFields(get, "kubernetes_client_configuration."),
+      name: get("id"),
+      ca: get("kubernetes_client_configuration.ca_certificate"),
+      kubeconfig: get("kubeconfig_raw"),
+    }),
+  }),
+);

@@ -1,0 +1,65 @@
+import { hasCredentials, rememberIdentity } from "../kube/credentials/identity.ts";
+import { toPem } from "../kube/credentials/pem.ts";
+import { toServerUrl } from "../kube/credentials/server.ts";
+import type { Access, Identity } from "../model/access.ts";
+import { Failure } from "../model/errors.ts";
+import { tokenExpiry } from "./clouds.ts";
+import type { Description } from "./description.ts";
+import { accessFromEmbedded, kubeconfigIn } from "./embedded.ts";
+
+/** One place in which Terraform shows a cluster. The same cluster is often seen in several. */
+export interface Sighting {
+  /** A resource's address, or `output.NAME`. */
+  address: string;
+  name?: string;
+  id?: string;
+  /** Absent when there is no server address. */
+  access?: Access;
+  needsCa: boolean;
+  /** Why its kubeconfig cannot be used. */
+  failure?: Failure;
+  advice?: string;
+}
+
+export function isUsable({ access, needsCa }: Sighting): boolean {
+  return access !== undefined && !needsCa && hasCredentials(access.identity);
+}
+
+export async function sightingOf(description: Description, address: string, file: string): Promise<Sighting> {
+  const { name, id, advice, plugin, tlsServerName, proxyUrl } = description;
+  const origin = `${file} (${address})`;
+  const pem = (text: string | undefined): string | undefined => text && toPem(text);
+  const identity: Identity = {
+    token: description.token,
+    tokenExpiresAt: Date.parse(description.expiresAt ?? "") || tokenExpiry(description.token),
+    clientCertificate: pem(description.certificate),
+    clientKey: pem(description.key),
+    username: description.username,
+    password: description.password,
+    plugin,
+  };
+  // DigitalOcean writes the year 1 for a token that does not expire.
+  if ((identity.tokenExpiresAt ?? 0) < 0) identity.tokenExpiresAt = undefined;
+  rememberIdentity(identity);
+  const server = toServerUrl(description.host ?? "");
+  const ca = pem(description.ca);
+  const sighting: Sighting = {
+    address,
+    name,
+    id,
+    advice,
+    access: server === undefined ? undefined : { server, origin, ca, tlsServerName, proxyUrl, identity },
+    needsCa: !ca && !description.publiclySigned,
+  };
+  const kubeconfig = isUsable(sighting) ? undefined : kubeconfigIn(description.kubeconfig);
+  if (!kubeconfig) return sighting;
+  try {
+    const { access, context } = await accessFromEmbedded(kubeconfig, origin);
+    access.identity.plugin ??= plugin;
+    return { ...sighting, name: name ?? context, access, needsCa: false };
+  } catch (failure) {
+    // It matters only if this cluster is chosen.
+    if (failure instanceof Failure) return { ...sighting, failure };
+    throw failure;
+  }
+}
