@@ -1,4 +1,5 @@
 // Runs once before the cluster tests: builds the program, and starts or finds the control plane that they share.
+import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { TestProject } from "vitest/node";
 import { connect } from "./cluster.ts";
@@ -12,9 +13,8 @@ declare module "vitest" {
 }
 
 export default async function setUp(project: TestProject): Promise<(() => Promise<void>) | undefined> {
-  await outputOf(process.execPath, ["scripts/build.js"], { cwd: project.config.root }).catch((error) =>
-    console.error(`The build failed, so the built program is stale or missing. ${error.message.slice(0, 600)}`),
-  );
+  const cwd = project.config.root;
+  if (existsSync(resolve(cwd, "src/cli/main.ts"))) await outputOf(process.execPath, ["scripts/build.js"], { cwd });
 
   const reused = process.env.TFK8S_TEST_CLUSTER;
   if (reused) {

@@ -47,7 +47,8 @@ function podTemplate(name: string, { image = "app:1", env, log, container }: Pod
   const variables = env && { env: Object.entries(env).map(([name, value]) => ({ name, value })) };
   return {
     metadata: { labels: { app: name }, ...(log && { annotations: { [logAnnotation]: log } }) },
-    spec: { containers: [{ name: "app", image, ...variables, ...container }] },
+    // The namespace controller sleeps for half of the longest grace period that it finds.
+    spec: { terminationGracePeriodSeconds: 1, containers: [{ name: "app", image, ...variables, ...container }] },
   };
 }
 
