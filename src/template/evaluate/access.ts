@@ -1,0 +1,47 @@
+import { didYouMean, Mistake, quoted } from "../errors.ts";
+import { spend } from "../limits.ts";
+import type { Step } from "../syntax/tree.ts";
+import { asInteger, asString, elementOf, typeOf, wrongKind } from "../values/convert.ts";
+import { markedIf, sequence, type Value } from "../values/value.ts";
+import type { Context } from "./context.ts";
+
+export function follow(value: Value, steps: Step[], context: Context): Value {
+  for (const step of steps) {
+    spend(1);
+    if (step.kind === "splat") value = splat(value, step.steps, context);
+    else if (step.kind === "index") value = index(value, context.evaluate(step.key, context));
+    else value = member(value, step.name, false);
+  }
+  return value;
+}
+
+function member(owner: Value, key: string, keyIsSensitive: boolean): Value {
+  const entries = owner.data;
+  const found = entries instanceof Map ? entries.get(key) : undefined;
+  if (found) return markedIf(owner.sensitive || keyIsSensitive, found);
+  const name = keyIsSensitive ? "(sensitive)" : quoted(key);
+  if (!(entries instanceof Map)) throw wrongKind(`The value before the attribute ${name}`, "a map", owner);
+  // `try` may discard this error many times over, so a large map is not searched.
+  const mayHint = !owner.sensitive && !keyIsSensitive && entries.size <= 50;
+  if (mayHint) spend(entries.size);
+  const hint = mayHint ? didYouMean(key, entries.keys()) : "";
+  throw new Mistake(`The map has no key ${name}.${hint}`, "Check the key, or give a default with try() or lookup().");
+}
+
+function index(owner: Value, key: Value): Value {
+  if (owner.data instanceof Map) return member(owner, asString(key, "The key"), key.tainted);
+  if (!Array.isArray(owner.data)) throw wrongKind("The value before an index", "a list or a map", owner);
+  const found = owner.data[asInteger(key, "The index")];
+  if (found) return markedIf(owner.sensitive || key.tainted, found);
+  throw new Mistake("The index is outside the list.", "Count from 0, or give a default with try().");
+}
+
+function splat(source: Value, steps: Step[], context: Context): Value {
+  const { data, type } = source;
+  if (data === null && (type?.kind === "list" || type?.kind === "tuple"))
+    throw wrongKind("The value before a splat", "a list", source);
+  const items = Array.isArray(data) ? data : data === null ? [] : [source];
+  const results = items.map((item) => follow(markedIf(source.sensitive, item), steps, context));
+  const element = Array.isArray(data) ? elementOf(source) : undefined;
+  return markedIf(source.sensitive, sequence(results, element && (results[0] ? typeOf(results[0]) : element)));
+}

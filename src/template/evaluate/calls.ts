@@ -1,0 +1,78 @@
+import { Mistake } from "../errors.ts";
+import { FUNCTIONS } from "../functions/all.ts";
+import { spend, spendOnText } from "../limits.ts";
+import type { Call } from "../syntax/tree.ts";
+import { asItems } from "../values/convert.ts";
+import { isCollection, isNumber, markedIf, scalar, type Value } from "../values/value.ts";
+import { numberText } from "../values/digits.ts";
+import { attempt, type Attempt, type Context } from "./context.ts";
+
+export function functionNames(): string[] {
+  return [...Object.keys(FUNCTIONS), "try", "can"];
+}
+
+export function evaluateCall(call: Call, context: Context): Value {
+  if (call.name === "try" || call.name === "can") return evaluateGuarded(call, context);
+  const args = call.args.map((arg) => context.evaluate(arg, context));
+  // No function needs to know about sensitivity: whatever it makes of a sensitive argument is sensitive.
+  const sensitive = args.some((arg) => arg.tainted);
+  const spread = call.expanded ? args.splice(-1).flatMap(expand) : [];
+  const result = run(call.name, args.concat(spread), context);
+  if (sensitive && typeof result.data === "string") {
+    context.derived.add(result.data);
+    for (const arg of args.concat(spread)) if (!["lookup", "element"].includes(call.name)) noteLeaves(arg, context);
+  }
+  return markedIf(sensitive, result);
+}
+
+function expand(list: Value): Value[] {
+  const items = asItems(list, "The argument before ...");
+  spend(items.length);
+  return items.map((item) => markedIf(list.sensitive, item));
+}
+
+function run(name: string, args: Value[], context: Context): Value {
+  const definition = FUNCTIONS[name];
+  if (!definition) throw new Error(`The function ${name} was not checked.`);
+  const [fewest, most] = definition.arity;
+  checkCount(name, args.length, fewest, most);
+  for (const { data } of args) spendOnText(typeof data === "string" ? data.length : 0);
+  return definition.run({ name, values: args, readFile: context.readFile });
+}
+
+function checkCount(name: string, given: number, fewest: number, most: number): void {
+  if (given >= fewest && given <= most) return;
+  const wanted = most === Infinity ? `at least ${fewest}` : most === fewest ? `${most}` : `${fewest} to ${most}`;
+  const noun = (most === Infinity ? fewest : most) === 1 ? "argument" : "arguments";
+  throw new Mistake(`${name}() takes ${wanted} ${noun}, not ${given}.`, "Correct the call.");
+}
+
+/** What is written out as JSON or YAML is parsed again later, so each part of it may turn up alone. */
+function noteLeaves({ data, tainted, sensitive }: Value, context: Context): void {
+  spend(1);
+  if (!tainted) return;
+  if (isCollection(data)) for (const member of data.values()) noteLeaves(markedIf(sensitive, member), context);
+  else if (typeof data === "string" || isNumber(data)) context.derived.add(isNumber(data) ? numberText(data) : data);
+}
+
+/** Whether an argument fails can depend on a sensitive value, so having used one is enough to mark the result. */
+function evaluateGuarded({ name, args, expanded }: Call, context: Context): Value {
+  const last = expanded ? args.at(-1) : undefined;
+  const list = last && context.evaluate(last, context);
+  const candidates = [
+    ...(last ? args.slice(0, -1) : args).map((arg) => (): Attempt => attempt(arg, context)),
+    ...(list ? expand(list) : []).map((value) => (): Attempt => ({ value, sensitive: value.tainted })),
+  ];
+  spend(candidates.length);
+  checkCount(name, candidates.length, 1, name === "can" ? 1 : Infinity);
+  let sensitive = false;
+  let cause = "";
+  for (const candidate of candidates) {
+    const outcome = candidate();
+    sensitive ||= outcome.sensitive;
+    if (name === "can") return markedIf(sensitive, scalar(outcome.value !== undefined));
+    if (outcome.value) return markedIf(sensitive, outcome.value);
+    cause = outcome.error.message;
+  }
+  throw new Mistake(`No argument of try() succeeded. ${cause}`, "End the arguments with a default.");
+}

@@ -1,0 +1,117 @@
+import { Mistake } from "../errors.ts";
+import { spend } from "../limits.ts";
+import { asEntries, asInteger, asItems, asString, convert, elementOf } from "../values/convert.ts";
+import { equals, typeOf, wrongKind } from "../values/convert.ts";
+import { encodeJson } from "../values/json.ts";
+import { counted } from "../values/number.ts";
+import { compareText, graphemes } from "../values/text.ts";
+import { DYNAMIC, sameType, STRING, unify } from "../values/types.ts";
+import { mapping, scalar, sequence, type Value } from "../values/value.ts";
+import { argument, argumentsFrom, asIs, badCall, type Arguments, type Definition } from "./definition.ts";
+import { asStrings, stringList } from "./strings.ts";
+
+function lengthOf(value: Value, what: string): number {
+  const { data } = value;
+  if (typeof data === "string") return graphemes(data).length;
+  if (Array.isArray(data)) return data.length;
+  if (data instanceof Map) return data.size;
+  throw wrongKind(what, "a string, a list or a map", value);
+}
+
+function lookup(args: Arguments): Value {
+  const found = argument(args, 0, asEntries).get(argument(args, 1, asString));
+  const type = argument(args, 0, elementOf) ?? DYNAMIC;
+  const fallback = args.values[2] && argument(args, 2, (value, what) => convert(value, type, what));
+  const result = found ?? fallback;
+  if (result) return result;
+  throw new Mistake("lookup() did not find the key.", "Give a default as the third argument.");
+}
+
+function element(args: Arguments): Value {
+  const items = argument(args, 0, asItems);
+  const found = items.at(argument(args, 1, asInteger) % items.length);
+  if (found) return found;
+  throw badCall("element() cannot take an empty list.");
+}
+
+function contains(args: Arguments): Value {
+  const wanted = argument(args, 1, asIs);
+  if (wanted.data === null) throw badCall("contains() cannot look for null.");
+  return scalar(argument(args, 0, asItems).some((item) => equals(item, wanted)));
+}
+
+function membersOf(value: Value, what: string): Value[] {
+  const items = asItems(value, what);
+  spend(items.length);
+  return items;
+}
+
+function concat(args: Arguments): Value {
+  const joined = sequence(argumentsFrom(args, 0, membersOf).flat());
+  const type = args.values.every(elementOf) ? unify(args.values.map(typeOf)) : undefined;
+  return convert(joined, type ?? DYNAMIC, "Each argument of concat()");
+}
+
+function flatten(value: Value, what: string): Value[] {
+  return membersOf(value, what).flatMap((item) => {
+    const isList = Array.isArray(item.data) || item.type?.kind === "list" || item.type?.kind === "tuple";
+    return isList ? flatten(item, "A list within flatten()") : [item];
+  });
+}
+
+function distinct(value: Value, what: string): Value {
+  const list = convert(value, { kind: "list", element: DYNAMIC }, what);
+  const unique = new Map(asItems(list, what).map((item) => [encodeJson(item), item]));
+  return sequence([...unique.values()], elementOf(list));
+}
+
+function compact(value: Value, what: string): Value {
+  const items = asItems(convert(value, { kind: "list", element: STRING }, what), what);
+  const filled = items.filter(({ data }) => data !== null && data !== "");
+  return sequence(filled, STRING);
+}
+
+function keys(value: Value, what: string): Value {
+  const names = [...asEntries(value, what).keys()].map((key) => scalar(key));
+  return sequence(names, elementOf(value) && STRING);
+}
+
+function merge(args: Arguments): Value {
+  const entries = argumentsFrom(args, 0, (value, what) => {
+    const members = value.data === null ? [] : [...asEntries(value, what)];
+    spend(members.length);
+    return members;
+  });
+  const [first] = args.values;
+  const type = first && elementOf(first);
+  const isUniform = type && args.values.every((value) => sameType(type, elementOf(value)));
+  return mapping(entries.flat(), isUniform ? type : undefined);
+}
+
+function coalesce({ values }: Arguments): Value {
+  const type = unify(values.map(typeOf));
+  if (!type) throw badCall("The arguments of coalesce() have no type in common.");
+  const found = values.find(({ data }) => data !== null && !(data === "" && type.kind === "string"));
+  if (found) return convert(found, type, "Each argument of coalesce()");
+  throw new Mistake("Every argument of coalesce() is null or empty.", "End the arguments with a default.");
+}
+
+function unary(run: (value: Value, what: string) => Value): Definition {
+  return { arity: [1, 1], run: (args) => argument(args, 0, run) };
+}
+
+export const COLLECTION_FUNCTIONS: Record<string, Definition> = {
+  length: unary((value, what) => scalar(counted(lengthOf(value, what)))),
+  lookup: { arity: [2, 3], run: lookup },
+  element: { arity: [2, 2], run: element },
+  contains: { arity: [2, 2], run: contains },
+  concat: { arity: [1, Infinity], run: concat },
+  flatten: unary((value, what) => sequence(flatten(value, what))),
+  distinct: unary(distinct),
+  compact: unary(compact),
+  keys: unary(keys),
+  values: unary((value, what) => sequence([...asEntries(value, what).values()], elementOf(value))),
+  merge: { arity: [0, Infinity], run: merge },
+  sort: unary((value, what) => stringList(asStrings(value, what).sort(compareText))),
+  coalesce: { arity: [1, Infinity], run: coalesce },
+};

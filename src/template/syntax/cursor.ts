@@ -1,0 +1,96 @@
+import { Mistake } from "../errors.ts";
+import { checkDepth, spend } from "../limits.ts";
+import type { Expression } from "./tree.ts";
+
+export interface Cursor {
+  readonly text: string;
+  at: number;
+  depth: number;
+  /** Between the braces of an object and at the top of a .tfvars file, a line break ends an expression. */
+  linesMatter: boolean;
+  /** Strings and brackets hold expressions, which hold strings and brackets. This spares their files a cycle. */
+  readonly expression: (cursor: Cursor) => Expression;
+}
+
+export const NAME = /[\p{ID_Start}_][\p{ID_Continue}-]*/uy;
+export const LINE_END = /\r?\n/y;
+const BLANK = /[ \t]+|(?:#|\/\/)[^\n]*|\/\*[^]*?\*\//y;
+const STEPS_PER_TOKEN = 4;
+
+/** Consumes what a sticky pattern matches right here. */
+export function scan(cursor: Cursor, pattern: RegExp): string | undefined {
+  pattern.lastIndex = cursor.at;
+  const found = pattern.exec(cursor.text)?.[0];
+  if (found === undefined) return undefined;
+  spend(STEPS_PER_TOKEN);
+  cursor.at += found.length;
+  return found;
+}
+
+/** Moves past spaces and comments, and gives the new offset. */
+export function skip(cursor: Cursor): number {
+  while (scan(cursor, BLANK) ?? (cursor.linesMatter ? undefined : scan(cursor, LINE_END)));
+  if (cursor.text.startsWith("/*", cursor.at)) throw new Mistake("A comment is never closed.", "Add */.", cursor.at);
+  return cursor.at;
+}
+
+export function take(cursor: Cursor, pattern: RegExp): string | undefined {
+  skip(cursor);
+  return scan(cursor, pattern);
+}
+
+export function accept(cursor: Cursor, sign: string): boolean {
+  if (!cursor.text.startsWith(sign, skip(cursor))) return false;
+  spend(STEPS_PER_TOKEN);
+  cursor.at += sign.length;
+  return true;
+}
+
+export function acceptWord(cursor: Cursor, word: string): boolean {
+  const start = skip(cursor);
+  if (scan(cursor, NAME) === word) return true;
+  cursor.at = start;
+  return false;
+}
+
+/** A fault of syntax. It says what belongs here and never what was found, which may be a secret. */
+export class Unexpected extends Mistake {
+  constructor(cursor: Cursor, wanted: string) {
+    const ended = skip(cursor) >= cursor.text.length;
+    const column = cursor.at - cursor.text.slice(0, cursor.at).lastIndexOf("\n");
+    const place = ended ? "before the end of the file" : `at column ${column}`;
+    super(`Expected ${wanted} ${place}.`, "Correct the syntax.", cursor.at);
+  }
+}
+
+export function expect(cursor: Cursor, sign: string): void {
+  if (!accept(cursor, sign)) throw new Unexpected(cursor, `"${sign}"`);
+}
+
+export function expectName(cursor: Cursor): string {
+  const name = take(cursor, NAME);
+  if (name === undefined) throw new Unexpected(cursor, "a name");
+  return name;
+}
+
+/** Parses something that nests, with its own rule for line breaks. */
+export function within<T>(cursor: Cursor, linesMatter: boolean, parse: () => T): T {
+  const outer = cursor.linesMatter;
+  checkDepth(++cursor.depth, cursor.at);
+  cursor.linesMatter = linesMatter;
+  const result = parse();
+  cursor.linesMatter = outer;
+  cursor.depth--;
+  return result;
+}
+
+/** Parses a whole file, so that even a limit which is met on the way has a place. */
+export function parseFile<T>(text: string, expression: Cursor["expression"], parse: (cursor: Cursor) => T): T {
+  const cursor = { text, at: text.startsWith("\ufeff") ? 1 : 0, depth: 0, linesMatter: true, expression };
+  try {
+    return parse(cursor);
+  } catch (error) {
+    if (error instanceof Mistake) error.at ??= cursor.at;
+    throw error;
+  }
+}

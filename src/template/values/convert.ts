@@ -1,0 +1,125 @@
+import { Mistake } from "../errors.ts";
+import { spend, spendOnText } from "../limits.ts";
+import { numberText, sameNumber } from "./digits.ts";
+import { isWhole, parseNumber, truncate, type Float } from "./number.ts";
+import { BOOL, DYNAMIC, NUMBER, sameType, STRING, unify, type Type } from "./types.ts";
+import { isCollection, isNumber, kindOf, mapping, markedIf, scalar, sequence, type Value } from "./value.ts";
+
+// Throughout, `what` names the value in an error and starts its sentence: "The condition".
+
+export function wrongKind(what: string, wanted: string, value: Value): Mistake {
+  const next =
+    value.data === null
+      ? "Give it a value, or a default with coalesce()."
+      : isCollection(value.data) && wanted === "a string"
+        ? "Pick one member, or write it out with jsonencode() or join()."
+        : "Check the value and its type.";
+  return new Mistake(`${what} must be ${wanted}, but it is ${kindOf(value)}.`, next);
+}
+
+export function asString(value: Value, what: string): string {
+  const { data } = value;
+  if (typeof data === "string") return data;
+  if (typeof data === "boolean") return String(data);
+  if (isNumber(data)) return numberText(data);
+  throw wrongKind(what, "a string", value);
+}
+
+export function asNumber(value: Value, what: string): Float {
+  if (typeof value.data === "string") spendOnText(value.data.length);
+  const number = typeof value.data === "string" ? parseNumber(value.data) : value.data;
+  if (number !== undefined && isNumber(number)) return number;
+  throw wrongKind(what, "a number", value);
+}
+
+export function asInteger(value: Value, what: string): number {
+  const number = asNumber(value, what);
+  const whole = truncate(number);
+  if (isWhole(number) && BigInt.asIntN(64, whole) === whole) return Number(whole);
+  throw new Mistake(`${what} must be a whole number of at most 64 bits.`, "Check how it is calculated.");
+}
+
+export function asBool(value: Value, what: string): boolean {
+  const { data } = value;
+  if (data === true || data === "true" || data === "1") return true;
+  if (data === false || data === "false" || data === "0") return false;
+  throw wrongKind(what, "true or false", value);
+}
+
+export function asItems(value: Value, what: string): Value[] {
+  if (Array.isArray(value.data)) return value.data;
+  throw wrongKind(what, "a list", value);
+}
+
+export function asEntries(value: Value, what: string): Map<string, Value> {
+  if (value.data instanceof Map) return value.data;
+  throw wrongKind(what, "a map", value);
+}
+
+export function typeOf({ data, type }: Value): Type {
+  if (type || data === null) return type ?? DYNAMIC;
+  if (!isCollection(data)) return typeof data === "string" ? STRING : typeof data === "boolean" ? BOOL : NUMBER;
+  const members = new Map<string | number, Type>();
+  for (const [key, member] of data.entries()) members.set(key, typeOf(member));
+  spend(8 + members.size);
+  return { kind: Array.isArray(data) ? "tuple" : "object", members };
+}
+
+/** The type of the members of a list or map; none for a tuple or an object. */
+export function elementOf({ type }: Value): Type | undefined {
+  return type && "element" in type ? type.element : undefined;
+}
+
+export function convert(value: Value, type: Type, what: string): Value {
+  spend(1);
+  return type.kind === "dynamic" ? value : markedIf(value.sensitive, converted(value, type, what));
+}
+
+function converted(value: Value, type: Type, what: string): Value {
+  if (value.data === null) {
+    const isPossible = !value.type || unify([value.type, type]);
+    if (isPossible) return scalar(null, type);
+    throw new Mistake(`${what} is a null of another type.`, "Check the value and its type.");
+  }
+  if (!("element" in type || "members" in type)) {
+    const as = type.kind === "string" ? asString : type.kind === "number" ? asNumber : asBool;
+    return scalar(as(value, what));
+  }
+  const element = "element" in type ? elementFor(value, type.element, what) : undefined;
+  const member = (key: string | number, item: Value): Value =>
+    convert(item, element ?? ("members" in type ? type.members.get(key) : undefined) ?? DYNAMIC, what);
+  const settled = (items: Value[]): Type | undefined => element && (items[0] ? typeOf(items[0]) : element);
+  if (type.kind === "list" || type.kind === "tuple") {
+    const items = asItems(value, what).map((item, index) => member(index, item));
+    return sequence(items, settled(items));
+  }
+  const entries = new Map([...asEntries(value, what)].map(([key, item]) => [key, member(key, item)]));
+  return mapping(entries, settled([...entries.values()]));
+}
+
+/** A list or map "of anything" still needs one type for all of its members. */
+function elementFor(value: Value, wanted: Type, what: string): Type {
+  if (wanted.kind !== "dynamic" || !isCollection(value.data)) return wanted;
+  const element = elementOf(value) ?? unify([...value.data.values()].map(typeOf));
+  if (element) return element;
+  throw new Mistake(`${what} must hold members of one type.`, "Convert them, for example with tostring().");
+}
+
+/** Nothing is converted: `3` differs from `"3"`, and a list from a tuple with the same members. */
+export function equals(a: Value, b: Value): boolean {
+  if (a.data === null || b.data === null) return a.data === b.data;
+  return sameData(a, b) && sameType(typeOf(a), typeOf(b));
+}
+
+function sameData({ data: a }: Value, { data: b }: Value): boolean {
+  spend(1);
+  if (typeof a === "string" && typeof b === "string" && a.length === b.length) spendOnText(a.length);
+  if (isNumber(a) && isNumber(b)) return sameNumber(a, b);
+  if (!isCollection(a) || !isCollection(b)) return a === b;
+  const others = b.values();
+  for (const member of a.values()) {
+    const other = others.next();
+    if (other.done || !sameData(member, other.value)) return false;
+  }
+  return true;
+}

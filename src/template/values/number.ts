@@ -1,0 +1,130 @@
+import { Mistake, Refusal } from "../errors.ts";
+import { MAX_DIGITS, spend } from "../limits.ts";
+
+/**
+ * Terraform's number: a binary float, `mantissa * 2 ** exponent`. Its rounding shows in the text (`1.1 * 3` is
+ * 3.3000...02), so neither doubles nor decimals can stand in for it.
+ */
+export interface Float {
+  /** Apart from the mantissa, because zero has a sign too. */
+  negative: boolean;
+  /** Odd, or zero. */
+  mantissa: bigint;
+  exponent: number;
+  /** In bits. */
+  precision: number;
+}
+
+const WRITTEN_PRECISION = 512;
+const COUNTED_PRECISION = 64;
+const MAX_BITS = Math.ceil(MAX_DIGITS * Math.log2(10));
+const STEPS_PER_RESULT = 4;
+
+export function bitLength(value: bigint): number {
+  if (value <= 0xffffffffn) return 32 - Math.clz32(Number(value));
+  const hex = value.toString(16);
+  return (hex.length - 1) * 4 + bitLength(BigInt(`0x${hex.charAt(0)}`));
+}
+
+function outOfRange(): Refusal {
+  return new Refusal(`A number is past the limit of ${MAX_DIGITS} digits.`, "Put it in quotes if it is text.");
+}
+
+/** To the nearest value of that precision, ties to even. */
+function rounded(negative: boolean, mantissa: bigint, exponent: number, precision: number): Float {
+  if (mantissa === 0n) return { negative, mantissa, exponent: 0, precision };
+  const bits = bitLength(mantissa);
+  spend(STEPS_PER_RESULT + bits / 64);
+  if (Math.abs(bits + exponent) > MAX_BITS) throw outOfRange();
+  if (bits > precision) {
+    const excess = BigInt(bits - precision);
+    const isOdd = (mantissa >> excess) & 1n;
+    mantissa = (mantissa + (1n << (excess - 1n)) - 1n + isOdd) >> excess;
+    exponent += bits - precision;
+  }
+  const zeros = bitLength(mantissa & -mantissa) - 1;
+  return { negative, mantissa: mantissa >> BigInt(zeros), exponent: exponent + zeros, precision };
+}
+
+function quotient(negative: boolean, top: bigint, bottom: bigint, exponent: number, precision: number): Float {
+  const shift = Math.max(0, precision + 2 + bitLength(bottom) - bitLength(top));
+  const scaled = top << BigInt(shift);
+  // One more bit stands for the remainder, so that an inexact result is never taken for a tie.
+  const inexact = scaled % bottom === 0n ? 0n : 1n;
+  return rounded(negative, ((scaled / bottom) << 1n) | inexact, exponent - shift - 1, precision);
+}
+
+/** A length or an index, which Terraform holds with fewer bits than a written number. */
+export function counted(count: number | bigint): Float {
+  return rounded(count < 0, BigInt(count < 0 ? -count : count), 0, COUNTED_PRECISION);
+}
+
+export function infinite(): Refusal {
+  return new Refusal("The number would be infinite.", "Check for a division by zero.");
+}
+
+export function parseNumber(text: string): Float | undefined {
+  if (/^[+-]?[Ii]nf$/.test(text)) throw infinite();
+  const match = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d+)|[pP]([+-]?\d+))?$/.exec(text);
+  if (!match) return undefined;
+  const [, sign, whole = "", fraction = "", powerOfTen = "0", powerOfTwo = "0"] = match;
+  if (whole.length + fraction.length > 2 * MAX_DIGITS || Math.abs(Number(powerOfTen)) > MAX_DIGITS) throw outOfRange();
+  const digits = BigInt(whole + fraction);
+  const tens = Number(powerOfTen) - fraction.length;
+  const scale = 10n ** BigInt(Math.abs(tens));
+  return tens >= 0
+    ? rounded(sign === "-", digits * scale, Number(powerOfTwo), WRITTEN_PRECISION)
+    : quotient(sign === "-", digits, scale, Number(powerOfTwo), WRITTEN_PRECISION);
+}
+
+export function isWhole(value: Float): boolean {
+  return value.exponent >= 0;
+}
+
+/** In units of `2 ** exponent`, cut towards zero. */
+function inUnits(value: Float, exponent: number): bigint {
+  const size = value.mantissa << BigInt(value.exponent - exponent);
+  return value.negative ? -size : size;
+}
+
+export function truncate(value: Float): bigint {
+  return inUnits(value, 0);
+}
+
+export function compare(a: Float, b: Float): number {
+  const unit = Math.min(a.exponent, b.exponent);
+  return Math.sign(Number(inUnits(a, unit) - inUnits(b, unit)));
+}
+
+export function negate(value: Float): Float {
+  return { ...value, negative: !value.negative };
+}
+
+export function add(a: Float, b: Float, precision: number = Math.max(a.precision, b.precision)): Float {
+  const unit = Math.min(a.exponent, b.exponent);
+  const sum = inUnits(a, unit) + inUnits(b, unit);
+  return rounded(sum < 0n || (a.negative && b.negative), sum < 0n ? -sum : sum, unit, precision);
+}
+
+function product(a: Float, b: Float, precision: number): Float {
+  return rounded(a.negative !== b.negative, a.mantissa * b.mantissa, a.exponent + b.exponent, precision);
+}
+
+export function multiply(a: Float, b: Float): Float {
+  const result = product(a, b, WRITTEN_PRECISION);
+  return { ...result, precision: Math.max(a.precision, b.precision, bitLength(result.mantissa)) };
+}
+
+export function divide(a: Float, b: Float): Float {
+  if (a.mantissa === 0n && b.mantissa === 0n) throw new Mistake("Zero is divided by zero.", "Check the divisor first.");
+  if (b.mantissa === 0n) throw infinite();
+  const precision = Math.max(a.precision, b.precision);
+  return quotient(a.negative !== b.negative, a.mantissa, b.mantissa, a.exponent - b.exponent, precision);
+}
+
+export function remainder(a: Float, b: Float): Float {
+  if (b.mantissa === 0n) return a;
+  const times = truncate(divide(a, b));
+  const whole = rounded(times < 0n, times < 0n ? -times : times, 0, a.precision);
+  return add(a, negate(product(b, whole, a.precision)), a.precision);
+}

@@ -1,0 +1,61 @@
+import { spend } from "../limits.ts";
+
+/** `dynamic` is the type of a bare `null`, and as a target it stands for any type. */
+export type Type =
+  | { kind: "dynamic" | "string" | "number" | "bool" }
+  | { kind: "list" | "map"; element: Type }
+  | { kind: "tuple" | "object"; members: Map<string | number, Type> };
+
+export const DYNAMIC: Type = { kind: "dynamic" };
+export const STRING: Type = { kind: "string" };
+export const NUMBER: Type = { kind: "number" };
+export const BOOL: Type = { kind: "bool" };
+
+export function sameType(a: Type, b: Type | undefined): boolean {
+  spend(1);
+  if (a === b || a.kind !== b?.kind) return a === b;
+  if ("element" in a && "element" in b) return sameType(a.element, b.element);
+  if (!("members" in a && "members" in b)) return true;
+  return a.members.size === b.members.size && [...a.members].every(([key, type]) => sameType(type, b.members.get(key)));
+}
+
+export function memberTypes(type: Type): Type[] {
+  return "members" in type ? [...type.members.values()] : "element" in type ? [type.element] : [];
+}
+
+/** The type that values of all these types convert to, if there is one. */
+export function unify(types: Type[]): Type | undefined {
+  spend(4 + types.length);
+  const known = types.filter((type) => type.kind !== "dynamic");
+  const [first] = known;
+  if (!first) return DYNAMIC;
+  const areAll = (...kinds: Type["kind"][]): boolean => known.every((type) => kinds.includes(type.kind));
+  const fallback = known.length < types.length ? DYNAMIC : undefined;
+  if (areAll("string", "number", "bool")) {
+    if (areAll(first.kind)) return first;
+    return known.some((type) => type.kind === "string") ? STRING : fallback;
+  }
+  if (areAll("list", "tuple")) return fallback ?? unifyCollections(known, "list");
+  if (areAll("map", "object")) return fallback ?? unifyCollections(known, "map");
+  const has = (kind: Type["kind"]): boolean => known.some((type) => type.kind === kind);
+  return has("tuple") && has("object") ? undefined : fallback;
+}
+
+function unifyCollections(types: Type[], kind: "list" | "map"): Type | undefined {
+  const shapes = types.filter((type) => "members" in type);
+  const [first] = shapes;
+  const keys = [...(first?.members.keys() ?? [])];
+  const hasThoseKeys = ({ members }: (typeof shapes)[number]): boolean =>
+    members.size === keys.length && keys.every((key) => members.has(key));
+  if (!first || shapes.length < types.length || !shapes.every(hasThoseKeys)) {
+    const element = unify(types.flatMap(memberTypes));
+    return element && { kind, element };
+  }
+  const members = new Map<string | number, Type>();
+  for (const key of keys) {
+    const member = unify(shapes.map((shape) => shape.members.get(key) ?? DYNAMIC));
+    if (!member) return undefined;
+    members.set(key, member);
+  }
+  return { kind: first.kind, members };
+}
