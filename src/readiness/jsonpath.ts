@@ -33,7 +33,7 @@ function toStandard(text: string): string {
     .replace(/^\{(.*)\}$/s, "$1")
     .trim();
   if (bare === "") return bare;
-  const relative = /^[$.[]/.test(bare) ? bare.replace(/^\$/, "") : `.${bare}`;
+  const relative = /^\w+([.[]|$)/.test(bare) ? `.${bare}` : bare.replace(/^\$/, "");
   const tokens = [QUOTED, COMPARED_DECIMAL, DOTTED_NAME, DOT_BEFORE_BRACKET].map(({ source }) => source).join("|");
   const steps = relative.replace(new RegExp(tokens, "g"), (token, dots?: string, name?: string) => {
     if (name === undefined) return token === "." ? "" : token.replaceAll("\\.", ".");

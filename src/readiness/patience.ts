@@ -1,6 +1,6 @@
 import type { Trouble } from "./pod-trouble.ts";
 
-const PATIENCE = 10_000;
+const PATIENCE = 8000;
 // The kubelet tries a container's configuration again only every 10 to 15 seconds.
 const PATIENCE_FOR_RETRY = 20_000;
 // About as long as a container that crashes at once takes to reach its third restart.
@@ -24,7 +24,7 @@ export interface Suspicion {
 
 export interface Circumstances {
   now: number;
-  /** The Pod is older than this run, which has changed something. */
+  /** This run has changed something, and did not make the Pod. */
   mayBeMended: boolean;
   /** Something else is still starting, such as the database or the Job that makes a Secret. */
   othersStarting: boolean;
@@ -38,7 +38,8 @@ export function weigh(earlier: Suspicion | undefined, trouble: Trouble, circumst
   const first = { since: now, forgiven: mayBeMended && backsOff ? attempts : -1 };
   const seen: Suspicion = { ...first, ...earlier, trouble, attempts, verdict: "open" };
   const patience = patienceFor(trouble);
-  if (now - seen.since < patience || attempts <= seen.forgiven) return seen;
+  if (attempts <= seen.forgiven) return seen;
+  if (now - seen.since < patience) return earlier && patience === PATIENCE ? { ...seen, verdict: "likely" } : seen;
   if (othersStarting && trouble.kind !== "image") {
     const isOverdue = now - seen.since >= PATIENCE_FOR_OTHERS;
     return isOverdue ? { ...seen, verdict: "certain" } : { ...seen, excusedAt: now, verdict: "likely" };

@@ -20,8 +20,6 @@ interface Sighting {
   isConfirmed?: boolean;
 }
 
-const QUICK_ROUNDS = 15;
-const [QUICK_PAUSE, SLOW_PAUSE] = [2000, 5000];
 // Most Pods are past creation by then, which saves reading their Secrets and ConfigMaps.
 const LOOK_UP_AFTER = 5000;
 const GRAVITY = ["open", "likely", "certain"];
@@ -38,7 +36,7 @@ export async function inspectPods(
   const suspicions = new Map<string, Suspicion>();
   const lookUps = new Map<string, Presence>();
   for (let round = 0; ; round++) {
-    await reader.pause(round < QUICK_ROUNDS ? QUICK_PAUSE : SLOW_PAUSE);
+    await reader.pause(round === 0 ? 1000 : round < 15 ? 2000 : 5000);
     const pending = trackers.filter((tracker) => !tracker.isSettled);
     for (const [key, presence] of lookUps) if (presence === "missing") lookUps.delete(key);
 
@@ -57,7 +55,8 @@ export async function inspectPods(
     const gravest = new Map<Tracker, Suspicion>();
     for (const sighting of sightings) {
       const { tracker, pod, trouble, isConfirmed } = sighting;
-      const mayBeMended = hasWritten && Date.parse(stringAt(pod.metadata, "creationTimestamp") ?? "") < runStart;
+      const isNew = tracker.written && Date.parse(stringAt(pod.metadata, "creationTimestamp") ?? "") >= runStart;
+      const mayBeMended = hasWritten && !isNew;
       const key = keyFor(sighting);
       const suspicion = weigh(suspicions.get(key), trouble, { now: Date.now(), mayBeMended, othersStarting });
       suspicions.set(key, suspicion);

@@ -16,27 +16,33 @@ const LONGER = "Run again to keep waiting, or allow more time with --timeout.";
 
 /** One problem for each object that failed or is still pending, the first few with a diagnosis. */
 export async function problemsFor(client: Client, trackers: Tracker[]): Promise<Problem[]> {
-  const failures = new Map(trackers.map((one) => [one, one.isSettled ? one.readiness : one.likelyFailure]));
-  const gravity = (tracker: Tracker): number => (failures.get(tracker) ? 2 : tracker.suspicion ? 1 : 0);
-  const ranked = trackers.toSorted((a, b) => gravity(b) - gravity(a));
-  const diagnoses = await diagnoseAll(client, ranked.slice(0, MOST_DIAGNOSED));
-  const problems = ranked.slice(0, MOST_NAMED).map((tracker, i): Problem => {
-    const failure = failures.get(tracker);
-    const problem = failure ? failureOf(tracker, failure) : timeoutOf(tracker);
-    const details = [
-      ...(tracker.fault ? [`The last look at it failed. ${tracker.fault}`] : []),
-      ...(diagnoses[i] ?? []),
-    ];
+  const gravity = (tracker: Tracker): number => (tracker.failure ? 2 : tracker.suspicion ? 1 : 0);
+  const ranked = trackers.map((tracker) => ({ tracker, rank: gravity(tracker) })).sort((a, b) => b.rank - a.rank);
+  const named = ranked.slice(0, MOST_NAMED).map(({ tracker }) => tracker);
+  const rest = ranked.slice(MOST_NAMED).map(({ tracker }) => tracker);
+  const problems = [...named.map(problemOf), ...(rest.length > 0 ? [summaryOf(rest)] : [])];
+  const diagnoses = await diagnoseAll(client, named.slice(0, MOST_DIAGNOSED));
+  return problems.map((problem, i) => ({
+    ...problem,
     // The diagnosis may have come upon secrets that were not known when the reason was put into words.
-    const message = redact(problem.message);
-    return { ...problem, message, object: tracker.id, source: tracker.source, ...(details.length > 0 && { details }) };
-  });
-  const rest = ranked.slice(MOST_NAMED);
-  if (rest.length === 0) return problems;
-  const kinds = [...groupBy(rest, ({ id }) => id.kind)].map(([kind, group]) => `${kind}: ${group.length}`);
-  const message = `Also not ready: ${counted(rest.length, "more object")}.`;
-  const timedOut = !rest.some((tracker) => failures.get(tracker));
-  return [...problems, { message, details: kinds, timedOut, next: "See them all with tfk8s status." }];
+    message: redact(problem.message),
+    details: [...(problem.details ?? []), ...(diagnoses[i] ?? [])],
+  }));
+}
+
+function problemOf(tracker: Tracker): Problem {
+  const { id, source, fault, failure } = tracker;
+  const details = fault === undefined ? [] : [`The last look at it failed. ${fault}`];
+  return { object: id, source, details, ...(failure ? failureOf(tracker, failure) : timeoutOf(tracker)) };
+}
+
+function summaryOf(rest: Tracker[]): Problem {
+  return {
+    message: `Also not ready: ${counted(rest.length, "more object")}.`,
+    details: [...groupBy(rest, ({ id }) => id.kind)].map(([kind, group]) => `${kind}: ${group.length}`),
+    next: "See them all with tfk8s status.",
+    timedOut: !rest.some(({ failure }) => failure),
+  };
 }
 
 function failureOf(tracker: Tracker, { reason, next }: Finding): Problem {

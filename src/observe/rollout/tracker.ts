@@ -35,6 +35,7 @@ export class Tracker {
   readonly source?: Source;
   /** False when only `until` counts, so that its Pods do not matter. */
   readonly followsRules: boolean;
+  readonly written: boolean;
   latest?: KubeObject;
   readiness: Readiness & Finding = waiting("it does not exist yet");
   /** The gravest trouble among its Pods. */
@@ -52,6 +53,7 @@ export class Tracker {
     ({ id: this.id, resource: this.resource } = awaited[0]);
     this.source = awaited.find(({ source }) => source)?.source;
     this.followsRules = awaited.some(({ until }) => until === undefined);
+    this.written = awaited.some(({ written }) => written);
     this.expectsController = awaited.some(mayGetStatus);
     const known = awaited.find((one) => one.known)?.known;
     if (known) this.saw(known);
@@ -61,8 +63,9 @@ export class Tracker {
     return this.readiness.state !== "waiting";
   }
 
-  /** The failure to report if time runs out. */
-  get likelyFailure(): Finding | undefined {
+  /** How it failed, or what counts as its failure once time has run out. */
+  get failure(): Finding | undefined {
+    if (this.readiness.state === "failed") return this.readiness;
     if (this.suspicion?.verdict === "likely") return this.suspicion;
     const verdict = this.latest && this.judge(this.latest);
     return verdict?.state === "failed" ? verdict : undefined;
