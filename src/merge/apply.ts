@@ -1,0 +1,86 @@
+import { at, isObject, objectAt, type Json, type JsonObject } from "../model/json.ts";
+import type { Manifest } from "../model/manifest.ts";
+import { isOwnedBy, KUBECTL_LAST_APPLIED, LAST_APPLIED, ownerLabels, stackOf } from "../model/marks.ts";
+import { groupKind, idOf, type KubeObject } from "../model/object.ts";
+import type { Stack } from "../model/stack.ts";
+import { baselineOf } from "./baseline.ts";
+import { ignoredPaths, keepIgnored } from "./ignore.ts";
+import { shapeOf } from "./kind-shapes.ts";
+import { keysIn, OWNER_LABELS, withEntries, withoutEntries } from "./metadata.ts";
+import { withoutOtherOwners } from "./other-tools.ts";
+import { patchRecordKey } from "./patch-record.ts";
+import { withRecord } from "./record.ts";
+import { mergeMaps } from "./three-way.ts";
+import { withoutNulls } from "./values.ts";
+
+// With no record there is no telling whether a blank block is new, and taking it for a placeholder loses nothing.
+const NO_RECORD: JsonObject = { data: null, binaryData: null, metadata: { labels: null, finalizers: null } };
+
+export function objectToCreate(manifest: Manifest, stack: Stack): KubeObject {
+  return withMarks(withInheritedLabels(withoutNulls(manifest.object) as KubeObject), manifest, stack);
+}
+
+/** The whole object as it should be. It equals `live` when there is nothing to do. */
+export function mergeInto(
+  live: KubeObject,
+  manifest: Manifest,
+  stack: Stack,
+  options: { autoscaled: boolean },
+): KubeObject {
+  const shape = shapeOf(manifest.object);
+  const recorded = baselineOf(live, stack) ?? NO_RECORD;
+  const taken = isOwnedBy(live, stack) ? live : withoutOtherOwners(live);
+  let merged = mergeMaps(taken, manifest.object, recorded, shape);
+  if (leavesHeadless(live, manifest.object, recorded)) merged = withAddressRequest(merged);
+  const ignored = ignoredPaths(manifest.object);
+  if (options.autoscaled && !setsReplicas(manifest.object)) ignored.push(["spec", "replicas"]);
+  const wanted = keepIgnored(merged, taken, ignored, shape);
+  return withMarks(
+    withoutEntries(wanted, "annotations", [KUBECTL_LAST_APPLIED, patchRecordKey(stack)]),
+    manifest,
+    stack,
+  );
+}
+
+/** Whether the merge would reset the replica count, which is wrong if an autoscaler has taken it over. */
+export function dropsReplicas(live: KubeObject, manifest: Manifest): boolean {
+  if (setsReplicas(manifest.object) || !setsReplicas(live)) return false;
+  const recorded = at(baselineOf(live, stackOf(live)), "spec", "replicas");
+  return recorded === undefined ? at(manifest.object, "spec", "replicas") === null : recorded !== null;
+}
+
+export function disown(live: KubeObject): KubeObject {
+  return withoutEntries(withoutEntries(live, "labels", OWNER_LABELS), "annotations", [LAST_APPLIED]);
+}
+
+function withMarks(object: KubeObject, manifest: Manifest, stack: Stack): KubeObject {
+  return withRecord(withEntries(object, "labels", ownerLabels(stack)), manifest);
+}
+
+function setsReplicas(object: JsonObject): boolean {
+  return (at(object, "spec", "replicas") ?? null) !== null;
+}
+
+/** The server gives these kinds their template's labels if they have none, which our own labels would prevent. */
+function withInheritedLabels(object: KubeObject): KubeObject {
+  const inherits = ["Job.batch", "ReplicationController"].includes(groupKind(idOf(object)));
+  const labels = at(object, "spec", "template", "metadata", "labels");
+  if (!inherits || !isObject(labels) || keysIn(object, "labels").length > 0) return object;
+  return { ...object, metadata: { ...object.metadata, labels } };
+}
+
+/**
+ * The server reads a missing cluster IP as "leave it", so a Service that is no longer meant to be headless would
+ * silently stay so. Asking for an address, any address, draws the error that says it has to be replaced.
+ */
+function withAddressRequest(merged: KubeObject): KubeObject {
+  return { ...merged, spec: { ...objectAt(merged, "spec"), clusterIP: "0.0.0.0", clusterIPs: ["0.0.0.0"] } };
+}
+
+function leavesHeadless(live: KubeObject, wanted: KubeObject, recorded: JsonObject): boolean {
+  const address = (object: JsonObject): Json | undefined =>
+    at(object, "spec", "clusterIP") || at(object, "spec", "clusterIPs", 0);
+  if (address(live) !== "None" || address(recorded) !== "None" || groupKind(idOf(live)) !== "Service") return false;
+  const isIgnored = ignoredPaths(wanted).some((path) => path.join(".") === "spec.clusterIP");
+  return !isIgnored && !address(wanted) && at(wanted, "spec", "type") !== "ExternalName";
+}

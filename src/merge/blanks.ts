@@ -1,0 +1,129 @@
+import { digestOf } from "../model/digest.ts";
+import { entriesOf, isObject, stringifyJson, type Json, type JsonObject } from "../model/json.ts";
+import type { KubeObject } from "../model/object.ts";
+import { MASK, redact } from "../model/secrets.ts";
+import type { FieldPath } from "../model/sensitive.ts";
+import { endsHere, pathsInField, pathsInItem } from "./secret-paths.ts";
+import { fieldShape, itemShape, type Shape } from "./shape.ts";
+import { changeFields, type Field } from "./values.ts";
+
+// What a record holds in place of what it may not, or cannot, hold:
+//   (sensitive)              a secret value
+//   (sensitive #0123456789)  a secret map key or list key, which the merge has to find again in the live object
+//   (omitted #0123456789)    a large value
+
+const HIDDEN_KEY = "(sensitive #";
+const OMITTED = "(omitted #";
+const DIGEST_LENGTH = 10;
+// Neither map keys nor the fields that identify list items are longer in practice.
+const LONGEST_KEY = 1024;
+
+export function isHiddenKey(value: Field): boolean {
+  return typeof value === "string" && value.startsWith(HIDDEN_KEY);
+}
+
+export function isOmitted(value: Field): boolean {
+  return typeof value === "string" && value.startsWith(OMITTED);
+}
+
+export function omitted(value: Json): string {
+  return `${OMITTED}${digestOf(value).slice(0, DIGEST_LENGTH)})`;
+}
+
+export function hasBlanks(value: Field): boolean {
+  if (Array.isArray(value)) return value.some(hasBlanks);
+  if (isObject(value)) return entriesOf(value).some(([key, item]) => isHiddenKey(key) || hasBlanks(item));
+  return value === MASK || isHiddenKey(value) || isOmitted(value);
+}
+
+/** The digest tells nothing to whoever can read it: the key itself stands in the same object. */
+function hiddenKey(key: Json, owner: KubeObject): string {
+  if (typeof key === "string" && isHiddenKey(key)) return key;
+  return `${HIDDEN_KEY}${digestOf([owner.kind, owner.metadata.name, key]).slice(0, DIGEST_LENGTH)})`;
+}
+
+/** The keys on sensitive paths that are themselves secret, not just the way to a secret. */
+export function secretKeysOn(paths: FieldPath[]): Set<string> {
+  const keys = paths.flat().filter((step) => typeof step === "string");
+  return new Set(keys.filter((key) => redact(key) !== key));
+}
+
+/** A sorted list of the paths, with secret keys hidden. */
+export function blankPaths(paths: FieldPath[], owner: KubeObject): Json[] {
+  const secretKeys = secretKeysOn(paths);
+  const blanked = paths.map((path) =>
+    path.map((step) => (typeof step === "string" && secretKeys.has(step) ? hiddenKey(step, owner) : step)),
+  );
+  const byText = new Map(blanked.map((path) => [JSON.stringify(path), path]));
+  return [...byText].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, path]) => path);
+}
+
+/** The value with nothing secret left in it, but with every key that the merge needs. */
+export function blankSecrets(root: Json, rootPaths: FieldPath[], rootShape: Shape, owner: KubeObject): Json {
+  const secretKeys = secretKeysOn(rootPaths);
+  const blank = (value: Json, paths: FieldPath[], shape: Shape, listKey: string[] = []): Json => {
+    if (paths.length === 0 || value === null || value === "") return value;
+    const isSecret = endsHere(paths);
+    if (Array.isArray(value) && (shape.key || !isSecret)) {
+      return value.map((item) => {
+        const below = pathsInItem(paths, item);
+        if (shape.key?.length === 0 && endsHere(below)) return hiddenKey(item, owner);
+        return blank(item, below, itemShape(shape), shape.key);
+      });
+    }
+    if (!isObject(value)) return isSecret ? MASK : value;
+    const entries = entriesOf(value).map(([key, item]): [string, Json] => {
+      const below = pathsInField(paths, key);
+      if (listKey.includes(key)) return [key, endsHere(below) ? hiddenKey(item, owner) : item];
+      const isSecretKey = isSecret || secretKeys.has(key);
+      return [isSecretKey ? hiddenKey(key, owner) : key, blank(item, below, fieldShape(shape, key))];
+    });
+    return Object.fromEntries(entries);
+  };
+  return blank(root, rootPaths, rootShape);
+}
+
+/** Puts back each hidden key that occurs in one of the objects. */
+export function revealKeys(record: JsonObject, objects: [KubeObject, ...KubeObject[]]): JsonObject {
+  const keys = new Map<string, Json>();
+  const note = (value: Json): void => {
+    if (Array.isArray(value)) value.forEach(note);
+    else if (isObject(value)) entriesOf(value).flat().forEach(note);
+    else if (String(value).length <= LONGEST_KEY) keys.set(hiddenKey(value, objects[0]), value);
+  };
+  const reveal = (value: Json): Json => {
+    if (Array.isArray(value)) return value.map(reveal);
+    if (isObject(value)) return revealMap(value);
+    if (typeof value !== "string" || !isHiddenKey(value)) return value;
+    if (keys.size === 0) objects.forEach(note);
+    return keys.get(value) ?? value;
+  };
+  const revealMap = (map: JsonObject): JsonObject =>
+    Object.fromEntries(entriesOf(map).map(([key, item]) => [reveal(key) as string, reveal(item)]));
+  return revealMap(record);
+}
+
+export function mentionsHiddenKeys(text: string): boolean {
+  return text.includes(HIDDEN_KEY);
+}
+
+/** Replaces each long string and each long list that does not merge: of those, the merge needs only to know they exist. */
+export function omitLongValues(value: Json, shape: Shape, longest: number): Json {
+  if (isObject(value)) {
+    return changeFields(
+      value,
+      Object.keys(value),
+      (item, field) => item && omitLongValues(item, fieldShape(shape, field), longest),
+    );
+  }
+  if (!Array.isArray(value) || !shape.key) return stringifyJson(value).length > longest ? omitted(value) : value;
+  return value.map((item) => {
+    if (!isObject(item)) return item;
+    const fields = Object.keys(item).filter((field) => !shape.key?.includes(field));
+    return changeFields(
+      item,
+      fields,
+      (part, field) => part && omitLongValues(part, fieldShape(itemShape(shape), field), longest),
+    );
+  });
+}

@@ -1,0 +1,57 @@
+import { isObject } from "../model/json.ts";
+import { LAST_APPLIED } from "../model/marks.ts";
+import type { KubeObject } from "../model/object.ts";
+import { MASK } from "../model/secrets.ts";
+import type { FieldPath } from "../model/sensitive.ts";
+import type { Stack } from "../model/stack.ts";
+import { readAnnotation } from "./annotation.ts";
+import { isHiddenKey } from "./blanks.ts";
+import { departures, type Trail } from "./departures.ts";
+import { itemLabel, pathToField } from "./field-path.ts";
+import { ignoredPaths, withoutIgnored } from "./ignore.ts";
+import { shapeOf } from "./kind-shapes.ts";
+import { managersOf } from "./managers.ts";
+import { masksFor, type Masks } from "./masks.ts";
+import { isRecordKey, keysIn } from "./metadata.ts";
+import { withoutAccountAlias } from "./normalise.ts";
+import { hasPatch } from "./patch-mode.ts";
+import { patchRecordKey } from "./patch-record.ts";
+import { endsHere, pathsInField, pathsInItem } from "./secret-paths.ts";
+
+/** Where a live object differs from its record. Given a stack that patches the object, that stack's record is used. */
+export function driftedPaths(live: KubeObject, stack?: Stack): string[] {
+  const key = stack && hasPatch(live, stack) ? patchRecordKey(stack) : LAST_APPLIED;
+  const recorded = readAnnotation(live, key)?.content.object;
+  if (!isObject(recorded)) return [];
+  const shape = shapeOf(live);
+  // The object may be read at another version than it was applied at, and a status is a controller's to change.
+  const { apiVersion, kind } = live;
+  const expected = withoutAccountAlias({ ...recorded, apiVersion, kind, status: undefined });
+  const found = withoutIgnored(live, ignoredPaths(recorded), shape);
+  // All stacks write under one manager name, so that name proves nothing where several have written.
+  const isShared = keysIn(live, "annotations").filter(isRecordKey).length > 1;
+  const managers = managersOf(live).filter(({ who }) => !isShared || who !== "us");
+  const trails = departures(found, expected, shape, managers);
+  if (trails.length === 0) return [];
+  const masks = masksFor([live], undefined);
+  return [...new Set(trails.map((trail) => describe(trail, masks)))];
+}
+
+/** The path stops at a sensitive value, whose own keys are secret too. */
+function describe(trail: Trail, masks: Masks): string {
+  let path = "";
+  let sensitive: FieldPath[] = masks.paths;
+  for (const step of trail) {
+    if (endsHere(sensitive)) break;
+    if (typeof step === "string") {
+      sensitive = pathsInField(sensitive, step);
+      path = pathToField(path, masks.keys.has(step) || isHiddenKey(step) ? "(sensitive key)" : step);
+    } else {
+      const below = pathsInItem(sensitive, step.item);
+      const isSecret = endsHere(below) || step.list.key?.some((field) => endsHere(pathsInField(below, field)));
+      path += `[${isSecret ? MASK : itemLabel(step.item, step.list)}]`;
+      sensitive = below;
+    }
+  }
+  return path;
+}

@@ -1,0 +1,94 @@
+import { isObject, own, type Json, type JsonObject } from "../model/json.ts";
+import { IGNORE } from "../model/marks.ts";
+import { annotationOf } from "../model/object.ts";
+import { itemLabel, parsePaths } from "./field-path.ts";
+import { itemsByIdentity } from "./lists.ts";
+import { fieldShape, isStruct, itemShape, type Shape } from "./shape.ts";
+import { changeFields, fieldOf, fieldsOf, isEmpty, reusing, type Field } from "./values.ts";
+
+export type IgnoredPath = string[];
+
+export function ignoredPaths(object: JsonObject): IgnoredPath[] {
+  return parsePaths(annotationOf(object, IGNORE) ?? "") ?? [];
+}
+
+/** `wanted`, with what `live` has (or lacks) at each of the paths. */
+export function keepIgnored<T extends JsonObject>(wanted: T, live: JsonObject, paths: IgnoredPath[], shape: Shape): T {
+  return paths.reduce((result, path) => keepInMap(result, live, path, shape), wanted);
+}
+
+function keep(wanted: Field, live: Field, path: IgnoredPath, shape: Shape): Field {
+  if (path.length === 0 || wanted === live) return live;
+  let kept: Field;
+  if (Array.isArray(wanted ?? live)) {
+    kept = keepInList(Array.isArray(wanted) ? wanted : [], Array.isArray(live) ? live : [], path, shape);
+  } else if (isObject(wanted ?? live) && (isObject(live) || !isStruct(shape))) {
+    kept = keepInMap(isObject(wanted) ? wanted : {}, live, path, shape);
+  } else {
+    // A block that is being created takes the manifest's values, as a new object does.
+    return wanted;
+  }
+  return isEmpty(kept) && (wanted === undefined || (live === undefined && !isEmpty(wanted))) ? undefined : kept;
+}
+
+function keepInMap<T extends JsonObject>(wanted: T, live: Field, path: IgnoredPath, shape: Shape): T {
+  const matches = matchingFields(fieldsOf(wanted, live), path);
+  return changeFields(wanted, matches.keys(), (value, field) =>
+    keep(value, fieldOf(live, field), matches.get(field) ?? [], fieldShape(shape, field)),
+  );
+}
+
+function keepInList(wanted: Json[], live: Json[], [step = "", ...rest]: IgnoredPath, shape: Shape): Json[] {
+  const wantedItems = itemsByLabel(wanted, shape);
+  const liveItems = itemsByLabel(live, shape);
+  const kept = [...wantedItems].flatMap(([id, item], i) => {
+    if (!matchesItem(step, item, i, shape) || (rest.length > 0 && !liveItems.has(id))) return [item];
+    const result = keep(item, liveItems.get(id), rest, itemShape(shape));
+    return result === undefined ? [] : [result];
+  });
+  [...liveItems].forEach(([id, item], i) => {
+    if (rest.length === 0 && !wantedItems.has(id) && matchesItem(step, item, i, shape)) kept.splice(i, 0, item);
+  });
+  return reusing(wanted, kept);
+}
+
+/** The value without the ignored fields, so that a change to them alone is no change. */
+export function withoutIgnored<T extends JsonObject>(object: T, paths: IgnoredPath[], shape: Shape): T {
+  return paths.reduce((result, path) => omitFromMap(result, path, shape), object);
+}
+
+function omit(value: Field, path: IgnoredPath, shape: Shape): Field {
+  const [step, ...rest] = path;
+  if (step === undefined) return undefined;
+  if (isObject(value)) return omitFromMap(value, path, shape);
+  if (!Array.isArray(value)) return value;
+  const items = value.map((item, i) => (matchesItem(step, item, i, shape) ? omit(item, rest, itemShape(shape)) : item));
+  return items.filter((item) => item !== undefined);
+}
+
+function omitFromMap<T extends JsonObject>(map: T, path: IgnoredPath, shape: Shape): T {
+  const matches = matchingFields(fieldsOf(map), path);
+  return changeFields(map, matches.keys(), (_, field) =>
+    omit(own(map, field), matches.get(field) ?? [], fieldShape(shape, field)),
+  );
+}
+
+/** The fields that the path starts with, each with the rest of the path. A key's own dots need no quoting. */
+function matchingFields(fields: Set<string>, path: IgnoredPath): Map<string, IgnoredPath> {
+  if (path[0] === "*") return new Map([...fields].map((field) => [field, path.slice(1)]));
+  const starts = path.map((_, i): [string, IgnoredPath] => [path.slice(0, i + 1).join("."), path.slice(i + 1)]);
+  return new Map(starts.filter(([field]) => fields.has(field)));
+}
+
+function matchesItem(step: string, item: Json, position: number, list: Shape): boolean {
+  const label = itemLabel(item, list);
+  const names = ["*", String(position), label, label?.replace(/\/TCP$/, ""), fieldOf(item, "name")];
+  return names.includes(step) || names.includes(step.replace(/^name=/, ""));
+}
+
+/** Pairs the items of any list: by identity where it merges, else by name, else by position. */
+function itemsByLabel(items: Json[], list: Shape): Map<string, Json> {
+  if (list.key) return itemsByIdentity(items, list);
+  if (items.every((item) => itemLabel(item, list) !== undefined)) return itemsByIdentity(items, { key: ["name"] });
+  return new Map(items.map((item, i) => [String(i), item]));
+}

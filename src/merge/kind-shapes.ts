@@ -1,0 +1,103 @@
+import { at, equal, type Json, type JsonObject } from "../model/json.ts";
+import { groupKind, groupOf, type KubeObject } from "../model/object.ts";
+import { CLAIM_SPEC, FREE_MAP, listBy, oneOf, POD_SPEC, QUANTITIES, QUANTITY } from "./pod-shape.ts";
+import { CUSTOM, METADATA, PLAIN, SHARED_MAP, type Shape } from "./shape.ts";
+
+const BUILT_IN_GROUP =
+  /^(|apps|autoscaling|batch|policy|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|flowcontrol\.apiserver|internal\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage|storagemigration)\.k8s\.io)$/;
+
+const withSpec = (fields: Record<string, Shape>): Shape => ({ fields: { spec: { fields } } });
+const listOf = (items: Shape): Shape => ({ items });
+
+const ASSIGNED: Shape = { assigned: true };
+const TCP: Shape = { defaults: { protocol: "TCP" } };
+const POD: Shape = { fields: { spec: POD_SPEC } };
+const JOB: Shape = withSpec({ template: POD });
+const BINDING: Shape = { fields: { subjects: listOf({ defaults: { apiGroup: "" } }) } };
+const POLICY_RULES: Shape = listOf({ fields: { ports: listOf(TCP) } });
+const DEVICE_CLAIM: Shape = withSpec({ devices: { fields: { config: CUSTOM } } });
+
+const WEBHOOKS: Shape = {
+  fields: {
+    webhooks: listBy("name", {
+      fields: {
+        clientConfig: oneOf("url", "service"),
+        matchConditions: listBy("name"),
+        rules: listOf({ defaults: { scope: "*" } }),
+      },
+    }),
+  },
+};
+
+/** A strategy keeps only the fields that the manifest names, and those that the server would put straight back. */
+function displacedFromStrategy(wanted: JsonObject, field: string, live: Json): boolean {
+  if (Object.values(wanted).every((value) => value === null)) return false;
+  if (field === "type") return live !== "RollingUpdate";
+  return wanted.type === "Recreate" || !equal(live, { maxSurge: "25%", maxUnavailable: "25%" });
+}
+
+const SHAPES: Record<string, Shape> = {
+  Pod: POD,
+  PodTemplate: { fields: { template: POD } },
+  ReplicationController: withSpec({ template: POD, selector: FREE_MAP }),
+  "ReplicaSet.apps": withSpec({ template: POD }),
+  "DaemonSet.apps": withSpec({ template: POD }),
+  "Deployment.apps": withSpec({ template: POD, strategy: { displaces: displacedFromStrategy } }),
+  "StatefulSet.apps": withSpec({
+    template: POD,
+    updateStrategy: { displaces: (wanted, field) => field === "rollingUpdate" && wanted.type === "OnDelete" },
+    volumeClaimTemplates: listOf({
+      defaults: { apiVersion: "v1", kind: "PersistentVolumeClaim", status: { phase: "Pending" } },
+      fields: { spec: CLAIM_SPEC },
+    }),
+  }),
+  "ControllerRevision.apps": { fields: { data: CUSTOM } },
+  "Job.batch": JOB,
+  "CronJob.batch": withSpec({ jobTemplate: JOB }),
+  Service: withSpec({
+    ports: {
+      ...listBy(["port", "protocol"], { ...TCP, fields: { nodePort: ASSIGNED } }),
+      claim: (port) => at(port, "name") ?? "",
+    },
+    selector: FREE_MAP,
+    clusterIP: ASSIGNED,
+    healthCheckNodePort: ASSIGNED,
+  }),
+  ConfigMap: { fields: { data: SHARED_MAP, binaryData: SHARED_MAP } },
+  Secret: { fields: { data: SHARED_MAP } },
+  ServiceAccount: { fields: { secrets: listBy("name") } },
+  Node: withSpec({ podCIDRs: listBy([]) }),
+  PersistentVolumeClaim: { fields: { spec: CLAIM_SPEC } },
+  PersistentVolume: withSpec({ capacity: QUANTITIES }),
+  ResourceQuota: withSpec({ hard: QUANTITIES }),
+  LimitRange: withSpec({ limits: listOf({ each: { each: QUANTITY } }) }),
+  "PodDisruptionBudget.policy": {
+    fields: { spec: { ...oneOf("minAvailable", "maxUnavailable"), fields: { selector: { replace: true } } } },
+  },
+  "NetworkPolicy.networking.k8s.io": withSpec({ ingress: POLICY_RULES, egress: POLICY_RULES }),
+  "RoleBinding.rbac.authorization.k8s.io": BINDING,
+  "ClusterRoleBinding.rbac.authorization.k8s.io": BINDING,
+  "CSINode.storage.k8s.io": withSpec({ drivers: listBy("name") }),
+  "MutatingWebhookConfiguration.admissionregistration.k8s.io": WEBHOOKS,
+  "ValidatingWebhookConfiguration.admissionregistration.k8s.io": WEBHOOKS,
+  "ValidatingAdmissionPolicy.admissionregistration.k8s.io": withSpec({
+    matchConditions: listBy("name"),
+    variables: listBy("name"),
+  }),
+  "MutatingAdmissionPolicy.admissionregistration.k8s.io": withSpec({ matchConditions: listBy("name") }),
+  "CustomResourceDefinition.apiextensions.k8s.io": {
+    fields: { spec: { defaults: { preserveUnknownFields: false }, fields: { versions: CUSTOM } } },
+  },
+  "DeviceClass.resource.k8s.io": withSpec({ config: CUSTOM }),
+  "ResourceClaim.resource.k8s.io": DEVICE_CLAIM,
+  "ResourceClaimTemplate.resource.k8s.io": { fields: { spec: DEVICE_CLAIM } },
+};
+
+const CUSTOM_RESOURCE: Shape = { custom: true, fields: { metadata: METADATA } };
+
+export function shapeOf({ apiVersion, kind }: Pick<KubeObject, "apiVersion" | "kind">): Shape {
+  const group = groupOf(apiVersion);
+  if (!BUILT_IN_GROUP.test(group)) return CUSTOM_RESOURCE;
+  const name = groupKind({ group, kind });
+  return (Object.hasOwn(SHAPES, name) ? SHAPES[name] : undefined) ?? PLAIN;
+}

@@ -1,0 +1,65 @@
+import { at, entriesOf, isObject, listAt, stringAt, tryParseJson, type Json, type JsonObject } from "../model/json.ts";
+import { KUBECTL_LAST_APPLIED } from "../model/marks.ts";
+import { annotationOf, type KubeObject } from "../model/object.ts";
+import { keyValues } from "./lists.ts";
+import type { Shape } from "./shape.ts";
+import { fieldOf, isEmpty } from "./values.ts";
+
+const FIELD_MANAGER = "tfk8s";
+
+/**
+ * Who last wrote a field, from the server's `managedFields`, narrowed step by step along with a walk of the object.
+ * It is the only witness where a record has no value to compare.
+ */
+export type Managers = { who: "us" | "since" | "earlier"; fields: JsonObject }[];
+
+export function managersOf(live: KubeObject): Managers {
+  const entries = listAt(live.metadata, "managedFields").filter((entry) => at(entry, "subresource") !== "status");
+  const isOurs = (entry: Json): boolean => at(entry, "manager") === FIELD_MANAGER;
+  const ourTimes = entries.filter(isOurs).map((entry) => stringAt(entry, "time") ?? "");
+  const ourTime = ourTimes.sort().at(-1) ?? "";
+  const isLater = (entry: Json): boolean => {
+    // Times are whole seconds. In a tie, a `kubectl apply` that came after ours has left its annotation.
+    const time = stringAt(entry, "time") ?? ourTime;
+    if (time !== ourTime) return time > ourTime;
+    return (
+      at(entry, "manager") !== "kubectl-client-side-apply" || annotationOf(live, KUBECTL_LAST_APPLIED) !== undefined
+    );
+  };
+  return entries.flatMap((entry) => {
+    const fields = at(entry, "fieldsV1");
+    return isObject(fields) ? [{ who: isOurs(entry) ? "us" : isLater(entry) ? "since" : "earlier", fields }] : [];
+  });
+}
+
+export function managersOfField(managers: Managers, field: string): Managers {
+  return narrow(managers, (fields) => fieldOf(fields, `f:${field}`));
+}
+
+export function managersOfItem(managers: Managers, item: Json, list: Shape): Managers {
+  const identity = String(keyValues(item, list) as unknown[]);
+  const isItem = (step: string): boolean => {
+    const key = /^[kv]:/.test(step) ? tryParseJson(step.slice(2)) : undefined;
+    if (key === undefined) return false;
+    if (list.key) return String(keyValues(key, list) as unknown[]) === identity;
+    return isObject(key) && entriesOf(key).every(([field, value]) => fieldOf(item, field) === value);
+  };
+  return narrow(managers, (fields) => entriesOf(fields).find(([step]) => isItem(step))?.[1]);
+}
+
+/** Where nobody is listed for a part, it belongs to whoever wrote the whole in one piece. */
+function narrow(managers: Managers, partOf: (fields: JsonObject) => Json | undefined): Managers {
+  const listed = managers.flatMap(({ who, fields }) => {
+    const part = partOf(fields);
+    return isObject(part) ? [{ who, fields: part }] : [];
+  });
+  return listed.length > 0 ? listed : managers.filter(({ fields }) => isEmpty(fields));
+}
+
+export function writtenByUs(managers: Managers): boolean {
+  return managers.some(({ who }) => who === "us");
+}
+
+export function writtenSinceByOthers(managers: Managers): boolean {
+  return !writtenByUs(managers) && managers.some(({ who }) => who === "since");
+}

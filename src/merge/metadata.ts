@@ -1,0 +1,50 @@
+import { objectAt } from "../model/json.ts";
+import { LAST_APPLIED, STACK_LABEL, STACK_NAMESPACE_LABEL, PATCH_RECORD_PREFIX } from "../model/marks.ts";
+import type { KubeObject } from "../model/object.ts";
+import { changeFields, isEmpty, withField } from "./values.ts";
+
+type Block = "labels" | "annotations";
+
+export const OWNER_LABELS = [STACK_LABEL, STACK_NAMESPACE_LABEL];
+
+export function isRecordKey(annotation: string): boolean {
+  return annotation === LAST_APPLIED || annotation.startsWith(PATCH_RECORD_PREFIX);
+}
+
+export function keysIn(object: KubeObject, block: Block): string[] {
+  return Object.keys(objectAt(object.metadata, block));
+}
+
+/** Sets labels or annotations, and removes those given as undefined. */
+export function withEntries(object: KubeObject, block: Block, entries: Record<string, string | undefined>): KubeObject {
+  const old = objectAt(object.metadata, block);
+  const changed = changeFields(old, Object.keys(entries), (_, key) => entries[key]);
+  if (changed === old) return object;
+  return { ...object, metadata: withField(object.metadata, block, isEmpty(changed) ? undefined : changed) };
+}
+
+export function withoutEntries(object: KubeObject, block: Block, keys: string[]): KubeObject {
+  return withEntries(object, block, Object.fromEntries(keys.map((key) => [key, undefined])));
+}
+
+const BOOKKEEPING = [
+  "uid",
+  "resourceVersion",
+  "generation",
+  "creationTimestamp",
+  "deletionTimestamp",
+  "deletionGracePeriodSeconds",
+  "managedFields",
+  "selfLink",
+];
+
+// Controllers raise these on every rollout.
+const COUNTERS = ["deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"];
+
+/** Without what the server, its controllers and the tools that apply objects write down for themselves. */
+export function withoutBookkeeping(object: KubeObject, records: string[]): KubeObject {
+  const metadata = changeFields(object.metadata, BOOKKEEPING, () => undefined);
+  const unlabelled = withoutEntries(withField(object, "metadata", metadata), "labels", OWNER_LABELS);
+  const annotations = [...keysIn(object, "annotations").filter(isRecordKey), ...records, ...COUNTERS];
+  return withoutEntries(unlabelled, "annotations", annotations);
+}

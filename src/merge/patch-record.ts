@@ -1,0 +1,64 @@
+import { digestOf } from "../model/digest.ts";
+import { Failure } from "../model/errors.ts";
+import { isObject, type JsonObject } from "../model/json.ts";
+import type { Manifest } from "../model/manifest.ts";
+import { PATCH_RECORD_PREFIX } from "../model/marks.ts";
+import { idOf, type KubeObject } from "../model/object.ts";
+import type { FieldPath } from "../model/sensitive.ts";
+import type { Stack } from "../model/stack.ts";
+import { annotationText, fitAnnotation, readAnnotation } from "./annotation.ts";
+import { blankPaths, blankSecrets } from "./blanks.ts";
+import { ignoredPaths, withoutIgnored } from "./ignore.ts";
+import { shapeOf } from "./kind-shapes.ts";
+import { isRecordKey, keysIn, withEntries, withoutEntries } from "./metadata.ts";
+import { recordedForm } from "./record.ts";
+import { secretValuePaths } from "./secret-paths.ts";
+
+export interface PatchRecord {
+  /** The fields that the manifest sets. */
+  object: JsonObject;
+  /** What those fields, and any that they displaced, held before. One that is missing here was added. */
+  before: JsonObject;
+}
+
+export function patchRecordKey({ name, namespace }: Stack): string {
+  return PATCH_RECORD_PREFIX + digestOf([namespace, name]).slice(0, 12);
+}
+
+export function readPatchRecord(live: KubeObject, stack: Stack): PatchRecord | undefined {
+  const { object, before } = readAnnotation(live, patchRecordKey(stack))?.content ?? {};
+  return isObject(object) && isObject(before) ? { object, before } : undefined;
+}
+
+/** The part of a manifest that is to be set on someone else's object. */
+export function patchedFields(manifest: Manifest): Manifest {
+  const { object } = manifest;
+  const controls = keysIn(object, "annotations").filter((key) => key.startsWith("tfk8s.io/"));
+  const fields = withoutIgnored(withoutEntries(object, "annotations", controls), ignoredPaths(object), shapeOf(object));
+  return { ...manifest, object: { ...fields, metadata: { ...fields.metadata, name: object.metadata.name } } };
+}
+
+/** The paths that any stack's record on the object marks as sensitive. */
+export function recordedSensitivePaths(live: KubeObject): FieldPath[] {
+  const keys = keysIn(live, "annotations").filter(isRecordKey);
+  return keys.flatMap((key) => readAnnotation(live, key)?.sensitive ?? []);
+}
+
+export function withPatchRecord(patched: KubeObject, fields: Manifest, before: JsonObject, stack: Stack): KubeObject {
+  const key = patchRecordKey(stack);
+  const secret = [...fields.sensitive, ...recordedSensitivePaths(patched), ...secretValuePaths(patched)];
+  const content = {
+    stack: { name: stack.name, namespace: stack.namespace },
+    object: recordedForm(fields),
+    before: blankSecrets(before, secret, shapeOf(patched), patched),
+    sensitive: fields.sensitive.length > 0 ? blankPaths(fields.sensitive, patched) : undefined,
+  };
+  const text = fitAnnotation(annotationText(content), patched, key);
+  if (text !== undefined) return withEntries(patched, "annotations", { [key]: text });
+  throw new Failure({
+    message: "The values that this patch overwrites are too large to keep in an annotation, so it could not be undone.",
+    object: idOf(patched),
+    source: fields.source,
+    next: "Patch fewer fields, or manage the whole object: remove tfk8s.io/mode and pass --adopt.",
+  });
+}

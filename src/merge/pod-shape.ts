@@ -1,0 +1,97 @@
+import { at, own, type JsonObject } from "../model/json.ts";
+import { PLAIN, type Shape } from "./shape.ts";
+
+export const FREE_MAP: Shape = { each: PLAIN };
+export const QUANTITY: Shape = { quantity: true };
+export const QUANTITIES: Shape = { each: QUANTITY };
+export const RESOURCES: Shape = { fields: { limits: QUANTITIES, requests: QUANTITIES } };
+
+export function listBy(key: string | string[], items: Shape = PLAIN): Shape {
+  return { key: [key].flat(), shared: true, items };
+}
+
+function isSet(wanted: JsonObject, field: string): boolean {
+  return (own(wanted, field) ?? null) !== null;
+}
+
+/** Fields of which the server accepts only one. */
+export function oneOf(...alternatives: string[]): Shape {
+  return {
+    displaces: (wanted, field) => alternatives.includes(field) && alternatives.some((other) => isSet(wanted, other)),
+  };
+}
+
+/** A named list item whose other fields are all alternatives, as the sources of a volume are. */
+const NAMED_CHOICE: Shape = {
+  displaces: (wanted) => Object.keys(wanted).some((field) => field !== "name" && isSet(wanted, field)),
+};
+
+const HTTP_GET: Shape = { defaults: { scheme: "HTTP" } };
+const PROBE: Shape = { ...oneOf("exec", "httpGet", "tcpSocket", "grpc"), fields: { httpGet: HTTP_GET } };
+const HOOK: Shape = oneOf("exec", "httpGet", "tcpSocket", "sleep");
+const FIELD_REFERENCES: Record<string, Shape> = {
+  fieldRef: { defaults: { apiVersion: "v1" } },
+  resourceFieldRef: { defaults: { divisor: "0" }, fields: { divisor: QUANTITY } },
+};
+const DOWNWARD_API: Shape = { fields: { items: { items: { fields: FIELD_REFERENCES } } } };
+
+const VARIABLE: Shape = {
+  ...oneOf("value", "valueFrom"),
+  defaults: { value: "" },
+  fields: {
+    valueFrom: {
+      ...oneOf("fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef", "fileKeyRef"),
+      fields: FIELD_REFERENCES,
+    },
+  },
+};
+
+const CONTAINERS: Shape = listBy("name", {
+  defaults: { stdin: false, tty: false },
+  fields: {
+    env: { ...listBy("name", VARIABLE), claim: (variable) => at(variable, "name") },
+    ports: {
+      ...listBy(["containerPort", "protocol"], { defaults: { protocol: "TCP" } }),
+      claim: (port) => at(port, "name"),
+    },
+    volumeMounts: listBy("mountPath", { defaults: { readOnly: false, subPath: "" } }),
+    volumeDevices: listBy("devicePath"),
+    resources: RESOURCES,
+    livenessProbe: PROBE,
+    readinessProbe: PROBE,
+    startupProbe: PROBE,
+    lifecycle: { fields: { postStart: HOOK, preStop: HOOK } },
+  },
+});
+
+export const CLAIM_SPEC: Shape = {
+  defaults: { volumeMode: "Filesystem" },
+  fields: { resources: RESOURCES, volumeName: { assigned: true } },
+};
+
+export const POD_SPEC: Shape = {
+  defaults: { hostNetwork: false, hostPID: false, hostIPC: false, priorityClassName: "" },
+  fields: {
+    containers: CONTAINERS,
+    initContainers: CONTAINERS,
+    ephemeralContainers: CONTAINERS,
+    imagePullSecrets: listBy("name"),
+    schedulingGates: listBy("name"),
+    hostAliases: listBy("ip"),
+    topologySpreadConstraints: listBy(["topologyKey", "whenUnsatisfiable"]),
+    resourceClaims: listBy("name", NAMED_CHOICE),
+    volumes: listBy("name", {
+      ...NAMED_CHOICE,
+      fields: {
+        emptyDir: { fields: { sizeLimit: QUANTITY } },
+        downwardAPI: DOWNWARD_API,
+        projected: { fields: { sources: { items: { fields: { downwardAPI: DOWNWARD_API } } } } },
+        ephemeral: { fields: { volumeClaimTemplate: { fields: { spec: CLAIM_SPEC } } } },
+      },
+    }),
+    nodeSelector: FREE_MAP,
+    nodeName: { assigned: true },
+    overhead: QUANTITIES,
+    resources: RESOURCES,
+  },
+};

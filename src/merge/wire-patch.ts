@@ -1,0 +1,48 @@
+import { equal, isObject, own, put, type Json, type JsonObject } from "../model/json.ts";
+import { labelOf, uidOf } from "../model/object.ts";
+import { OWNER_LABELS } from "./metadata.ts";
+import { fieldsOf } from "./values.ts";
+
+/** The JSON merge patch (RFC 7386) that turns `live` into `wanted`, or undefined if they are equal. */
+export function mergePatch(live: JsonObject, wanted: JsonObject): JsonObject | undefined {
+  if (live === wanted) return undefined;
+  let patch: JsonObject | undefined;
+  for (const field of fieldsOf(live, wanted)) {
+    const [old, value] = [own(live, field), own(wanted, field)];
+    let change: Json | undefined;
+    if (isObject(old) && isObject(value)) change = mergePatch(old, value);
+    else if (!equal(old, value)) change = value ?? null;
+    if (change !== undefined) put((patch ??= {}), field, change);
+  }
+  return patch;
+}
+
+/**
+ * The same change as a JSON patch (RFC 6902) that needs no resourceVersion. It fails if the object, its owner or a
+ * value that it touches is no longer what was read, and is indifferent to everything else.
+ */
+export function guardedPatch(live: JsonObject, wanted: JsonObject): Json[] {
+  const owner = OWNER_LABELS.map((label) => test(pointer("/metadata/labels", label), labelOf(live, label)));
+  const hasLabels = isObject(live.metadata) && isObject(live.metadata.labels);
+  return [test("/metadata/uid", uidOf(live)), ...(hasLabels ? owner : []), ...operations(live, wanted, "")];
+}
+
+function operations(live: JsonObject, wanted: JsonObject, parent: string): Json[] {
+  return [...fieldsOf(live, wanted)].flatMap((field) => {
+    const [old, value] = [own(live, field), own(wanted, field)];
+    const path = pointer(parent, field);
+    if (equal(old, value)) return [];
+    if (isObject(old) && isObject(value)) return operations(old, value, path);
+    if (value === undefined) return [test(path, old), { op: "remove", path }];
+    return [test(path, old), { op: old === undefined ? "add" : "replace", path, value }];
+  });
+}
+
+/** To the API server, a test for null also passes where the field is absent. */
+function test(path: string, value: Json | undefined): JsonObject {
+  return { op: "test", path, value: value ?? null };
+}
+
+function pointer(parent: string, field: string): string {
+  return `${parent}/${field.replaceAll("~", "~0").replaceAll("/", "~1")}`;
+}
