@@ -56,5 +56,8 @@ export function isPassing(error: ApiError): boolean {
   if (isDenial(error)) return false;
   // A 404 that names nothing comes from a proxy, or from a server that does not serve a new CRD yet.
   if (error.status === 404) return error.subject.name === "";
+  // Controllers fill these in a moment after a Namespace or a quota is made.
+  if (error.status === 403)
+    return /serviceaccount "default" not found|status unknown for quota/.test(error.serverMessage);
   return error.status === 408 || error.status === 429 || (error.status >= 500 && error.status !== 501);
 }

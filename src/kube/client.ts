@@ -16,12 +16,14 @@ export interface Request {
   body?: unknown;
   contentType?: string;
   accept?: string;
-  /** The object that the server's warnings are about. */
+  /** The user's object that this request writes. Warnings about tfk8s's own requests are not shown. */
   about?: ObjectId;
   /** Gives up on passing faults at this time, in place of the run's deadline. */
   retryUntil?: number;
   /** Skips the queue and the write gate, and outlives an interruption: for the lock and the inventory. */
   urgent?: boolean;
+  /** Once sent, it is seen through despite an interruption, because its answer decides what must be cleaned up. */
+  finish?: boolean;
 }
 
 export interface Client {
@@ -88,7 +90,7 @@ export function createClient(
       clockOffset = (Date.parse(response.headers.date ?? "") || Date.now()) - Date.now();
       // One 429 holds back every request, not only the one that met it.
       if (response.status === 429) throttledUntil = Math.min(Date.now() + retryAfter(response), client.deadline);
-      warn(response, request.about);
+      if (request.about) warn(response, request.about);
       return response;
     } finally {
       emit({
@@ -101,7 +103,7 @@ export function createClient(
     }
   }
 
-  function warn({ headers }: WireResponse, object: ObjectId | undefined): void {
+  function warn({ headers }: WireResponse, object: ObjectId): void {
     for (const [, quoted = ""] of String(headers.warning ?? "").matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)) {
       const text = redact(quoted.replace(/\\(.)/g, "$1"));
       if (!warned.has(text)) emit({ type: "warning", text, object });
@@ -115,7 +117,7 @@ export function createClient(
       path: withQuery(request.path, request.query),
       headers: { accept: request.accept ?? "application/json" },
       silence: request.urgent ? URGENT_SILENCE : silence,
-      signal: request.urgent ? undefined : signal,
+      signal: request.urgent || request.finish ? undefined : signal,
     };
     if (request.body !== undefined) {
       wire.body = stringifyJson(request.body);

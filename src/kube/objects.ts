@@ -7,7 +7,7 @@ import type { Client, Request } from "./client.ts";
 import { collectionPath, objectPath, type Endpoint, type Query } from "./paths.ts";
 
 type Place = { namespace: string; name: string };
-export type Options = Pick<Request, "retryUntil" | "urgent" | "about">;
+export type Options = Pick<Request, "retryUntil" | "urgent" | "finish" | "about">;
 export type WriteOptions = Options & { dryRun?: boolean };
 
 export const FIELD_MANAGER = "tfk8s";

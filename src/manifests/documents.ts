@@ -1,4 +1,5 @@
 import { Failure, type Problem } from "../model/errors.ts";
+import { LIMITS, TOO_MANY_LINES } from "./limits.ts";
 
 /** One YAML document of a file. */
 export interface Document {
@@ -70,10 +71,21 @@ export function skipComments(text: string, position: number): number {
   return position;
 }
 
-function countLines(text: string): number {
+function countLines(text: string, end = "\n"): number {
   let count = 0;
-  for (let i = text.indexOf("\n"); i >= 0; i = text.indexOf("\n", i + 1)) count++;
+  for (let i = text.indexOf(end); i >= 0; i = text.indexOf(end, i + 1)) count++;
   return count;
+}
+
+export function checkLength(file: string, text: string): void {
+  if (text.length > LIMITS.fileLines && Math.max(countLines(text), countLines(text, "\r")) > LIMITS.fileLines)
+    throw new Failure({ ...TOO_MANY_LINES, source: { file } });
+}
+
+/** CR CR LF is what a second conversion to Windows line ends leaves; kubectl reads it as one line end too. */
+export function withLineFeeds(file: string, text: string): string {
+  checkLength(file, text);
+  return text.replace(/\r\r\n|\r\n?/g, "\n");
 }
 
 export function lineAt(document: Document, position: number): number {

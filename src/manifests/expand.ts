@@ -1,7 +1,15 @@
 import type { Failure, Problem } from "../model/errors.ts";
 import { put, type Json, type JsonObject } from "../model/json.ts";
 import { failureAt, firstLine, type Document } from "./documents.ts";
-import { DOCUMENT_TOO_LARGE, LIMITS, TOO_DEEP, TOO_MANY_VALUES, TOO_MUCH_TEXT, type Usage } from "./limits.ts";
+import {
+  COLLECTION_WEIGHT,
+  DOCUMENT_TOO_LARGE,
+  LIMITS,
+  TOO_DEEP,
+  TOO_MANY_VALUES,
+  TOO_MUCH_TEXT,
+  type Usage,
+} from "./limits.ts";
 import { lineOf, type Position } from "./lines.ts";
 import { NULL_TOKEN, TEXT_TOKENS, TOKEN_PREFIX, typedSlot, type Slot } from "./slots.ts";
 
@@ -30,11 +38,12 @@ export function expand(parsed: Json, document: Document, slots: Slot[], usage: U
 
 /** `filled` is set within a slot's value, which is data and never searched for tokens. */
 function copy(node: Json, walk: Walk, filled: boolean): Json {
-  if (++walk.usage.values > walk.lastValue) throw overLimit(walk, DOCUMENT_TOO_LARGE);
+  walk.usage.values += typeof node === "object" && node !== null ? COLLECTION_WEIGHT : 1;
+  if (walk.usage.values > walk.lastValue) throw overLimit(walk, DOCUMENT_TOO_LARGE);
   if (walk.usage.values > LIMITS.totalValues) throw overLimit(walk, TOO_MANY_VALUES);
   if (typeof node === "string") {
     if (node === NULL_TOKEN) return null;
-    return !filled && hasTokens(node, walk) ? fill(node, walk) : charge(node, walk);
+    return !filled && hasTokens(node) ? fill(node, walk) : charge(node, walk);
   }
   if (node === null) return null;
   if (typeof node !== "object") {
@@ -59,7 +68,8 @@ function copyMap(node: JsonObject, walk: Walk, filled: boolean): JsonObject {
   let hasSensitiveKey = false;
   for (const written of Object.keys(node)) {
     let key = written;
-    if (!filled && hasTokens(written, walk)) {
+    walk.usage.values++;
+    if (!filled && hasTokens(written)) {
       const { text, sensitive } = fillText(written, walk);
       hasSensitiveKey ||= sensitive;
       key = text;
@@ -82,8 +92,9 @@ function checkKey(key: string, map: JsonObject, walk: Walk): void {
     throw invalid(walk, "With its values filled in, this map has a duplicate key.", "Remove one of the two.");
 }
 
-function hasTokens(text: string, walk: Walk): boolean {
-  return walk.slots.length > 0 && text.includes(TOKEN_PREFIX);
+/** The search also joins the pieces in which the parser leaves a block scalar, which take many times its memory. */
+function hasTokens(text: string): boolean {
+  return text.includes(TOKEN_PREFIX);
 }
 
 function fill(scalar: string, walk: Walk): Json {

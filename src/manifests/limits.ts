@@ -1,17 +1,22 @@
 import { MEBIBYTE } from "../model/input.ts";
 
-/** Stated in docs/manifests.md. "Values" are maps, lists and scalars, counted after aliases and references expand. */
+/** Stated in docs/manifests.md. Values are counted after aliases and references expand, and keys count too. */
 export const LIMITS = {
   fileBytes: 64 * MEBIBYTE,
+  fileLines: 2_000_000,
   totalBytes: 128 * MEBIBYTE,
   variableFileBytes: 16 * MEBIBYTE,
   objects: 50_000,
   depth: 200,
-  documentValues: 1_000_000,
-  totalValues: 5_000_000,
+  documentReferences: 100_000,
+  documentValues: 3_000_000,
+  totalValues: 10_000_000,
   downloadSeconds: 60,
   redirects: 10,
 };
+
+/** A map or list counts as this many values, in line with the memory that it takes. */
+export const COLLECTION_WEIGHT = 4;
 
 /** What one run has taken so far. */
 export interface Usage {
@@ -19,7 +24,7 @@ export interface Usage {
   characters: number;
 }
 
-export function withCommas(count: number): string {
+function withCommas(count: number): string {
   return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
@@ -31,6 +36,16 @@ export const TOO_DEEP = {
 export const DOCUMENT_TOO_LARGE = {
   message: `With its aliases expanded, this document passes the limit of ${withCommas(LIMITS.documentValues)} values.`,
   next: "Check for aliases that multiply, or split a long List into documents.",
+};
+
+export const TOO_MANY_LINES = {
+  message: `It is longer than the limit of ${withCommas(LIMITS.fileLines)} lines.`,
+  next: "Check that it is the right file, or split it.",
+};
+
+export const TOO_MANY_REFERENCES = {
+  message: `This document passes the limit of ${withCommas(LIMITS.documentReferences)} references.`,
+  next: "Split it into several documents.",
 };
 
 export const TOO_MANY_VALUES = {

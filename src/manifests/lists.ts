@@ -12,10 +12,9 @@ export interface Candidate extends Expanded {
 }
 
 /** The document itself, or the items if it is a List. */
-export function candidatesOf(expanded: Expanded, document: Document): Candidate[] {
-  const { value } = expanded;
+export function candidatesOf({ value, sensitive, typed }: Expanded, document: Document): Candidate[] {
   if (value === null) return [];
-  if (!isList(value)) return [{ ...expanded, document, position: [], line: firstLine(document) }];
+  if (!isList(value)) return [{ value, sensitive, typed, document, position: [], line: firstLine(document) }];
   if (!Array.isArray(value.items)) {
     throw failureAt(document, lineOf(document, ["items"]), {
       message: 'This List has no list under "items".',
@@ -23,19 +22,19 @@ export function candidatesOf(expanded: Expanded, document: Document): Candidate[
     });
   }
   const findLine = lineFinder(document, 2);
-  const sensitive = byItem(expanded.sensitive);
-  const typed = byItem(expanded.typed);
+  const sensitiveIn = byItem(sensitive);
+  const typedIn = byItem(typed);
   const kind = value.kind.slice(0, -"List".length);
   // These positions cover every item, or the type that items take from the List.
-  const inherited = expanded.sensitive
+  const inherited = sensitive
     .filter(([field, item]) => field !== "metadata" && item === undefined)
     .map((position) => (position[0] === "items" ? [] : position));
   return value.items.map((item, i) => {
     const untyped = kind !== "" && isObject(item) && item.kind === undefined && item.apiVersion === undefined;
     return {
       value: untyped ? { apiVersion: value.apiVersion, kind, ...item } : item,
-      sensitive: [...inherited, ...(sensitive.get(i) ?? [])],
-      typed: typed.get(i) ?? [],
+      sensitive: [...inherited, ...(sensitiveIn.get(i) ?? [])],
+      typed: typedIn.get(i) ?? [],
       document,
       position: ["items", i],
       line: findLine(["items", i]),

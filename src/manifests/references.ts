@@ -3,8 +3,8 @@ import { at, isObject, type Json } from "../model/json.ts";
 import { rememberSecret } from "../model/secrets.ts";
 import { nearest } from "../model/suggest.ts";
 import type { Scope, Value } from "../model/values.ts";
-import { failureAt, firstLine, lineAt, type Document } from "./documents.ts";
-import { DOCUMENT_TOO_LARGE, LIMITS } from "./limits.ts";
+import { failureAt, lineAt, type Document } from "./documents.ts";
+import { LIMITS, TOO_MANY_REFERENCES } from "./limits.ts";
 import { losslessScalar } from "./scalars.ts";
 import { textToken, type Slot } from "./slots.ts";
 
@@ -62,7 +62,7 @@ export function holdReferences(document: Document, slots: Slot[], scope: Scope, 
     };
     text += document.text.slice(copied, index) + textToken(slots, slot);
     copied = index + written.length;
-    if (slots.length > LIMITS.documentValues) throw failureAt(document, firstLine(document), DOCUMENT_TOO_LARGE);
+    if (slots.length > LIMITS.documentReferences) refuse(TOO_MANY_REFERENCES);
   }
   return { ...document, text: text + document.text.slice(copied) };
 }

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { addAbortSignal } from "node:stream";
 import { Failure } from "../model/errors.ts";
 import { decodeText, readStream, readText, unreadable } from "../model/input.ts";
+import { withLineFeeds } from "./documents.ts";
 import { filesIn, isTemplateName } from "./folders.ts";
 import { LIMITS, TOO_MUCH_TEXT } from "./limits.ts";
 import { isUrl, printableUrl } from "./urls.ts";
@@ -34,18 +35,13 @@ export async function readSources(sources: Sources, signal?: AbortSignal): Promi
       signal?.throwIfAborted();
       if ((size += source.text.length) > LIMITS.totalBytes)
         throw new Failure({ ...TOO_MUCH_TEXT, source: { file: source.file } });
-      texts.push({ ...source, text: withLineFeeds(source.text) });
+      texts.push({ ...source, text: withLineFeeds(source.file, source.text) });
     }
   } catch (error) {
     signal?.throwIfAborted();
     throw error;
   }
   return texts;
-}
-
-/** CR CR LF is what a second conversion to Windows line ends leaves; kubectl reads it as one line end too. */
-export function withLineFeeds(text: string): string {
-  return text.replace(/\r\r\n|\r\n?/g, "\n");
 }
 
 async function* eachSource(sources: Sources, signal: AbortSignal | undefined): AsyncGenerator<SourceText> {

@@ -4,7 +4,7 @@ import { MEBIBYTE } from "../model/input.ts";
 import type { Json } from "../model/json.ts";
 import { rememberSecret } from "../model/secrets.ts";
 import type { Scope } from "../model/values.ts";
-import { skipComments, type Document } from "./documents.ts";
+import { checkLength, skipComments, type Document } from "./documents.ts";
 import { LIMITS } from "./limits.ts";
 import { NULL_TOKEN, TOKEN_PREFIX, typedToken, type Slot } from "./slots.ts";
 import type { Listener } from "./yaml.ts";
@@ -23,6 +23,7 @@ export async function renderFile(
 ): Promise<{ text: string; sensitive: Span[] }> {
   const { renderTemplate } = await import("../template/render.ts");
   const { text, sensitive } = renderTemplate(template, { file, scope, readFile, onUse: (name) => used.add(name) });
+  checkLength(file, text);
   for (const { start, end } of sensitive) rememberSecret(text.slice(start, end));
   return { text, sensitive: sensitive.toSorted((a, b) => a.start - b.start) };
 }

@@ -3,12 +3,11 @@ import { readText } from "../model/input.ts";
 import { entriesOf, isObject, type Json } from "../model/json.ts";
 import { rememberSecret } from "../model/secrets.ts";
 import type { Value } from "../model/values.ts";
-import { failureAt, firstLine, splitDocuments } from "./documents.ts";
+import { failureAt, firstLine, splitDocuments, withLineFeeds } from "./documents.ts";
 import { expand } from "./expand.ts";
 import { LIMITS } from "./limits.ts";
 import { isVariableName } from "./references.ts";
 import { kubectlScalar, variableScalar } from "./scalars.ts";
-import { withLineFeeds } from "./sources.ts";
 import { parseYaml } from "./yaml.ts";
 
 export interface VariableOptions {
@@ -56,8 +55,8 @@ function splitPair(flag: string, pair: string, index: number): [string, string] 
 }
 
 async function readFile(path: string): Promise<Iterable<[string, Json]>> {
-  const text = withLineFeeds(await readText(path, LIMITS.variableFileBytes));
   const file = path === "-" ? "stdin" : path;
+  const text = withLineFeeds(file, await readText(path, LIMITS.variableFileBytes));
   if (/\.(?:tfvars|hcl)$/i.test(file)) return (await import("../template/tfvars.ts")).parseTfvars(text, file);
   const [document, second] = splitDocuments(file, text, false);
   if (document === undefined) return [];

@@ -2,7 +2,7 @@ import { load, YAMLException, type EventType, type LoadOptions, type Mark } from
 import type { Problem } from "../model/errors.ts";
 import type { Json } from "../model/json.ts";
 import { failureAt, firstLine, lineAt, type Document } from "./documents.ts";
-import { DOCUMENT_TOO_LARGE, LIMITS, TOO_DEEP } from "./limits.ts";
+import { COLLECTION_WEIGHT, DOCUMENT_TOO_LARGE, LIMITS, TOO_DEEP } from "./limits.ts";
 import { schemaOf, type Dialect } from "./scalars.ts";
 
 /** The part of js-yaml's state that listeners here use. */
@@ -22,8 +22,9 @@ export function parseYaml(document: Document, dialect: Dialect, listener?: Liste
     schema: schemaOf(dialect),
     // The parser counts a level or two that the result does not have.
     maxDepth: LIMITS.depth + 3,
-    maxTotalMergeKeys: LIMITS.documentValues,
-    listener: document.text.length > LIMITS.documentValues ? counting(document, listener) : listener,
+    maxTotalMergeKeys: LIMITS.documentValues / 2,
+    listener:
+      document.text.length * COLLECTION_WEIGHT > LIMITS.documentValues ? counting(document, listener) : listener,
   };
   try {
     // js-yaml would drop a byte order mark, and shift every position by one.
@@ -39,11 +40,10 @@ export function parseYaml(document: Document, dialect: Dialect, listener?: Liste
 
 /** Stops a huge document while it is being parsed, before it has filled the memory. */
 function counting(document: Document, listener: Listener | undefined): Listener {
-  let nodes = 0;
+  let values = 0;
   return (event, state) => {
-    // Keys are nodes too.
-    if (event === "open" && ++nodes > 2 * LIMITS.documentValues)
-      throw failureAt(document, firstLine(document), DOCUMENT_TOO_LARGE);
+    if (event === "close") values += state.kind === "mapping" || state.kind === "sequence" ? COLLECTION_WEIGHT : 1;
+    if (values > LIMITS.documentValues) throw failureAt(document, firstLine(document), DOCUMENT_TOO_LARGE);
     listener?.(event, state);
   };
 }

@@ -13,3 +13,12 @@ export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+export function memoized<K, V>(compute: (key: K) => V): (key: K) => V {
+  const known = new Map<K, { value: V }>();
+  return (key) => {
+    const result = known.get(key) ?? { value: compute(key) };
+    known.set(key, result);
+    return result.value;
+  };
+}

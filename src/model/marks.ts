@@ -10,6 +10,9 @@ export const LAST_APPLIED = "tfk8s.io/last-applied";
 export const PATCH_RECORD_PREFIX = "tfk8s.io/patch-";
 /** On a Pod template. */
 export const RESTART_STAMP = "tfk8s.io/restart-stamp";
+/** On the ConfigMap that holds an inventory. */
+export const INVENTORY_LABEL = "tfk8s.io/inventory";
+export const LOCK = "tfk8s.io/lock";
 export const KUBECTL_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 // Written by users on manifests.

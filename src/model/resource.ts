@@ -16,3 +16,13 @@ export interface Catalog {
   /** Groups whose API did not answer: their kinds are unknown, not absent. */
   staleGroups: string[];
 }
+
+/** The kind at this version if it is served, or else at the preferred one. */
+export function findResource(
+  { resources }: Pick<Catalog, "resources">,
+  { group, kind }: Pick<Resource, "group" | "kind">,
+  apiVersion?: string,
+): Resource | undefined {
+  const versions = resources.filter((resource) => resource.kind === kind && resource.group === group);
+  return versions.find((resource) => resource.apiVersion === apiVersion) ?? versions[0];
+}

@@ -19,7 +19,8 @@ export interface RenderOptions {
 }
 
 /** The text that Terraform's `templatefile()` gives, and the spans of it that derive from a sensitive value. */
-export function renderTemplate(text: string, options: RenderOptions): Output {
+export function renderTemplate(template: string, options: RenderOptions): Output {
+  const text = template.normalize();
   return locating(options.file, text, () => {
     resetSteps();
     const parts = parseFile(text, parseExpression, parseTemplate);

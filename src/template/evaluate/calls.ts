@@ -7,6 +7,8 @@ import { isCollection, isNumber, markedIf, scalar, type Value } from "../values/
 import { numberText } from "../values/digits.ts";
 import { attempt, type Attempt, type Context } from "./context.ts";
 
+const PICKS_ONE_MEMBER = ["lookup", "element"];
+
 export function functionNames(): string[] {
   return [...Object.keys(FUNCTIONS), "try", "can"];
 }
@@ -16,11 +18,11 @@ export function evaluateCall(call: Call, context: Context): Value {
   const args = call.args.map((arg) => context.evaluate(arg, context));
   // No function needs to know about sensitivity: whatever it makes of a sensitive argument is sensitive.
   const sensitive = args.some((arg) => arg.tainted);
-  const spread = call.expanded ? args.splice(-1).flatMap(expand) : [];
-  const result = run(call.name, args.concat(spread), context);
+  const values = call.expanded ? [...args.slice(0, -1), ...args.slice(-1).flatMap(expand)] : args;
+  const result = run(call.name, values, context);
   if (sensitive && typeof result.data === "string") {
     context.derived.add(result.data);
-    for (const arg of args.concat(spread)) if (!["lookup", "element"].includes(call.name)) noteLeaves(arg, context);
+    if (!PICKS_ONE_MEMBER.includes(call.name)) for (const value of values) noteLeaves(value, context);
   }
   return markedIf(sensitive, result);
 }
@@ -47,7 +49,7 @@ function checkCount(name: string, given: number, fewest: number, most: number): 
   throw new Mistake(`${name}() takes ${wanted} ${noun}, not ${given}.`, "Correct the call.");
 }
 
-/** What is written out as JSON or YAML is parsed again later, so each part of it may turn up alone. */
+/** What is joined or encoded into text may be taken apart again, so each part of it may turn up alone. */
 function noteLeaves({ data, tainted, sensitive }: Value, context: Context): void {
   spend(1);
   if (!tainted) return;

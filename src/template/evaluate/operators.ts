@@ -1,4 +1,5 @@
 import { Mistake } from "../errors.ts";
+import { spend } from "../limits.ts";
 import type { BinaryOperator, Expression } from "../syntax/tree.ts";
 import { asBool, asNumber, convert, equals, typeOf } from "../values/convert.ts";
 import { sameNumber } from "../values/digits.ts";
@@ -62,16 +63,21 @@ export function evaluateConditional(node: Node<"conditional">, context: Context)
   const condition = context.evaluate(node.condition, context);
   const holds = asBool(condition, "The condition");
   const value = context.evaluate(holds ? node.whenTrue : node.whenFalse, context);
-  const types = [typeOf(value), typeOfUntaken(holds ? node.whenFalse : node.whenTrue, context)];
-  const known = types.filter((type) => type.kind !== "dynamic");
-  const type = known.length === 2 ? unify(types) : (known[0] ?? DYNAMIC);
+  const type = commonType(typeOf(value), typeOfUntaken(holds ? node.whenFalse : node.whenTrue, context));
   if (type) return markedIf(condition.tainted, convert(value, type, "The result"));
   throw new Mistake("The two results of the conditional have no type in common.", "Give both the same type.");
 }
 
+function commonType(a: Type, b: Type): Type | undefined {
+  return a.kind === "dynamic" ? b : b.kind === "dynamic" ? a : unify([a, b]);
+}
+
 /** The branch not taken may fail, and what is known of its type still counts: `true ? 1 : "a${m.absent}"` is "1". */
 function typeOfUntaken(node: Expression, context: Context): Type {
+  spend(1);
   if (node.kind === "template") return STRING;
+  if (node.kind === "conditional")
+    return commonType(typeOfUntaken(node.whenTrue, context), typeOfUntaken(node.whenFalse, context)) ?? DYNAMIC;
   if (node.kind === "group") return typeOfUntaken(node.inner, context);
   if (node.kind === "unary" || node.kind === "binary") return "+-*/%".includes(node.operator) ? NUMBER : BOOL;
   if (node.kind === "tuple")

@@ -32,7 +32,7 @@ function renderPart(part: Part, context: Context, output: Output): boolean {
   spend(1);
   switch (part.kind) {
     case "text":
-      write(part.text.normalize(), output);
+      write(part.text, output);
       return false;
     case "insert": {
       const value = context.evaluate(part.value, context);

@@ -1,6 +1,6 @@
 import { Mistake } from "../errors.ts";
 import { spend } from "../limits.ts";
-import { asEntries, asInteger, asItems, asString, convert, elementOf } from "../values/convert.ts";
+import { asEntries, asInt64, asItems, asString, convert, elementOf } from "../values/convert.ts";
 import { equals, typeOf, wrongKind } from "../values/convert.ts";
 import { encodeJson } from "../values/json.ts";
 import { counted } from "../values/number.ts";
@@ -29,7 +29,8 @@ function lookup(args: Arguments): Value {
 
 function element(args: Arguments): Value {
   const items = argument(args, 0, asItems);
-  const found = items.at(argument(args, 1, asInteger) % items.length);
+  const index = argument(args, 1, asInt64);
+  const found = items.length > 0 && items.at(Number(index % BigInt(items.length)));
   if (found) return found;
   throw badCall("element() cannot take an empty list.");
 }

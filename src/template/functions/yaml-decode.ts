@@ -1,5 +1,5 @@
 import { FAILSAFE_SCHEMA, loadAll, Type, YAMLException, type LoadOptions, type Schema, type State } from "js-yaml";
-import { Mistake, Refusal } from "../errors.ts";
+import { Mistake } from "../errors.ts";
 import { checkDepth, MAX_DEPTH, spend } from "../limits.ts";
 import { asEntries, asString } from "../values/convert.ts";
 import type { Float } from "../values/number.ts";
@@ -99,7 +99,7 @@ export function decodeYaml(text: string): Value {
     if (documents.length === 1 && !isBlank) return valueOf(documents[0]);
     throw badCall("yamldecode() takes exactly one YAML document.");
   } catch (error) {
-    if (error instanceof Refusal || !(error instanceof YAMLException)) throw error;
+    if (!(error instanceof YAMLException)) throw error;
     // The parser's message quotes the text.
     throw new Mistake("The argument of yamldecode() is not valid YAML.", "Check its syntax, tags and anchors.");
   }

@@ -106,7 +106,7 @@ function parseSteps(cursor: Cursor): Step[] {
 
 function parseDotted(cursor: Cursor): Step {
   const key = parseNumeral(cursor, true);
-  return key ? { kind: "index", key } : { kind: "attribute", name: expectName(cursor).normalize() };
+  return key ? { kind: "index", key } : { kind: "attribute", name: expectName(cursor) };
 }
 
 /** Unlike `[*]`, which takes every step after it, `.*` takes only the dotted ones. */

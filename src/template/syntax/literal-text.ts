@@ -1,6 +1,6 @@
 import { Mistake, Refusal } from "../errors.ts";
 import { trimStart } from "../values/text.ts";
-import { scan, type Cursor } from "./cursor.ts";
+import { LINE_END, scan, type Cursor } from "./cursor.ts";
 
 // Each reader stops before `${` and `%{`, and gives nothing when it cannot move.
 
@@ -10,18 +10,18 @@ function readSign(cursor: Cursor): string | undefined {
   return scan(cursor, /\$\$\{|%%\{/y)?.slice(1) ?? scan(cursor, /[$%](?!\{)/y);
 }
 
-function readAll(cursor: Cursor, read: () => string | undefined, last?: RegExp): string | undefined {
-  const start = cursor.at;
-  let text = "";
-  for (let piece = read(); piece !== undefined; piece = read()) text += piece;
-  if (last) text += scan(cursor, last) ?? "";
-  return cursor.at === start ? undefined : text;
+function readAll(read: () => string | undefined): string | undefined {
+  let text: string | undefined;
+  for (let piece = read(); piece !== undefined; piece = read()) text = (text ?? "") + piece;
+  return text;
 }
 
 /** One line at most, since that is as far as a strip marker reaches. */
 export function readLine(cursor: Cursor): string | undefined {
-  const read = (): string | undefined => scan(cursor, /[^$%\r\n]+/y) ?? readSign(cursor);
-  return readAll(cursor, read, /\r?\n/y);
+  const text = readAll(() => scan(cursor, /[^$%\r\n]+/y) ?? readSign(cursor));
+  if (text === undefined) return scan(cursor, LINE_END);
+  // Terraform splits a line that ends in "$" or "%" and one space or CR, which keeps that from being stripped.
+  return text + (scan(cursor, /(?<=[$%][ \t])|(?<=[$%])\r(?=\n)|\r?\n/y) ?? "");
 }
 
 /** Terraform stops rendering at a carriage return that no line feed follows, and copies the rest as it is. */
@@ -34,7 +34,7 @@ export function readAfterLoneReturn(cursor: Cursor): string | undefined {
 }
 
 export function readQuoted(cursor: Cursor): string | undefined {
-  return readAll(cursor, () => scan(cursor, /[^$%"\\\r\n]+/y) ?? readSign(cursor) ?? readEscape(cursor));
+  return readAll(() => scan(cursor, /[^$%"\\\r\n]+/y) ?? readSign(cursor) ?? readEscape(cursor));
 }
 
 function readEscape(cursor: Cursor): string | undefined {

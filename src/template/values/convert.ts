@@ -33,9 +33,13 @@ export function asNumber(value: Value, what: string): Float {
 }
 
 export function asInteger(value: Value, what: string): number {
+  return Number(asInt64(value, what));
+}
+
+export function asInt64(value: Value, what: string): bigint {
   const number = asNumber(value, what);
   const whole = truncate(number);
-  if (isWhole(number) && BigInt.asIntN(64, whole) === whole) return Number(whole);
+  if (isWhole(number) && BigInt.asIntN(64, whole) === whole) return whole;
   throw new Mistake(`${what} must be a whole number of at most 64 bits.`, "Check how it is calculated.");
 }
 
@@ -100,8 +104,10 @@ function converted(value: Value, type: Type, what: string): Value {
 /** A list or map "of anything" still needs one type for all of its members. */
 function elementFor(value: Value, wanted: Type, what: string): Type {
   if (wanted.kind !== "dynamic" || !isCollection(value.data)) return wanted;
-  const element = elementOf(value) ?? unify([...value.data.values()].map(typeOf));
-  if (element) return element;
+  const types = [...value.data.values()].map(typeOf);
+  const element = elementOf(value) ?? unify(types);
+  const isMixed = element?.kind === "dynamic" && types.some((type) => type.kind !== "dynamic");
+  if (element && !isMixed) return element;
   throw new Mistake(`${what} must hold members of one type.`, "Convert them, for example with tostring().");
 }
 

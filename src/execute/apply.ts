@@ -1,0 +1,116 @@
+import { formatInventory } from "../inventory/format.ts";
+import type { Lock } from "../inventory/lock.ts";
+import { loadInventory } from "../inventory/store.ts";
+import { problemsOf } from "../kube/explain.ts";
+import { counted } from "../model/collections.ts";
+import type { Problem } from "../model/errors.ts";
+import { namespaceId } from "../model/kinds.ts";
+import type { Manifest } from "../model/manifest.ts";
+import { keyOf, nameOf } from "../model/object.ts";
+import type { Plan } from "../model/plan.ts";
+import { capped } from "../plan/guards.ts";
+import { applyOne, applySteps, awaitedOf, type Applying } from "./apply-steps.ts";
+import type { Applied } from "./apply-step.ts";
+import { planApply, resolveDesired, type PlanOptions } from "./plan-apply.ts";
+import type { Desired } from "./plan-steps.ts";
+import { awaitValues, resolveReads } from "./read-values.ts";
+import { started, type Progress, type Run } from "./run.ts";
+import { tearDown } from "./teardown.ts";
+import { transact } from "./transaction.ts";
+import { waitFor } from "./wait.ts";
+
+export interface ApplyOptions extends PlanOptions {
+  wait: boolean;
+  reads: string[];
+  /** Throws unless the plan may go ahead. */
+  approve(plan: Plan, desired: Desired): Promise<void>;
+}
+
+/** Creates and updates, waits until everything is ready, then prunes. */
+export async function apply(
+  run: Run,
+  manifests: Manifest[],
+  options: ApplyOptions,
+): Promise<Progress & { values: Record<string, string> }> {
+  const loading = started(loadInventory(run.client, run, "write"));
+  const desired = await resolveDesired(run, manifests, options);
+  const reads = resolveReads(options.reads, desired.directory);
+  let applied = new Map<string, Applied>();
+  const applying = (progress: Progress, lock?: Lock): Applying => ({
+    progress,
+    applied,
+    adopt: options.adopt,
+    takeOver: desired.takeOver,
+    checkpoint: async () =>
+      lock?.save(formatInventory({ ...progress.inventory, server: run.client.server, stack: run.stack })),
+  });
+
+  const progress = await transact(
+    run,
+    {
+      async plan({ inventory }) {
+        applied = new Map();
+        const plan = await planApply(run, desired, inventory, options);
+        await options.approve(plan, desired);
+        return plan;
+      },
+      async prepare({ steps }, progress) {
+        const home = steps.find(
+          ({ item, action }) => action === "create" && item.key === keyOf(namespaceId(run.stack.namespace)),
+        );
+        if (home) await applyOne(run, home, applying(progress));
+      },
+      async execute(plan, progress, lock) {
+        await applySteps(run, plan.steps, applying(progress, lock));
+        if (progress.problems.length === 0 && options.wait) await waitUntilReady(run, applied, progress);
+        if (progress.problems.length > 0) forgetFailedRuns(progress);
+        else await tearDown(run, plan, progress, { lock, waitForLast: options.wait });
+        if (progress.problems.length > 0) progress.problems.unshift(...prunesLeft(plan, progress));
+      },
+    },
+    loading,
+  );
+  if (progress.problems.length > 0) return { ...progress, values: {} };
+  return awaitValues(run, reads).then(
+    (values) => ({ ...progress, values }),
+    (error: unknown) => ({ ...progress, values: {}, problems: problemsOf(error) }),
+  );
+}
+
+async function waitUntilReady(
+  { client, stack }: Run,
+  applied: Map<string, Applied>,
+  progress: Progress,
+): Promise<void> {
+  const awaited = [...applied.values()].flatMap(awaitedOf);
+  progress.problems.push(...(await waitFor(client, stack, awaited).then(({ problems }) => problems, problemsOf)));
+}
+
+/** A Job that failed and then removed itself has not run. */
+function forgetFailedRuns({ problems, inventory }: Progress): void {
+  for (const { object, timedOut } of problems) {
+    const entry = object && !timedOut ? inventory.entries.get(keyOf(object)) : undefined;
+    if (entry)
+      inventory.entries.set(keyOf(entry.id), {
+        ...entry,
+        ran: undefined,
+        pending: entry.pending === true || entry.ran !== undefined,
+      });
+  }
+}
+
+function prunesLeft({ removals }: Plan, { changes, problems }: Progress): Problem[] {
+  const objects = removals
+    .filter(({ fate, key }) => fate === "delete" && !changes.has(key))
+    .map(({ entry }) => nameOf(entry.id));
+  if (objects.length === 0) return [];
+  return [
+    {
+      message: `${counted(objects.length, "object")} that left the manifests ${objects.length === 1 ? "was" : "were"} not pruned:`,
+      details: capped(objects),
+      next: "The next apply that succeeds prunes them. If one holds what its successor needs, such as a node port, destroy it first.",
+      remedy: { command: "destroy", objects },
+      timedOut: problems.every(({ timedOut }) => timedOut),
+    },
+  ];
+}

@@ -1,0 +1,110 @@
+import type { Stored } from "../inventory/store.ts";
+import { Failure } from "../model/errors.ts";
+import type { Entry } from "../model/inventory.ts";
+import { isOwnedBy } from "../model/marks.ts";
+import { keyOf } from "../model/object.ts";
+import { liveIn } from "../model/observation.ts";
+import type { Plan, Removal } from "../model/plan.ts";
+import { resolveKnown, type Directory } from "../model/reference.ts";
+import type { Catalog } from "../model/resource.ts";
+import type { Stack } from "../model/stack.ts";
+import { sightEntries } from "../observe/entries.ts";
+import { forgetting, homeEntry, sparingNeeded } from "../plan/removals.ts";
+import { guardRemovals, removalsOf } from "./plan-removals.ts";
+import type { Progress, Run } from "./run.ts";
+import { tearDown } from "./teardown.ts";
+import { transact } from "./transaction.ts";
+
+export interface DestroyOptions {
+  /** With none, the whole stack. */
+  objects: string[];
+  allowDelete: string[];
+  /** Throws unless the plan may go ahead. */
+  approve(plan: Plan): Promise<void>;
+}
+
+export function destroy(run: Run, options: DestroyOptions): Promise<Progress> {
+  return transact(run, {
+    async plan(stored) {
+      const { removals, staying, directory } = await select(run, stored, options.objects);
+      const plan = await guardRemovals(
+        run,
+        { steps: [], removals: sparingNeeded(removals, staying, run.stack), pruning: false },
+        directory,
+        options.allowDelete,
+      );
+      await options.approve(plan);
+      return plan;
+    },
+    execute: (plan, progress, lock) => tearDown(run, plan, progress, { lock, waitForLast: true }),
+  });
+}
+
+export function forget(run: Run, objects: string[]): Promise<Progress> {
+  return transact(run, {
+    async plan(stored) {
+      const removals = (await select(run, stored, objects)).removals.map((removal): Removal => {
+        if (removal.resource) return forgetting(removal);
+        // The way out for an object whose API is gone for good: its marks cannot be reached, so they stay.
+        if (removal.fate !== "drop")
+          run.client.emit({
+            type: "warning",
+            object: removal.entry.id,
+            text: "Its kind is not served, so it is only taken off the inventory.",
+          });
+        return { ...removal, fate: "drop" };
+      });
+      return { steps: [], removals, doomed: new Set(), problems: [], holds: [] };
+    },
+    execute: (plan, progress) => tearDown(run, plan, progress, { waitForLast: true }),
+  });
+}
+
+async function select(
+  run: Run,
+  stored: Stored,
+  objects: string[],
+): Promise<{ removals: Removal[]; staying: Entry[]; directory: Directory }> {
+  const { client, stack } = run;
+  const catalog = await run.catalog;
+  const entries = [...stored.inventory.entries.values()];
+  const directory = directoryOf(entries, catalog, stack);
+  if (objects.length > 0 && !stored.exists) throw unknownStack(run);
+  const named = new Set(objects.map((text) => keyOf(resolveKnown(text, directory, `the stack ${stack.name}`))));
+  const isChosen = ({ id }: Entry): boolean => objects.length === 0 || named.has(keyOf(id));
+  const chosen = entries.filter(isChosen);
+
+  const home = homeEntry(stack);
+  const unrecorded = objects.length === 0 && !stored.inventory.entries.has(keyOf(home.id)) ? [home] : [];
+  client.emit({ type: "activity", text: "Reading the cluster" });
+  const sightings = await sightEntries(client, stack, catalog, [...chosen, ...unrecorded], { optional: true });
+  const found = unrecorded.filter(({ id }) => isOwnedBy(liveIn(sightings.get(keyOf(id))) ?? {}, stack));
+  if (!stored.exists && found.length === 0) throw unknownStack(run);
+  return {
+    removals: removalsOf([...chosen, ...found], catalog, sightings, stack),
+    staying: entries.filter((entry) => !isChosen(entry)),
+    directory,
+  };
+}
+
+/** Entries can be named even when the server no longer serves their kinds. */
+export function directoryOf(entries: Entry[], catalog: Catalog, stack: Stack): Directory {
+  const recorded = new Map(
+    entries.map(({ id: { group, kind, namespace }, apiVersion, plural }) => [
+      `${plural}.${group}`,
+      { group, kind, apiVersion, plural, namespaced: namespace !== "", shortNames: [], verbs: [], hasStatus: false },
+    ]),
+  );
+  return {
+    resources: [...catalog.resources, ...recorded.values()],
+    known: entries.map(({ id }) => id),
+    namespace: stack.namespace,
+  };
+}
+
+export function unknownStack({ client, stack }: Run): Failure {
+  return new Failure({
+    message: `There is no stack ${stack.name} in namespace ${stack.namespace} on ${client.server}.`,
+    next: "Check --name and -n. tfk8s status lists the stacks.",
+  });
+}

@@ -1,0 +1,129 @@
+import { discover } from "../kube/discovery.ts";
+import { groupBy } from "../model/collections.ts";
+import type { Problem } from "../model/errors.ts";
+import type { Inventory } from "../model/inventory.ts";
+import { groupServedBy, namespaceId, NAMESPACES } from "../model/kinds.ts";
+import type { Manifest } from "../model/manifest.ts";
+import { idOf, keyOf } from "../model/object.ts";
+import type { Sightings } from "../model/observation.ts";
+import type { Plan, Step } from "../model/plan.ts";
+import { resolveKnown } from "../model/reference.ts";
+import { findResource } from "../model/resource.ts";
+import { sightEntries } from "../observe/entries.ts";
+import type { Sought } from "../observe/sight.ts";
+import { isAdoption } from "../plan/decide.ts";
+import { entryOf } from "../plan/entries.ts";
+import { adoptionHold } from "../plan/guards.ts";
+import { resolveItems } from "../plan/items.ts";
+import { sparingNeeded } from "../plan/removals.ts";
+import { guardRemovals, removalsOf } from "./plan-removals.ts";
+import { planSteps, type Desired } from "./plan-steps.ts";
+import type { Run } from "./run.ts";
+
+export interface PlanOptions {
+  createNamespace: boolean;
+  prune: boolean;
+  adopt: boolean;
+  takeOver: string[];
+  replace: string[];
+  allowDelete: string[];
+  /** Dry-runs every write, as `plan` does, and not only the doubtful ones. */
+  thorough: boolean;
+}
+
+export async function resolveDesired(run: Run, manifests: Manifest[], options: PlanOptions): Promise<Desired> {
+  let catalog = await run.catalog;
+  const ids = manifests.map(({ object }) => idOf(object));
+  // A broken API matters only if the manifests use it, and is not waited for if they may be what mends it.
+  const blocks = (group: string): boolean =>
+    ids.some((id) => id.group === group && !findResource(catalog, id)) &&
+    !ids.some((id) => groupServedBy(id) === group);
+  while (catalog.staleGroups.some(blocks) && Date.now() < run.client.deadline) {
+    run.client.emit({
+      type: "activity",
+      text: `Waiting for the API group ${catalog.staleGroups.find(blocks)} to answer`,
+    });
+    await run.client.pause(1000);
+    catalog = await discover(run.client);
+  }
+  const resolved = resolveItems(manifests, catalog, run.stack, options.createNamespace);
+  const keys = (texts: string[]): Set<string> =>
+    new Set(texts.map((text) => keyOf(resolveKnown(text, resolved.directory, "the manifests"))));
+  return { ...resolved, catalog, takeOver: keys(options.takeOver), replace: keys(options.replace) };
+}
+
+/** Observes the cluster and works out the plan. It writes nothing. */
+export async function planApply(run: Run, desired: Desired, inventory: Inventory, options: PlanOptions): Promise<Plan> {
+  const { client, stack } = run;
+  const { items, catalog, directory } = desired;
+  const keys = new Set(items.map(({ key }) => key));
+  const leaving = options.prune
+    ? [...inventory.entries].filter(([key]) => !keys.has(key)).map(([, entry]) => entry)
+    : [];
+  client.emit({ type: "activity", text: "Reading the cluster" });
+  const sightings = await sightEntries(client, stack, catalog, leaving, {
+    others: soughtFor(run, desired, inventory),
+    optional: true,
+  });
+
+  const steps = await planSteps(run, desired, inventory, sightings, options.thorough);
+  const removals = sparingNeeded(removalsOf(leaving, catalog, sightings, stack), steps.map(entryOf), stack);
+  const plan = await guardRemovals(
+    run,
+    { steps, removals, pruning: true },
+    { ...directory, known: [...directory.known, ...leaving.map(({ id }) => id)] },
+    options.allowDelete,
+  );
+
+  const unclaimed = steps.filter(
+    (step) => isAdoption(step, stack) && !step.problem && !desired.takeOver.has(step.item.key),
+  );
+  const adoption = options.adopt ? undefined : adoptionHold(unclaimed);
+  return {
+    ...plan,
+    problems: missingNamespaces(run, steps, sightings),
+    holds: [...(adoption ? [adoption] : []), ...plan.holds],
+  };
+}
+
+/** The objects themselves, their `restart-on` sources, and the Namespaces that new objects would go into. */
+function soughtFor({ stack }: Run, { items, catalog }: Desired, { entries }: Inventory): Sought[] {
+  const namespaces = new Set(items.filter(({ key }) => !entries.has(key)).map(({ id }) => id.namespace));
+  if (entries.size === 0) namespaces.add(stack.namespace);
+  namespaces.delete("");
+  return [
+    ...[...namespaces].map((name) => ({ id: namespaceId(name), resource: NAMESPACES })),
+    ...items.flatMap(({ restartOn }) => restartOn),
+    ...items.flatMap(({ id, key, resource: wanted, api }) => {
+      const resource = api === "served" ? wanted : findResource(catalog, id);
+      const entry = entries.get(key);
+      return resource ? [{ id, resource, expected: entry !== undefined && !entry.patch }] : [];
+    }),
+  ];
+}
+
+function missingNamespaces({ stack, inCluster }: Run, steps: Step[], sightings: Sightings): Problem[] {
+  const held = new Set(steps.map(({ item }) => item.key));
+  const isMissing = (name: string): boolean =>
+    sightings.get(keyOf(namespaceId(name)))?.state === "absent" && !held.has(keyOf(namespaceId(name)));
+  // What an object depends on may well bring its namespace.
+  const homeless = steps
+    .map(({ item }) => item)
+    .filter(({ id, dependsOn, patch }) => isMissing(id.namespace) && dependsOn.length === 0 && !patch);
+  const byNamespace = groupBy(homeless, ({ id }) => id.namespace);
+  const problems = [...byNamespace]
+    .filter(([name]) => name !== stack.namespace)
+    .map(([name, [{ id, manifest }]]): Problem => ({
+      object: id,
+      source: manifest.source,
+      message: `Its namespace ${name} does not exist.`,
+      next: "Add that Namespace to the manifests, or create it first.",
+    }));
+  if (!isMissing(stack.namespace) || !(inCluster || byNamespace.has(stack.namespace))) return problems;
+  const home = {
+    message: `The stack's namespace ${stack.namespace} does not exist.`,
+    next: "Add that Namespace to the manifests, or pass --create-namespace.",
+    remedy: { flags: ["--create-namespace"] },
+  };
+  return [home, ...problems];
+}

@@ -1,0 +1,79 @@
+import { Failure } from "../model/errors.ts";
+import { decodeText } from "../model/input.ts";
+import { objectAt } from "../model/json.ts";
+import { isSecret } from "../model/kinds.ts";
+import { keyOf, nameOf, type KubeObject } from "../model/object.ts";
+import { liveIn, type Target } from "../model/observation.ts";
+import { resolveReference, type Directory } from "../model/reference.ts";
+import { groupBy } from "../model/collections.ts";
+import { sight } from "../observe/sight.ts";
+import { compileJsonPath } from "../readiness/jsonpath.ts";
+import type { Run } from "./run.ts";
+import { waitFor } from "./wait.ts";
+
+/** One `--read`. */
+export interface Read extends Target {
+  name: string;
+  path: string;
+  valueIn(object: KubeObject): string | undefined;
+}
+
+export function resolveReads(texts: string[], directory: Directory): Read[] {
+  const names = new Set<string>();
+  return texts.map((text) => {
+    // A name may hold colons, as those of Roles do, so the path is known by its first sign.
+    const [, name, object, path] = /^([\w-]+)=(.+?):([{.$].*)$/s.exec(text) ?? /^([\w-]+)=(.+):(.+)$/s.exec(text) ?? [];
+    if (!name || !object || !path)
+      throw new Failure({
+        message: `"${text}" does not say what to read.`,
+        next: "Write NAME=OBJECT:JSONPATH, as in address=service/web:{.spec.clusterIP}.",
+      });
+    if (names.has(name))
+      throw new Failure({ message: `Two values to read are named ${name}.`, next: "Rename one of them." });
+    names.add(name);
+    const target = resolveReference(object, directory);
+    const select = compileJsonPath(path);
+    const valueIn = (live: KubeObject): string | undefined => {
+      const value = select(live);
+      const encoded =
+        value !== undefined && isSecret(target.id) && Object.values(objectAt(live, "data")).includes(value);
+      return encoded ? decodeText(Buffer.from(value, "base64"), `${nameOf(target.id)} ${path}`) : value;
+    };
+    return { ...target, name, path, valueIn };
+  });
+}
+
+/** The values as they are now. Those that are not there yet are left out. */
+export async function currentValues({ client, stack }: Run, reads: Read[]): Promise<Record<string, string>> {
+  const sightings = await sight(client, stack, reads);
+  for (const sighting of sightings.values()) if (sighting.state === "unknown") throw new Failure(sighting.problem);
+  return valuesOf(reads, (key) => liveIn(sightings.get(key)));
+}
+
+export async function awaitValues({ client, stack }: Run, reads: Read[]): Promise<Record<string, string>> {
+  if (reads.length === 0) return {};
+  const awaited = [...groupBy(reads, ({ id }) => keyOf(id)).values()].map((group) => ({
+    id: group[0].id,
+    resource: group[0].resource,
+    written: false,
+    until: (object: KubeObject) => {
+      const missing = group.find((read) => read.valueIn(object) === undefined);
+      return missing
+        ? { state: "waiting" as const, reason: `no value yet at ${missing.path}` }
+        : { state: "ready" as const, reason: "" };
+    },
+  }));
+  const { ready, problems } = await waitFor(client, stack, awaited);
+  if (problems.length > 0) throw new Failure(problems);
+  return valuesOf(reads, (key) => ready.get(key));
+}
+
+function valuesOf(reads: Read[], objectOf: (key: string) => KubeObject | undefined): Record<string, string> {
+  return Object.fromEntries(
+    reads.flatMap((read) => {
+      const object = objectOf(keyOf(read.id));
+      const value = object && read.valueIn(object);
+      return value === undefined ? [] : [[read.name, value]];
+    }),
+  );
+}

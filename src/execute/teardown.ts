@@ -1,0 +1,141 @@
+import type { Lock } from "../inventory/lock.ts";
+import { discover } from "../kube/discovery.ts";
+import { problemsOf } from "../kube/explain.ts";
+import { deleteObject } from "../kube/objects.ts";
+import { ConnectionError } from "../kube/transport.ts";
+import { rememberLiveSecrets } from "../merge/view.ts";
+import { Failure } from "../model/errors.ts";
+import { groupServedBy, isNamespace } from "../model/kinds.ts";
+import { isTerminating, uidOf, type KubeObject } from "../model/object.ts";
+import type { Plan, Removal } from "../model/plan.ts";
+import { findResource, type Catalog } from "../model/resource.ts";
+import { readContents } from "../observe/contents.ts";
+import { sightEntries } from "../observe/entries.ts";
+import { BRIEF_PATIENCE } from "../observe/sight.ts";
+import { isContainer, lossesIn, sparing } from "../plan/cascade.ts";
+import { changeOfRemoval, leftBehind } from "../plan/changes.ts";
+import { teardownRounds } from "../plan/order.ts";
+import { decideRemoval, forgetting } from "../plan/removals.ts";
+import { record, type Progress, type Run } from "./run.ts";
+import { waitUntilGone, type Departing } from "./wait-gone.ts";
+import { beforeRereading, preconditionsOn, update } from "./write.ts";
+
+/** Takes the plan's removals out of the stack, round by round. It stops after a round that leaves something behind. */
+export async function tearDown(
+  run: Run,
+  plan: Plan,
+  progress: Progress,
+  { lock, waitForLast }: { lock?: Lock; waitForLast: boolean },
+): Promise<void> {
+  const { client, stack } = run;
+  let catalog = await run.catalog;
+  const active = plan.removals.filter(({ fate }) => fate !== "drop" && fate !== "hold");
+  for (const removal of plan.removals)
+    if (removal.fate === "hold") record(run, progress, removal.key, changeOfRemoval(removal, stack));
+  const rounds = teardownRounds(active, catalog.resources, stack.namespace);
+  let done = 0;
+
+  for (const round of rounds) {
+    if (round.some(({ entry, fate }) => isNamespace(entry.id) && fate === "delete"))
+      catalog = await currentCatalog(run, plan);
+    const departing: Departing[] = [];
+    await Promise.all(
+      round.map(async (planned) => {
+        try {
+          const { removal, lingers } = await remove(run, planned, { catalog, doomed: plan.doomed, lock });
+          if (lingers) departing.push(lingers);
+          else progress.inventory.entries.delete(planned.key);
+          record(run, progress, planned.key, changeOfRemoval({ ...removal, unverified: undefined }, stack));
+          client.emit({ type: "activity", text: "Removing", done: ++done, total: active.length });
+        } catch (error) {
+          if (error instanceof ConnectionError) client.abort(error);
+          if (planned.live) rememberLiveSecrets(planned.live);
+          progress.problems.push(
+            ...problemsOf(error, { object: planned.entry.id, secretive: true }).filter(
+              (problem) => !progress.problems.includes(problem),
+            ),
+          );
+        }
+      }),
+    );
+    if (progress.problems.length > 0 || (!waitForLast && round === rounds.at(-1))) return;
+    progress.problems.push(...(await waitUntilGone(run, departing, (key) => progress.inventory.entries.delete(key))));
+    if (progress.problems.length > 0) return;
+  }
+}
+
+interface Surroundings {
+  catalog: Catalog;
+  doomed: Set<string>;
+  lock?: Lock;
+}
+
+async function remove(
+  run: Run,
+  planned: Removal,
+  surroundings: Surroundings,
+): Promise<{ removal: Removal; lingers?: Departing }> {
+  const { client, stack } = run;
+  const { id } = planned.entry;
+  let removal = planned.live ? planned : await decideAgain(run, planned, surroundings.catalog);
+  for (let attempt = 0; ; attempt++) {
+    const { live, resource } = removal;
+    if (!live || !resource) return { removal: attempt > 0 && planned.fate !== "delete" ? planned : removal };
+    if (removal.fate === "delete" && isContainer(id)) removal = await lastLook(run, removal, live, surroundings);
+    try {
+      if (removal.fate !== "delete") {
+        await update(client, { id, resource }, live, leftBehind(removal, live, stack), attempt);
+        return { removal };
+      }
+      if (isNamespace(id) && id.name === stack.namespace) await surroundings.lock?.expectLoss();
+      const gone = !isTerminating(live) && (await deleteObject(client, resource, id, preconditionsOn(live, attempt)));
+      return { removal, lingers: gone ? undefined : { id, resource, uid: uidOf(live) } };
+    } catch (error) {
+      await beforeRereading(client, error, id.name, attempt);
+      removal = await decideAgain(run, planned, surroundings.catalog);
+    }
+  }
+}
+
+/** A fresh look can spare an object, but never dooms one that the plan spared. */
+async function decideAgain({ client, stack }: Run, planned: Removal, first: Catalog): Promise<Removal> {
+  const { entry, key } = planned;
+  for (let catalog = first; ; catalog = await discover(client)) {
+    const sighting = (await sightEntries(client, stack, catalog, [entry])).get(key) ?? { state: "absent" };
+    if (sighting.state !== "unknown") {
+      const removal = decideRemoval(entry, findResource(catalog, entry.id, entry.apiVersion), sighting, stack);
+      if (planned.fate === "delete") return { ...removal, losses: planned.losses, allowed: planned.allowed };
+      if (planned.fate === "unpatch" && removal.fate !== "delete") return removal;
+      return { ...forgetting(removal), note: planned.note };
+    }
+    const mayPass = catalog.staleGroups.includes(entry.id.group) && Date.now() < client.deadline;
+    if (!mayPass) throw new Failure(sighting.problem);
+    client.emit({ type: "waiting", pending: [{ id: entry.id, reason: "its API does not answer" }] });
+    await client.pause(1000);
+  }
+}
+
+/** Something may have moved into a Namespace or CRD since the plan was made. */
+async function lastLook(
+  { client, stack }: Run,
+  removal: Removal,
+  live: KubeObject,
+  { catalog, doomed }: Surroundings,
+): Promise<Removal> {
+  if (removal.allowed || isTerminating(live)) return removal;
+  // A yes at the prompt covers a CRD's objects as they were listed there, but never a Namespace's.
+  const agreed = new Set(isNamespace(removal.entry.id) ? [] : removal.losses);
+  const losses = lossesIn(await readContents(client, catalog, live), doomed, stack).filter((loss) => !agreed.has(loss));
+  return losses.length > 0 ? sparing(removal, losses) : removal;
+}
+
+/** Discovery once it has caught up with the CRDs and APIServices that this run deleted. */
+async function currentCatalog({ client }: Run, { removals }: Plan): Promise<Catalog> {
+  const deleted = removals.filter(({ fate }) => fate === "delete").map(({ entry }) => groupServedBy(entry.id));
+  const until = Date.now() + BRIEF_PATIENCE;
+  for (;;) {
+    const catalog = await discover(client);
+    if (!catalog.staleGroups.some((group) => deleted.includes(group)) || Date.now() > until) return catalog;
+    await client.pause(200);
+  }
+}

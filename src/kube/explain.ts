@@ -1,0 +1,89 @@
+import { Failure, type Problem } from "../model/errors.ts";
+import { MASK, redact } from "../model/secrets.ts";
+import { ApiError, isDenial, isPassing, type Cause } from "./api-error.ts";
+
+export interface Subject extends Pick<Problem, "object" | "source"> {
+  /** The object holds secrets, so no value that the server quotes may be shown. */
+  secretive?: boolean;
+}
+
+const IMMUTABLE =
+  /is immutable|may not change once set|updates to .* are forbidden|cannot change roleRef|can not be less than|pod updates may not|may not be changed/;
+const LONGEST_VALUE = 80;
+const LONGEST_MESSAGE = 1500;
+
+/** The fields that the server will not change on an existing object. */
+export function immutableFields(error: ApiError): string[] {
+  if (error.status !== 422) return [];
+  // The quoted value is the user's own text, and must not be able to pass for the server's verdict.
+  const causes = error.causes.filter((cause) => IMMUTABLE.test(withoutValue(cause, true)));
+  return [...new Set(causes.map((cause) => redact(cause.field)))];
+}
+
+/** Puts a refusal by the server into words that are safe to print. */
+export function explain(error: ApiError, { secretive = false, ...subject }: Subject = {}): Problem {
+  if (error.status === 422 && error.causes.length > 0 && !isDenial(error)) {
+    const details = error.causes.map((cause) => {
+      const field = cause.field === "patch" || cause.field === "<nil>" ? "" : `${cause.field}: `;
+      return safe(field + withoutValue(cause, secretive));
+    });
+    return { ...subject, message: "The server finds it invalid:", details, next: "Correct the manifest." };
+  }
+  const said = error.reason === "" && error.serverMessage.startsWith("<") ? "a web page" : safe(error.serverMessage);
+  if (isDenial(error))
+    return {
+      ...subject,
+      message: `An admission check refused it: ${said}`,
+      next: "Change the manifest, or ask the owner of that check.",
+    };
+  const message = `The server answered ${error.status}: ${said}`;
+  if (isPassing(error))
+    return { ...subject, message, next: "Run again once the server, or the webhook it calls, has recovered." };
+  if (error.status === 403 && / cannot \w+ /.test(said))
+    return { ...subject, message, next: "Use credentials that have this right." };
+  return {
+    ...subject,
+    message,
+    next: error.status === 400 ? "Correct the manifest." : "Remove the cause and run again.",
+  };
+}
+
+/** The problems that an expected error stands for. Anything else is thrown on. */
+export function problemsOf(error: unknown, subject?: Subject): Problem[] {
+  if (error instanceof ApiError) return [explain(error, subject)];
+  if (error instanceof Failure) return error.problems;
+  throw error;
+}
+
+function safe(text: string): string {
+  // Redacted first: a secret that was cut in half would no longer be recognised.
+  const redacted = redact(text);
+  return redacted.length > LONGEST_MESSAGE ? `${redacted.slice(0, LONGEST_MESSAGE)}...` : redacted;
+}
+
+/** A cause quotes the rejected value, which for a patch is the whole object, live Secret data included. */
+function withoutValue({ field, message }: Cause, secretive: boolean): string {
+  // Further lines are a diff of the old and the new object.
+  const [line = ""] = message.split("\n");
+  const lead = /^(Invalid value|Unsupported value|Duplicate value|Not found): /.exec(line)?.[0];
+  if (lead === undefined) return line;
+  const length = valueLength(line.slice(lead.length));
+  const rest = line.slice(lead.length + length);
+  if (field === "patch" || length > LONGEST_VALUE) return rest.replace(/^: /, "") || lead.slice(0, -2);
+  return secretive ? `${lead}${MASK}${rest}` : line;
+}
+
+/** The value ends at the first colon that stands outside quotes and brackets. */
+function valueLength(text: string): number {
+  let depth = 0;
+  let quoted = false;
+  for (let i = 0; i < text.length; i++) {
+    const sign = text.charAt(i);
+    if (sign === '"') quoted = !quoted;
+    else if (quoted) i += sign === "\\" ? 1 : 0;
+    else if ("{[(".includes(sign)) depth++;
+    else if ("}])".includes(sign)) depth--;
+    else if (depth === 0 && text.startsWith(": ", i)) return i;
+  }
+  return text.length;
+}

@@ -1,0 +1,22 @@
+import type { JsonObject } from "./json.ts";
+import type { ObjectId } from "./object.ts";
+
+/** A candidate for pruning. Whether it is ours is always decided by the live object. */
+export interface Entry {
+  id: ObjectId;
+  apiVersion: string;
+  plural: string;
+  /** The stack only sets some of its fields. */
+  patch?: boolean;
+  /** Recorded ahead of a write that is not known to have happened. */
+  pending?: boolean;
+  /** For a Job that removes itself: a digest of the manifest that it last ran with. */
+  ran?: string;
+}
+
+export interface Inventory {
+  /** By `keyOf`. */
+  entries: Map<string, Entry>;
+  /** What the Terraform module keeps between runs. */
+  terraform?: JsonObject;
+}

@@ -1,0 +1,68 @@
+import { listAt, stringAt, stringsAt, at } from "./json.ts";
+import type { KubeObject, ObjectId } from "./object.ts";
+import type { Resource } from "./resource.ts";
+
+type Kind = Pick<ObjectId, "group" | "kind">;
+
+function builtIn(group: string, version: string, kind: string, namespaced: boolean): Resource {
+  const apiVersion = group === "" ? version : `${group}/${version}`;
+  return {
+    group,
+    kind,
+    apiVersion,
+    plural: `${kind.toLowerCase()}s`,
+    namespaced,
+    shortNames: [],
+    verbs: [],
+    hasStatus: false,
+  };
+}
+
+// The kinds that tfk8s reads on its own account, without waiting for discovery.
+export const NAMESPACES = builtIn("", "v1", "Namespace", false);
+export const CONFIG_MAPS = builtIn("", "v1", "ConfigMap", true);
+export const CRDS = builtIn("apiextensions.k8s.io", "v1", "CustomResourceDefinition", false);
+export const AUTOSCALERS = builtIn("autoscaling", "v2", "HorizontalPodAutoscaler", true);
+
+export function sameKind(a: Kind, b: Kind): boolean {
+  return a.kind === b.kind && a.group === b.group;
+}
+
+export const isNamespace = (id: Kind): boolean => sameKind(id, NAMESPACES);
+export const isCrd = (id: Kind): boolean => sameKind(id, CRDS);
+export const isSecret = (id: Kind): boolean => id.group === "" && id.kind === "Secret";
+export const isClaim = (id: Kind): boolean => id.group === "" && id.kind === "PersistentVolumeClaim";
+
+/** Kinds whose deletion takes data or other objects along. */
+export function holdsData(id: Kind): boolean {
+  return isNamespace(id) || isCrd(id) || isClaim(id) || (id.group === "" && id.kind === "PersistentVolume");
+}
+
+export function namespaceId(name: string): ObjectId {
+  return { group: "", kind: NAMESPACES.kind, namespace: "", name };
+}
+
+export function crdId({ plural, group }: Pick<Resource, "plural" | "group">): ObjectId {
+  return { group: CRDS.group, kind: CRDS.kind, namespace: "", name: `${plural}.${group}` };
+}
+
+/** The API group that an APIService such as `v1beta1.metrics.k8s.io` serves. */
+export function groupServedBy(id: ObjectId): string | undefined {
+  return id.group === "apiregistration.k8s.io" ? id.name.slice(id.name.indexOf(".") + 1) : undefined;
+}
+
+export function resourcesDefinedBy(crd: KubeObject): Resource[] {
+  const group = stringAt(crd, "spec", "group") ?? "";
+  return listAt(crd, "spec", "versions")
+    .filter((version) => at(version, "served") === true)
+    .map((version) => ({
+      group,
+      kind: stringAt(crd, "spec", "names", "kind") ?? "",
+      apiVersion: `${group}/${stringAt(version, "name")}`,
+      plural: stringAt(crd, "spec", "names", "plural") ?? "",
+      namespaced: stringAt(crd, "spec", "scope") === "Namespaced",
+      shortNames: stringsAt(crd, "spec", "names", "shortNames"),
+      verbs: [],
+      hasStatus: at(version, "subresources", "status") !== undefined,
+    }));
+}

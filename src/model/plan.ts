@@ -1,0 +1,77 @@
+import type { Action } from "./change.ts";
+import type { Problem } from "./errors.ts";
+import type { Entry } from "./inventory.ts";
+import type { Manifest } from "./manifest.ts";
+import type { KubeObject } from "./object.ts";
+import type { Target } from "./observation.ts";
+import type { Resource } from "./resource.ts";
+
+/** A manifest whose kind, namespace and references are resolved. */
+export interface Item extends Target {
+  key: string;
+  manifest: Manifest;
+  /**
+   * `served`: the server knows this kind and version. `defined`: a CRD among the manifests brings it.
+   * `awaited`: something that the run applies or waits for is expected to bring it, so `resource` is a guess.
+   */
+  api: "served" | "defined" | "awaited";
+  patch: boolean;
+  /** The home Namespace of `--create-namespace`, which no file holds. */
+  implied?: boolean;
+  dependsOn: Target[];
+  restartOn: Target[];
+}
+
+/** What `apply` does with one manifest. */
+export interface Step {
+  item: Item;
+  action: Exclude<Action, "delete" | "keep">;
+  live?: KubeObject;
+  /** The whole object as it should be. Absent when nothing is written, or nothing can be worked out yet. */
+  wanted?: KubeObject;
+  /** The server's answer to a dry run of `wanted`. */
+  preview?: KubeObject;
+  /** The stack only sets fields on this object. */
+  shared?: boolean;
+  /** It must be read and decided again when its turn comes. */
+  late?: boolean;
+  /** An autoscaler has charge of its replicas. */
+  autoscaled?: boolean;
+  /** It was applied before and someone deleted it. */
+  vanished?: boolean;
+  note?: string;
+  unverified?: string;
+  /** Why it cannot be applied. */
+  problem?: Problem;
+}
+
+/** What happens to one inventory entry that leaves the stack. */
+export interface Removal {
+  key: string;
+  entry: Entry;
+  /** Absent when the server does not serve its kind. */
+  resource?: Resource;
+  /**
+   * `release` leaves the object in place without our marks, and `unpatch` takes back the fields that we set.
+   * `hold` leaves it in the stack. `drop` only takes it off the inventory: it is gone, or not ours.
+   */
+  fate: "delete" | "release" | "unpatch" | "hold" | "drop";
+  live?: KubeObject;
+  /** What else a deletion would take, by name. */
+  losses?: string[];
+  /** `--allow-delete` covers it, contents and all. */
+  allowed?: boolean;
+  note?: string;
+  unverified?: string;
+}
+
+export interface Plan {
+  steps: Step[];
+  removals: Removal[];
+  /** UIDs of the objects to delete and of their known dependants. */
+  doomed: Set<string>;
+  /** Reasons to refuse the run. */
+  problems: Problem[];
+  /** Reasons to refuse the run, unless someone agrees at the prompt. */
+  holds: Problem[];
+}

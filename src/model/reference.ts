@@ -1,0 +1,87 @@
+import { Failure } from "./errors.ts";
+import { sameKind } from "./kinds.ts";
+import { groupKind, nameOf, type ObjectId } from "./object.ts";
+import type { Target } from "./observation.ts";
+import type { Resource } from "./resource.ts";
+import { nearest } from "./suggest.ts";
+
+/** What an `OBJECT` argument is looked up in. */
+export interface Directory {
+  resources: Resource[];
+  /** The stack's own objects, which a reference without a namespace finds wherever they are. */
+  known: ObjectId[];
+  namespace: string;
+}
+
+/** Resolves `kind/name` or `kind/namespace/name`, with kubectl's plurals and short names, in any letter case. */
+export function resolveReference(text: string, { resources, known, namespace: home }: Directory): Target {
+  const parts = text.split("/");
+  const [word = "", name = ""] = [parts[0]?.toLowerCase(), parts.at(-1)];
+  const namespace = parts.length === 3 ? parts[1]?.toLowerCase() : undefined;
+  if (parts.length < 2 || parts.length > 3 || parts.some((part) => /^\.{0,2}$/.test(part))) {
+    throw new Failure({
+      message: `"${text}" does not name an object.`,
+      next: "Write kind/name or kind/namespace/name.",
+    });
+  }
+  const kinds = resources.filter((resource) => spellingsOf(resource).includes(word));
+  const [first] = kinds;
+  if (!first) {
+    const guess = nearest(word, resources.flatMap(spellingsOf));
+    throw new Failure({
+      message: `The kind in "${text}" is unknown to this cluster.`,
+      next: guess ? `Did you mean ${guess}?` : "Check its spelling.",
+    });
+  }
+
+  const lowerName = name.toLowerCase();
+  let matches = known.filter(
+    (id) =>
+      id.name.toLowerCase() === lowerName &&
+      (namespace ?? id.namespace) === id.namespace &&
+      kinds.some((kind) => sameKind(kind, id)),
+  );
+  for (const isCloser of [(id: ObjectId) => id.name === name, (id: ObjectId) => id.namespace === home]) {
+    if (matches.some(isCloser)) matches = matches.filter(isCloser);
+  }
+  if (matches.length > 1) {
+    const details = matches.map((id) => nameOf({ ...id, kind: groupKind(id) }));
+    throw new Failure({
+      message: `"${text}" could mean any of these:`,
+      details,
+      next: "Write the one you mean in full.",
+    });
+  }
+  const [match] = matches;
+  if (match) return { id: match, resource: kinds.find((kind) => sameKind(kind, match)) ?? first };
+  return {
+    id: { group: first.group, kind: first.kind, namespace: first.namespaced ? (namespace ?? home) : "", name },
+    resource: first,
+  };
+}
+
+/** Like `resolveReference`, for an object that must be one of the stack's. */
+export function resolveKnown(text: string, directory: Directory, where: string): ObjectId {
+  const { id } = resolveReference(text, directory);
+  if (directory.known.includes(id)) return id;
+  const guess = nearest(nameOf(id), directory.known.map(nameOf));
+  throw new Failure({
+    object: id,
+    message: `It is not in ${where}.`,
+    next: guess ? `Did you mean ${guess}?` : "Check its name.",
+  });
+}
+
+/** For a reference that may have outlived its object or its kind. */
+export function tryResolve(text: string, directory: Directory): ObjectId | undefined {
+  try {
+    return resolveReference(text, directory).id;
+  } catch (error) {
+    if (error instanceof Failure) return undefined;
+    throw error;
+  }
+}
+
+function spellingsOf({ kind, plural, shortNames, group }: Resource): string[] {
+  return [kind.toLowerCase(), plural, ...shortNames].flatMap((word) => [word, `${word}.${group}`]);
+}

@@ -1,0 +1,48 @@
+import { ApiError } from "../kube/api-error.ts";
+import type { Client } from "../kube/client.ts";
+import { listObjects } from "../kube/objects.ts";
+import { groupBy } from "../model/collections.ts";
+import { isNamespace, resourcesDefinedBy } from "../model/kinds.ts";
+import { groupKind, idOf, type KubeObject } from "../model/object.ts";
+import type { Contents } from "../model/observation.ts";
+import type { Catalog, Resource } from "../model/resource.ts";
+import { BRIEF_PATIENCE } from "./sight.ts";
+
+const NEVER_WORTH_KEEPING = new Set(["Event", "Event.events.k8s.io", "Lease.coordination.k8s.io"]);
+
+/** What is in a Namespace, or what objects a CRD has. */
+export async function readContents(client: Client, catalog: Catalog, container: KubeObject): Promise<Contents> {
+  const id = idOf(container);
+  if (isNamespace(id)) {
+    const stored = catalog.resources.filter(
+      (resource) =>
+        resource.namespaced && resource.verbs.includes("delete") && !NEVER_WORTH_KEEPING.has(groupKind(resource)),
+    );
+    const preferred = [...groupBy(stored, groupKind).values()].map(([resource]) => resource);
+    return listAll(client, preferred, id.name, catalog.staleGroups);
+  }
+  const [resource] = resourcesDefinedBy(container);
+  return resource ? listAll(client, [resource], "", []) : { objects: [], unlisted: [id.name] };
+}
+
+async function listAll(
+  client: Client,
+  resources: Resource[],
+  namespace: string,
+  staleGroups: string[],
+): Promise<Contents> {
+  const unlisted = [...new Set(staleGroups)];
+  const options = { metadataOnly: true, retryUntil: Math.min(Date.now() + BRIEF_PATIENCE, client.deadline) };
+  const lists = await Promise.all(
+    resources.map(async (resource) => {
+      try {
+        return (await listObjects(client, resource, namespace, options)).items;
+      } catch (error) {
+        if (!(error instanceof ApiError)) throw error;
+        unlisted.push(groupKind(resource));
+        return [];
+      }
+    }),
+  );
+  return { objects: lists.flat(), unlisted: unlisted.sort() };
+}

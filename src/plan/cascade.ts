@@ -1,0 +1,93 @@
+import { counted } from "../model/collections.ts";
+import { listAt, stringAt } from "../model/json.ts";
+import { isClaim, isCrd, isNamespace } from "../model/kinds.ts";
+import { STACK_LABEL } from "../model/marks.ts";
+import {
+  annotationOf,
+  groupKind,
+  idOf,
+  isTerminating,
+  keyOf,
+  labelOf,
+  nameOf,
+  uidOf,
+  type KubeObject,
+  type ObjectId,
+} from "../model/object.ts";
+import type { Contents } from "../model/observation.ts";
+import type { Removal } from "../model/plan.ts";
+import { copyId, type Stack } from "../model/stack.ts";
+
+// Put into every Namespace by the control plane or a common add-on, and made again in a new one.
+const FURNITURE = new Set([
+  "ServiceAccount/default",
+  "ConfigMap/kube-root-ca.crt",
+  "ConfigMap/openshift-service-ca.crt",
+  "ConfigMap/istio-ca-root-cert",
+]);
+const NAMED_IN_A_NOTE = 5;
+
+export function isContainer(id: ObjectId): boolean {
+  return isNamespace(id) || isCrd(id);
+}
+
+const ownersOf = (object: KubeObject): { uid: string; apiVersion: string; kind: string }[] =>
+  listAt(object, "metadata", "ownerReferences").map((owner) => ({
+    uid: stringAt(owner, "uid") ?? "",
+    apiVersion: stringAt(owner, "apiVersion") ?? "",
+    kind: stringAt(owner, "kind") ?? "",
+  }));
+
+/** The given UIDs, and those of objects that the garbage collector would remove along with them. */
+export function withDependants(uids: Iterable<string>, objects: KubeObject[]): Set<string> {
+  const doomed = new Set(uids);
+  for (let size = -1; size !== doomed.size;) {
+    size = doomed.size;
+    for (const object of objects) {
+      const owners = ownersOf(object);
+      if (owners.length > 0 && !isClaim(idOf(object)) && owners.every(({ uid }) => doomed.has(uid)))
+        doomed.add(uidOf(object));
+    }
+  }
+  return doomed;
+}
+
+/** What deleting a Namespace or CRD would take that is not ours to delete. */
+export function lossesIn({ objects, unlisted }: Contents, deleted: Set<string>, stack: Stack): string[] {
+  const doomed = withDependants(deleted, objects);
+  const copy = keyOf(copyId(stack));
+  const others = objects.filter(
+    (object) => !doomed.has(uidOf(object)) && keyOf(idOf(object)) !== copy && !isDispensable(object),
+  );
+  // Naming a Deployment says enough about its Pods, whose names would also change the --allow-delete token.
+  const uids = new Set(others.map(uidOf));
+  const topmost = others.filter(
+    (object) => isClaim(idOf(object)) || !ownersOf(object).some(({ uid }) => uids.has(uid)),
+  );
+  const names = (topmost.length > 0 ? topmost : others).map((object) => nameOf(idOf(object))).sort();
+  return [...names, ...unlisted.map((kind) => `${kind} (cannot be listed)`)];
+}
+
+function isDispensable(object: KubeObject): boolean {
+  const id = idOf(object);
+  if (isClaim(id)) return false;
+  if (isTerminating(object) || FURNITURE.has(`${groupKind(id)}/${id.name}`)) return true;
+  // These have no owner reference, yet a controller makes and removes them along with a Service or an account.
+  if (groupKind(id) === "Endpoints")
+    return listAt(object, "metadata", "managedFields").some(
+      (entry) => stringAt(entry, "manager") === "kube-controller-manager",
+    );
+  return (
+    groupKind(id) === "Secret" &&
+    annotationOf(object, "kubernetes.io/service-account.name") === "default" &&
+    id.name.startsWith("default-token-") &&
+    labelOf(object, STACK_LABEL) === undefined
+  );
+}
+
+/** Leaves a container in place, for the sake of what it holds. */
+export function sparing(removal: Removal, losses: string[]): Removal {
+  const rest = losses.length - NAMED_IN_A_NOTE;
+  const named = losses.slice(0, NAMED_IN_A_NOTE).join(", ") + (rest > 0 ? ` and ${counted(rest, "other")}` : "");
+  return { ...removal, fate: "release", losses: undefined, note: `it still holds ${named}` };
+}

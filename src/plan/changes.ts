@@ -1,0 +1,78 @@
+import { disown } from "../merge/apply.ts";
+import { abandonPatch, unpatch } from "../merge/patch-mode.ts";
+import { describeDifference } from "../merge/view.ts";
+import type { Change, FieldChange } from "../model/change.ts";
+import { isOwnedBy } from "../model/marks.ts";
+import type { KubeObject } from "../model/object.ts";
+import type { Plan, Removal, Step } from "../model/plan.ts";
+import type { Stack } from "../model/stack.ts";
+
+/** The plan as users see it. Without `diffs`, whole objects that come or go are only named. */
+export function changesOf(plan: Plan, stack: Stack, diffs: boolean): Change[] {
+  const steps = plan.steps.filter(({ item, action, shared }) => !(item.implied && shared && action === "unchanged"));
+  return [
+    ...steps.map((step) => changeOfStep(step, stack, diffs)),
+    ...plan.removals.flatMap((removal) => changeOfRemoval(removal, stack, diffs) ?? []),
+  ];
+}
+
+export function changeOfStep(
+  { item, action, live, wanted, preview, note, unverified, vanished }: Step,
+  stack: Stack,
+  diffs = false,
+): Change {
+  const { id, manifest } = item;
+  const change: Change = {
+    action,
+    id,
+    apiVersion: manifest.object.apiVersion,
+    source: manifest.source,
+    note,
+    unverified,
+  };
+  if (action === "unchanged") return change;
+  if (action === "create") {
+    const created: Change = { ...change, cause: vanished ? "drift" : "change" };
+    // As written, since a dry run would bury it in defaults and made-up addresses.
+    return diffs
+      ? { ...created, after: describeDifference({ wanted: wanted ?? manifest.object, manifest, stack }).after }
+      : created;
+  }
+  if (!live || !wanted) return change;
+  const { fields, ...sides } = describeDifference({ live, wanted: preview ?? wanted, manifest, stack });
+  const bookkeeping =
+    fields.length === 0 && action === "update" ? "only tfk8s's record of the manifest changes" : undefined;
+  return { ...change, ...(diffs && sides), fields, cause: causeOf(fields), note: note ?? bookkeeping };
+}
+
+export function changeOfRemoval(removal: Removal, stack: Stack, diffs = false): Change | undefined {
+  const { entry, fate, live, note, unverified } = removal;
+  const change = { id: entry.id, apiVersion: entry.apiVersion, note, unverified };
+  if (fate === "drop") return undefined;
+  if (fate === "release" || fate === "hold") return { ...change, action: "keep" };
+  if (fate === "delete")
+    return {
+      ...change,
+      action: "delete",
+      before: diffs && live ? describeDifference({ live, stack }).before : undefined,
+    };
+  const difference = live && describeDifference({ live, wanted: leftBehind(removal, live, stack), stack });
+  const fields = difference?.fields.map((field) => ({ ...field, drift: false }));
+  return { ...change, action: "update", cause: "change", ...(diffs && difference), fields };
+}
+
+/** The object as it is left when it leaves the stack without being deleted. */
+export function leftBehind({ fate }: Removal, live: KubeObject, stack: Stack): KubeObject {
+  if (fate === "unpatch") return unpatch(live, stack);
+  return isOwnedBy(live, stack) ? disown(live) : abandonPatch(live, stack);
+}
+
+export function isPending({ action }: Change): boolean {
+  return action !== "unchanged" && action !== "keep";
+}
+
+function causeOf(fields: FieldChange[]): Change["cause"] {
+  const drifted = fields.filter(({ drift }) => drift).length;
+  if (drifted === 0) return "change";
+  return drifted === fields.length ? "drift" : "both";
+}

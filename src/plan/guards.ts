@@ -1,0 +1,114 @@
+import { counted } from "../model/collections.ts";
+import { digestOf } from "../model/digest.ts";
+import type { Problem } from "../model/errors.ts";
+import { holdsData, isCrd } from "../model/kinds.ts";
+import { keyOf, nameOf, uidOf, type ObjectId } from "../model/object.ts";
+import type { Removal, Step } from "../model/plan.ts";
+import type { Stack } from "../model/stack.ts";
+
+export interface Deletions {
+  /** False for `destroy`, where deleting the stack's own objects is what was asked for. */
+  pruning: boolean;
+  deletions: Removal[];
+  /** Namespaces and CRDs that `--replace` would delete first. */
+  replaced: Removal[];
+  steps: Step[];
+}
+
+/** A guard returns the deletions that it holds back, and why. */
+type Guard = (plan: Deletions) => { held: Removal[]; reason: string };
+
+const dataHolders: Guard = ({ pruning, deletions }) => ({
+  held: pruning ? deletions.filter(({ entry }) => holdsData(entry.id)) : [],
+  reason: "a Namespace, a CRD or a volume takes its contents along",
+});
+
+const mostOfTheStack: Guard = ({ pruning, deletions, steps }) => {
+  const size =
+    deletions.length +
+    steps.filter((step) => step.action !== "create" && step.action !== "adopt" && !step.shared).length;
+  return {
+    held: pruning && deletions.length >= 3 && deletions.length > size / 2 ? deletions : [],
+    reason: `that is ${deletions.length} of the stack's ${size} objects, as when a path is missing from -f`,
+  };
+};
+
+const changeOfNamespace: Guard = ({ deletions, steps }) => {
+  const namespacesOf = (ids: ObjectId[]): Set<string> => new Set(ids.map(({ namespace }) => namespace).filter(Boolean));
+  const deleted = deletions.map(({ entry }) => entry.id);
+  const after = namespacesOf(steps.map(({ item }) => item.id));
+  const before = namespacesOf([
+    ...deleted,
+    ...steps.filter((step) => step.action !== "create" && step.action !== "adopt").map(({ item }) => item.id),
+  ]);
+  const left = [...before].filter((namespace) => !after.has(namespace));
+  const entered = [...after].filter((namespace) => !before.has(namespace));
+  return {
+    held: entered.length > 0 ? deletions.filter(({ entry }) => left.includes(entry.id.namespace)) : [],
+    reason: `the stack leaves namespace ${left.join(", ")} for ${entered.join(", ")}; a second environment needs its own --name or -n`,
+  };
+};
+
+const othersObjects: Guard = ({ deletions, replaced }) => ({
+  held: [...deletions.filter(({ entry }) => isCrd(entry.id)), ...replaced].filter(({ losses }) => losses?.length),
+  reason: "objects that this run does not delete itself would be lost",
+});
+
+const GUARDS = [dataHolders, mostOfTheStack, changeOfNamespace, othersObjects];
+const LISTED = 20;
+
+export interface Guarded {
+  /** The keys that `--allow-delete` covers, by name or by token. */
+  allowed: Set<string>;
+  hold?: Problem;
+}
+
+export function checkGuards(
+  plan: Deletions,
+  stack: Stack,
+  allowDelete: { ids: ObjectId[]; tokens: string[] },
+): Guarded {
+  const allowed = new Set(allowDelete.ids.map(keyOf));
+  const verdicts = GUARDS.map((guard) => guard(plan)).filter(({ held }) => held.some(({ key }) => !allowed.has(key)));
+  const held = [...new Set(verdicts.flatMap((verdict) => verdict.held))]
+    .filter(({ key }) => !allowed.has(key))
+    .sort((a, b) => (a.key < b.key ? -1 : 1));
+  if (held.length === 0) return { allowed };
+
+  // With the UIDs in it, a token that was left in a pipeline never covers a later object of the same name.
+  const token = digestOf([
+    stack.name,
+    stack.namespace,
+    held.map(({ key, live, losses }) => [key, uidOf(live ?? {}), losses ?? []]),
+  ]).slice(0, 10);
+  if (allowDelete.tokens.includes(token)) return { allowed: new Set([...allowed, ...held.map(({ key }) => key)]) };
+  return {
+    allowed,
+    hold: {
+      message: `Deleting ${counted(held.length, "object")} needs your consent: ${verdicts.map(({ reason }) => reason).join("; ")}.`,
+      details: capped([...held].sort((a, b) => Number(holdsData(b.entry.id)) - Number(holdsData(a.entry.id)))).flatMap(
+        (removal) =>
+          typeof removal === "string"
+            ? [removal]
+            : [nameOf(removal.entry.id), ...capped(removal.losses ?? []).map((loss) => `  with ${loss}`)],
+      ),
+      next: `To delete exactly these, pass --allow-delete ${token}. To leave one in place, run tfk8s forget on it first.`,
+      remedy: { flags: ["--allow-delete", token] },
+    },
+  };
+}
+
+/** Objects that nobody claims are adopted only with consent. */
+export function adoptionHold(steps: Step[]): Problem | undefined {
+  if (steps.length === 0) return undefined;
+  return {
+    message: `${counted(steps.length, "object")} already ${steps.length === 1 ? "exists" : "exist"} outside this stack:`,
+    details: capped(steps.map(({ item }) => `${nameOf(item.id)} (${item.manifest.source.file})`)),
+    next: "To manage them from now on, which includes pruning and destroying them, pass --adopt.",
+    remedy: { flags: ["--adopt"] },
+  };
+}
+
+export function capped<T>(list: T[]): (T | string)[] {
+  return list.length > LISTED ? [...list.slice(0, LISTED), `${list.length - LISTED} more`] : list;
+}

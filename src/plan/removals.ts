@@ -1,0 +1,50 @@
+import { hasPatch } from "../merge/patch-mode.ts";
+import type { Entry } from "../model/inventory.ts";
+import { crdId, namespaceId, NAMESPACES } from "../model/kinds.ts";
+import { isOwnedBy } from "../model/marks.ts";
+import { keyOf } from "../model/object.ts";
+import type { Sighting } from "../model/observation.ts";
+import type { Removal } from "../model/plan.ts";
+import type { Resource } from "../model/resource.ts";
+import type { Stack } from "../model/stack.ts";
+import { keepMarkOf } from "./keep.ts";
+
+/** The inventory only names candidates: the live object decides. Asked again when that changes mid-run. */
+export function decideRemoval(entry: Entry, resource: Resource | undefined, sighting: Sighting, stack: Stack): Removal {
+  const removal = { key: keyOf(entry.id), entry, resource };
+  if (sighting.state === "absent") return { ...removal, fate: "drop" };
+  if (sighting.state === "unknown") {
+    const unverified = sighting.forbidden ? "this user may not read it" : "it cannot be read at present";
+    return { ...removal, fate: entry.patch ? "unpatch" : "delete", unverified };
+  }
+  const live = sighting.object;
+  if (!isOwnedBy(live, stack))
+    return hasPatch(live, stack)
+      ? { ...removal, live, fate: "unpatch", note: "the fields that this stack set are taken back" }
+      : { ...removal, fate: "drop" };
+  const mark = keepMarkOf(live);
+  return mark ? { ...removal, live, fate: "release", note: `marked ${mark}` } : { ...removal, live, fate: "delete" };
+}
+
+/** `forget` leaves an object as it is, the fields that the stack set on it included. */
+export function forgetting(removal: Removal): Removal {
+  return removal.fate === "drop" ? removal : { ...removal, fate: "release", note: "no longer managed" };
+}
+
+/** Spares the Namespaces and CRDs that the objects staying in the stack, or its inventory, still need. */
+export function sparingNeeded(removals: Removal[], staying: Entry[], stack: Stack): Removal[] {
+  if (staying.length === 0) return removals;
+  const needed = new Set([keyOf(namespaceId(stack.namespace))]);
+  for (const { id, plural } of staying)
+    needed.add(keyOf(namespaceId(id.namespace))).add(keyOf(crdId({ plural, group: id.group })));
+  return removals.map((removal) =>
+    removal.fate === "delete" && needed.has(removal.key)
+      ? { ...removal, fate: "hold", note: "the stack still needs it" }
+      : removal,
+  );
+}
+
+/** The home Namespace is made before there is anywhere to record it, so it is always a candidate. */
+export function homeEntry(stack: Stack): Entry {
+  return { id: namespaceId(stack.namespace), apiVersion: NAMESPACES.apiVersion, plural: NAMESPACES.plural };
+}

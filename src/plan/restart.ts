@@ -1,0 +1,34 @@
+import { digestOf } from "../model/digest.ts";
+import { objectAt, stringAt } from "../model/json.ts";
+import { RESTART_STAMP } from "../model/marks.ts";
+import { uidOf, type KubeObject } from "../model/object.ts";
+import type { Item } from "../model/plan.ts";
+
+export const STAMP_NOT_YET_KNOWN = "known after apply";
+
+/**
+ * Changes whenever the data of a `restart-on` source does. Each source's UID is mixed in: it is random and only those
+ * who may read the Secret see it, so the stamp cannot be used to test guesses at a value.
+ */
+export function stampFor(sources: (KubeObject | undefined)[]): string {
+  if (sources.some((source) => source && uidOf(source) === "")) return STAMP_NOT_YET_KNOWN;
+  const contents = sources.map((source) =>
+    source ? [uidOf(source), objectAt(source, "data"), objectAt(source, "binaryData")] : null,
+  );
+  return digestOf(contents).slice(0, 20);
+}
+
+export function stampOn(live: KubeObject | undefined): string | undefined {
+  return stringAt(live, "spec", "template", "metadata", "annotations", RESTART_STAMP);
+}
+
+export function withStamp(item: Item, stamp: string): Item {
+  const { object } = item.manifest;
+  const template = objectAt(object, "spec", "template");
+  const annotations = { ...objectAt(template, "metadata", "annotations"), [RESTART_STAMP]: stamp };
+  const spec = {
+    ...objectAt(object, "spec"),
+    template: { ...template, metadata: { ...objectAt(template, "metadata"), annotations } },
+  };
+  return { ...item, manifest: { ...item.manifest, object: { ...object, spec } } };
+}

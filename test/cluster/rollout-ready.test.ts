@@ -1,0 +1,134 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { describe, expect, it } from "vitest";
+import * as k from "../support/index.ts";
+import { condition, rollout, succeeds } from "./rollout-support.ts";
+
+const slow = { image: "app:slow-2" };
+
+describe.concurrent("apply waits", () => {
+  it("until every kind of workload runs, and a Job has completed", async () => {
+    const { applied, api } = await rollout();
+    await applied([
+      k.deployment("d", slow),
+      k.statefulSet("s", slow),
+      k.daemonSet("n", slow),
+      k.job("j", slow),
+      k.pod("p", slow),
+    ]);
+    expect((await api.get("deployment/d")).status.availableReplicas).toBe(1);
+    expect((await api.get("statefulset/s")).status.readyReplicas).toBe(1);
+    expect((await api.get("daemonset/n")).status.numberAvailable).toBe(1);
+    expect((await api.get("job/j")).status.succeeded).toBe(1);
+    expect((await api.get("pod/p")).status.containerStatuses[0].ready).toBe(true);
+  });
+
+  it("for the new generation, although the old one is ready", async () => {
+    const { applied, api } = await rollout();
+    await applied(k.deployment("web"));
+    await applied(k.deployment("web", slow));
+    const { status } = await api.get("deployment/web");
+    expect(status).toMatchObject({ observedGeneration: 2, replicas: 1, updatedReplicas: 1, availableReplicas: 1 });
+  });
+
+  it("not for what is paused, suspended, scaled to zero or told not to update", async () => {
+    const { applied } = await rollout();
+    const stack = (image: string) => [
+      k.deployment("paused", { image }, { spec: { paused: true } }),
+      k.deployment("none", { image }, { spec: { replicas: 0 } }),
+      k.job("later", {}, { spec: { suspend: true } }),
+      k.statefulSet("manual", { image }, { spec: { updateStrategy: { type: "OnDelete" } } }),
+      k.statefulSet("canary", { image }, { spec: { updateStrategy: { rollingUpdate: { partition: 1 } } } }),
+      k.daemonSet("agent", { image }, { spec: { updateStrategy: { type: "OnDelete" } } }),
+    ];
+    await applied(stack("app:1"));
+    await applied(stack("app:never-ready"));
+  });
+
+  it("for a load balancer's address, and returns it with --read", async () => {
+    const { startApply, api } = await rollout();
+    const read = ["--read", "host=service/web:{.status.loadBalancer.ingress[0].hostname}"];
+    const run = startApply(k.service("web", { spec: { type: "LoadBalancer" } }), ...read, "-o", "json");
+    await run.waiting();
+    await api.setStatus("service/web", { loadBalancer: { ingress: [{ hostname: "lb.example.test" }] } });
+    expect(JSON.parse((await succeeds(run.done)).stdout).values).toEqual({ host: "lb.example.test" });
+  });
+
+  it("until a claim is bound", async () => {
+    const { startApply, api, namespace } = await rollout();
+    const run = startApply(k.claim("data", { spec: { storageClassName: namespace } }));
+    await run.waiting();
+    const spec = { storageClassName: namespace, accessModes: ["ReadWriteOnce"], capacity: { storage: "1Gi" } };
+    await api.create(
+      k.manifest("v1", "PersistentVolume", namespace, { spec: { ...spec, hostPath: { path: "/data" } } }),
+    );
+    await succeeds(run.done);
+    expect((await api.get("pvc/data")).status.phase).toBe("Bound");
+  });
+
+  it.each(["the cluster's admin", "a namespace's admin"])(
+    "not for a claim that awaits its first consumer, as %s",
+    async (who) => {
+      const { applied, api, cluster, namespace } = await rollout();
+      const lazy = { provisioner: "example.test/none", volumeBindingMode: "WaitForFirstConsumer" };
+      await api.create(k.manifest("storage.k8s.io/v1", "StorageClass", namespace, lazy));
+      const user = await cluster.newUser();
+      await user.grant("admin", namespace);
+      const identity = who === "a namespace's admin" ? ["--token", user.token] : [];
+      await applied(k.claim("data", { spec: { storageClassName: namespace } }), ...identity);
+      expect((await api.get("pvc/data")).status.phase).toBe("Pending");
+    },
+  );
+
+  it("for a custom resource's condition of the current generation, and not for one that never has a status", async () => {
+    const { applied, startApply, api, group } = await rollout();
+    const definition = k.crd(group);
+    const widget = (size: number) => k.customResource(definition, "one", { size });
+    const report = (observedGeneration: number) =>
+      api.setStatus(widget(0), { conditions: [condition("Ready", "True", { observedGeneration })] });
+    await applied([definition, widget(1)]);
+    await report(1);
+
+    const run = startApply([definition, widget(2)]);
+    await run.waiting();
+    await sleep(4000);
+    expect(run.hasEnded()).toBe(false);
+    await report(2);
+    await succeeds(run.done);
+  });
+
+  it("a moment for a new custom resource's controller, and so learns that it has stalled", async () => {
+    const { startApply, api, group } = await rollout();
+    const widget = k.customResource(k.crd(group), "one");
+    const run = startApply([k.crd(group), widget]);
+    await k.eventually(() =>
+      api.setStatus(widget, { conditions: [condition("Stalled", "True", { message: "no such size" })] }),
+    );
+    expect(await run.done).toMatchObject({ code: 1, text: expect.stringContaining("Stalled is True (no such size)") });
+  });
+
+  it("for what tfk8s.io/wait names, in place of the usual", async () => {
+    const { startApply, api } = await rollout();
+    const run = startApply([
+      k.annotated(k.deployment("web", { image: "app:never-ready" }), { "tfk8s.io/wait": "none" }),
+      k.annotated(k.configMap("gate"), { "tfk8s.io/wait": "jsonpath={.data.state}=open" }),
+    ]);
+    await run.waiting();
+    await api.patch("configmap/gate", { data: { state: "open" } });
+    await succeeds(run.done);
+  });
+
+  it("for nothing with --no-wait", async () => {
+    const { applied } = await rollout();
+    expect((await applied(k.deployment("web", { image: "app:never-ready" }), "--no-wait")).text).not.toContain(
+      "Waiting",
+    );
+  });
+});
+
+it("refuses a tfk8s.io/wait that is no rule, before any write", async () => {
+  const { apply, api } = await rollout();
+  const { code, text } = await apply([k.configMap("first"), k.annotated(k.job("j"), { "tfk8s.io/wait": "done" })]);
+  expect(code).toBe(1);
+  expect(text).toMatch(/Job\/\S+ \(app\.yaml:\d+\) Its tfk8s\.io\/wait annotation is not a rule/);
+  expect(await api.exists("configmap/first")).toBe(false);
+});

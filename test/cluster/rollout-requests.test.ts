@@ -1,0 +1,110 @@
+import { describe, expect, it } from "vitest";
+import * as k from "../support/index.ts";
+import { rollout, succeeds } from "./rollout-support.ts";
+
+const gate = (name: string) =>
+  k.annotated(k.service(name, { spec: { clusterIP: "None" } }), {
+    "tfk8s.io/wait": "jsonpath={.metadata.labels.open}",
+  });
+const open = (api: k.Api, name: string) => api.patch(`service/${name}`, { metadata: { labels: { open: "yes" } } });
+const names = (count: number) => Array.from({ length: count }, (_, i) => `n${i}`);
+const isList = ({ method, path, watch }: k.Relayed) => method === "GET" && !watch && path.endsWith("/services");
+
+/** The reads of one kind that followed its last write. */
+function whileWaiting({ requests }: k.Relay, plural: string): k.Relayed[] {
+  const last = requests.findLastIndex(({ write, path }) => write && path.includes(`/${plural}`));
+  return requests.slice(last + 1).filter(({ path }) => !path.includes("/configmaps"));
+}
+
+describe.concurrent("waiting costs", () => {
+  it("one list and one watch for twenty Deployments, and one list at a time for all their Pods", async () => {
+    const box = await rollout();
+    const relay = await k.startRelay(box);
+    const started = Date.now();
+    await box.applied(
+      names(20).map((name) => k.deployment(name, { image: "app:slow-3" })),
+      "--kubeconfig",
+      relay.kubeconfig,
+    );
+    const reads = whileWaiting(relay, "deployments");
+    const of = (plural: string) => reads.filter(({ path }) => path.endsWith(`/${plural}`));
+    const seconds = (Date.now() - started) / 1000;
+    expect(of("deployments").length).toBeLessThanOrEqual(2 * Math.ceil(seconds / 30));
+    expect(of("pods").length).toBeLessThanOrEqual(1 + seconds / 2);
+    expect(of("deployments").length + of("pods").length).toBe(reads.length);
+    expect(reads.filter(({ query }) => !query.has("labelSelector"))).toEqual([]);
+  });
+
+  it("nothing for objects that are ready already", async () => {
+    const box = await rollout();
+    const stack = [k.deployment("web"), k.service("web")];
+    await box.applied(stack);
+    const relay = await k.startRelay(box);
+    await box.applied(stack, "--kubeconfig", relay.kubeconfig);
+    expect(relay.requests.filter(({ watch, path }) => watch || path.endsWith("/pods"))).toEqual([]);
+  });
+
+  it.each([
+    { watches: 1, when: "the whole cluster may be watched", refuses: false },
+    { watches: 24, when: "only namespaces may", refuses: true },
+  ])("at most $watches open watches for thirty namespaces where $when", async ({ watches, refuses }) => {
+    const box = await rollout();
+    const spaces = names(30).map((name) => `${box.namespace}-${name}`);
+    const relay = await k.startRelay(box, ({ path }) =>
+      refuses && path === "/api/v1/services" ? { answer: { status: 403 } } : undefined,
+    );
+    const stack = spaces.flatMap((name) => [k.namespace(name), k.inNamespace(gate("web"), name)]);
+    const run = box.startApply(stack, "--kubeconfig", relay.kubeconfig);
+    const opened = () => relay.requests.filter(({ watch }) => watch).length;
+    await k.eventually(
+      () => opened() >= watches && whileWaiting(relay, "services").filter(isList).length >= (refuses ? 40 : 1),
+    );
+    expect(opened()).toBe(watches);
+    await Promise.all(spaces.map((name) => open(box.api.in(name), "web")));
+    await succeeds(run.done);
+  });
+});
+
+describe.concurrent("waiting survives", () => {
+  const expired = { type: "ERROR", object: { kind: "Status", apiVersion: "v1", code: 410, reason: "Expired" } };
+  const faults: Record<string, k.Rule> = {
+    "watches that drop": ({ watch }) => (watch ? { fault: "reset" } : undefined),
+    "watches that have expired": ({ watch }) => (watch ? { answer: { status: 200, body: expired } } : undefined),
+    "a ban on watches": ({ watch }) => (watch ? { answer: { status: 403 } } : undefined),
+    "a ban on lists": (request) => (isList(request) ? { answer: { status: 403 } } : undefined),
+  };
+
+  it.each(Object.keys(faults))("%s", async (fault) => {
+    const box = await rollout();
+    const relay = await k.startRelay(box, faults[fault]);
+    const run = box.startApply([gate("a"), gate("b")], "--kubeconfig", relay.kubeconfig);
+    await run.waiting();
+    await k.eventually(() => whileWaiting(relay, "services").length >= 4);
+    await Promise.all([open(box.api, "a"), open(box.api, "b")]);
+    await succeeds(run.done);
+    expect(whileWaiting(relay, "services").length).toBeLessThan(20);
+  });
+
+  it("a server that fails for a while", async () => {
+    const box = await rollout();
+    const relay = await k.startRelay(box);
+    const whileAwaited = (request: k.Relayed) =>
+      isList(request) && relay.writes().some(({ path }) => path.endsWith("/services"));
+    relay.rule = k.firstTimes(3, whileAwaited, { answer: { status: 503 } });
+    const run = box.startApply(gate("a"), "--kubeconfig", relay.kubeconfig);
+    await run.waiting();
+    await open(box.api, "a");
+    await succeeds(run.done);
+    expect(relay.requests.filter(({ status }) => status === 503)).toHaveLength(3);
+  });
+});
+
+it.concurrent("Ctrl-C ends a wait without waiting for the watch", async () => {
+  const box = await rollout();
+  const relay = await k.startRelay(box);
+  const run = box.startApply(gate("a"), "--kubeconfig", relay.kubeconfig);
+  await k.eventually(() => relay.requests.some(({ watch, status }) => watch && status === 200));
+  run.child.kill("SIGINT");
+  await k.eventually(run.hasEnded, { timeout: 15_000 });
+  expect((await run.done).text).toMatch(/interrupted/i);
+});

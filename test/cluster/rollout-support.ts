@@ -1,0 +1,43 @@
+import { expect, vi } from "vitest";
+import { eventually, sandbox, type Json } from "../support/index.ts";
+
+// These tests spend their time waiting out the program's patience, so they all run at once.
+vi.setConfig({ maxConcurrency: 20 });
+
+export const condition = (type: string, status: string, rest = {}) => ({ type, status, ...rest });
+
+/** A sandbox whose stack is the one file app.yaml. Text is compared with its line wrapping undone. */
+export async function rollout() {
+  const box = await sandbox();
+  const args = (flags: string[]) => ["apply", "-f", "app.yaml", "--name", "app", "--timeout", "90s", ...flags];
+
+  function start(objects: Json, ...flags: string[]) {
+    box.write({ "app.yaml": objects });
+    const { child, output, done } = box.start(args(flags));
+    const hasEnded = () => child.exitCode !== null;
+    return {
+      child,
+      hasEnded,
+      done: done.then((run) => ({ ...run, text: (run.stdout + run.stderr).replace(/\s+/g, " ") })),
+      /** Until the program says that it is waiting. */
+      async waiting() {
+        await eventually(() => hasEnded() || output.stderr.includes("Waiting for"));
+        expect(hasEnded(), output.stdout + output.stderr).toBe(false);
+      },
+    };
+  }
+
+  const apply = (objects: Json, ...flags: string[]) => start(objects, ...flags).done;
+  return {
+    ...box,
+    startApply: start,
+    apply,
+    applied: (...given: Parameters<typeof apply>) => succeeds(apply(...given)),
+  };
+}
+
+export async function succeeds<T extends { code: number | null; stdout: string; stderr: string }>(done: Promise<T>) {
+  const run = await done;
+  expect(run.code, run.stdout + run.stderr).toBe(0);
+  return run;
+}

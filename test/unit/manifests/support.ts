@@ -1,0 +1,57 @@
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { loadManifests, renderSources, type Sources } from "../../../src/manifests/load.ts";
+import { Failure, type Problem } from "../../../src/model/errors.ts";
+import type { Json } from "../../../src/model/json.ts";
+import type { Scope, Value } from "../../../src/model/values.ts";
+import { onCleanup } from "../../support/cleanup.ts";
+
+type Values = Record<string, Value>;
+
+export const flag = (value: string): Value => ({ value, sensitive: false, untyped: true });
+export const typed = (value: Json): Value => ({ value, sensitive: false });
+export const hidden = (value: Json): Value => ({ value, sensitive: true });
+
+export function scope(vars: Values = {}, outputs: Values = {}): Scope {
+  return { vars: new Map(Object.entries(vars)), outputs: new Map(Object.entries(outputs)) };
+}
+
+/** Three lines that make what follows an object. */
+export const head = (kind = "Widget", name = "a") => `apiVersion: v1\nkind: ${kind}\nmetadata: {name: ${name}}\n`;
+export const configMap = (name: string) => `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\n`;
+
+export const plain = (text: string, vars?: Values, outputs?: Values) =>
+  renderSources([{ file: "app.yaml", text, template: false }], scope(vars, outputs));
+export const template = (text: string, vars?: Values) =>
+  renderSources([{ file: "app.tftpl", text, template: true }], scope(vars));
+
+export async function specOf(yaml: string, vars?: Values, outputs?: Values) {
+  return (await plain(`${head()}spec: ${yaml}\n`, vars, outputs))[0]!.object.spec;
+}
+
+export const sources = (given: Partial<Sources>): Sources => ({ files: [], templates: [], recursive: false, ...given });
+
+export async function namesIn(given: Partial<Sources>, vars?: Values) {
+  return (await loadManifests(sources(given), scope(vars))).map(({ object }) => object.metadata.name);
+}
+
+export async function problemOf(attempt: Promise<unknown>): Promise<Problem> {
+  const error = await attempt.then(
+    () => new Error("It was accepted."),
+    (error) => error,
+  );
+  if (error instanceof Failure) return error.problems[0]!;
+  throw error;
+}
+
+/** Writes the files into a fresh folder, and gives a function for paths within it. */
+export function folder(files: Record<string, string | Buffer> = {}) {
+  const root = realpathSync(mkdtempSync(join(tmpdir(), "tfk8s-manifests-")));
+  onCleanup(() => rmSync(root, { recursive: true, force: true }));
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(root, name)), { recursive: true });
+    writeFileSync(join(root, name), content);
+  }
+  return (name = "") => join(root, name);
+}
