@@ -27,7 +27,12 @@ export function patchInto(live: KubeObject, manifest: Manifest, stack: Stack): K
 export function unpatch(live: KubeObject, stack: Stack): KubeObject {
   const record = readPatchRecord(live, stack);
   const undone = record ? undoInMap(live, record.object, record.before, shapeOf(live)) : live;
-  return withoutEntries(undone, "annotations", [patchRecordKey(stack)]);
+  return abandonPatch(undone, stack);
+}
+
+/** Leaves the patched fields as they are, and removes only the record of them. */
+export function abandonPatch(live: KubeObject, stack: Stack): KubeObject {
+  return withoutEntries(live, "annotations", [patchRecordKey(stack)]);
 }
 
 export function hasPatch(live: KubeObject, stack: Stack): boolean {
