@@ -1,7 +1,7 @@
 import { Failure, type Problem } from "../model/errors.ts";
 import { LIMITS, TOO_MANY_LINES } from "./limits.ts";
 
-/** One YAML document of a file. */
+/** One YAML document of a file, from its first line of content. */
 export interface Document {
   file: string;
   text: string;
@@ -26,7 +26,9 @@ export function* splitDocuments(file: string, text: string, rendered: boolean): 
     const part = text.slice(start, end);
     const content = skipComments(part, 0);
     if (content === part.length) continue;
-    let from = 0;
+    // Starting at the content's own indentation leaves out any byte order mark before it.
+    let from = content;
+    while (part[from - 1] === " " || part[from - 1] === "\t") from--;
     for (const to of part[content] === "{" ? endsOfJsonObjects(part, content) : [part.length]) {
       line += countLines(text.slice(counted, start + from));
       counted = start + from;
@@ -90,10 +92,6 @@ export function withLineFeeds(file: string, text: string): string {
 
 export function lineAt(document: Document, position: number): number {
   return document.line + countLines(document.text.slice(0, position));
-}
-
-export function firstLine(document: Document): number {
-  return lineAt(document, skipComments(document.text, 0));
 }
 
 export function failureAt(document: Document, line: number, problem: Problem): Failure {

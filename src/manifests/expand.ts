@@ -1,6 +1,6 @@
 import type { Failure, Problem } from "../model/errors.ts";
 import { put, type Json, type JsonObject } from "../model/json.ts";
-import { failureAt, firstLine, type Document } from "./documents.ts";
+import { failureAt, type Document } from "./documents.ts";
 import {
   COLLECTION_WEIGHT,
   DOCUMENT_TOO_LARGE,
@@ -124,7 +124,7 @@ function charge(text: string, walk: Walk): string {
 }
 
 function overLimit({ document }: Walk, problem: Problem): Failure {
-  return failureAt(document, firstLine(document), problem);
+  return failureAt(document, document.line, problem);
 }
 
 function invalid({ document, position }: Walk, message: string, next: string): Failure {

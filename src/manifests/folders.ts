@@ -1,7 +1,7 @@
 import { readdirSync, realpathSync, statSync, type Dirent, type Stats } from "node:fs";
 import { join, sep } from "node:path";
 import { Failure } from "../model/errors.ts";
-import { unreadable } from "../model/input.ts";
+import { onDisk } from "./disk.ts";
 
 const KUSTOMIZATION = /^(?:kustomization\.ya?ml|Kustomization)$/;
 const NEVER_MANIFESTS = new Set([".git", ".terraform", ".tfk8s"]);
@@ -26,9 +26,10 @@ export function filesIn(folder: string, recursive: boolean): string[] {
 }
 
 function* walk(folder: string, recursive: boolean, visited: Set<string>): Generator<string> {
-  const { real, entries } = open(folder);
+  const real = onDisk(folder, () => realpathSync.native(folder));
   if (visited.has(real)) return;
   visited.add(real);
+  const entries = entriesInOrder(folder);
   if (entries.some((entry) => KUSTOMIZATION.test(entry.name))) {
     throw new Failure({
       source: { file: folder },
@@ -51,16 +52,11 @@ function* walk(folder: string, recursive: boolean, visited: Set<string>): Genera
   }
 }
 
-function open(folder: string): { real: string; entries: Dirent[] } {
-  try {
-    const entries = readdirSync(folder, { withFileTypes: true })
-      .map((entry) => ({ entry, bytes: Buffer.from(entry.name) }))
-      .sort((a, b) => a.bytes.compare(b.bytes))
-      .map(({ entry }) => entry);
-    return { real: realpathSync.native(folder), entries };
-  } catch (error) {
-    throw unreadable(folder, error);
-  }
+function entriesInOrder(folder: string): Dirent[] {
+  return onDisk(folder, () => readdirSync(folder, { withFileTypes: true }))
+    .map((entry) => ({ entry, bytes: Buffer.from(entry.name) }))
+    .sort((a, b) => a.bytes.compare(b.bytes))
+    .map(({ entry }) => entry);
 }
 
 function follow(link: string): Stats | undefined {

@@ -1,5 +1,5 @@
 import { at, type Json } from "../model/json.ts";
-import { firstLine, type Document } from "./documents.ts";
+import { type Document } from "./documents.ts";
 import { kubectlScalar } from "./scalars.ts";
 import { parseYaml } from "./yaml.ts";
 
@@ -27,7 +27,7 @@ export function lineFinder(document: Document, depth: number): (position: Positi
     open.at(-1)?.children.push({ result, line: node.line });
   });
   return (position) => {
-    let line = firstLine(document);
+    let line = document.line;
     let parent: Json | undefined = root;
     for (const step of position) {
       const children = childrenOf.get(parent) ?? [];

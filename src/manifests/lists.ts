@@ -1,5 +1,5 @@
 import { at, isObject, stringAt, type Json, type JsonObject } from "../model/json.ts";
-import { failureAt, firstLine, type Document } from "./documents.ts";
+import { failureAt, type Document } from "./documents.ts";
 import type { Expanded } from "./expand.ts";
 import { lineFinder, lineOf, type Position } from "./lines.ts";
 
@@ -14,7 +14,7 @@ export interface Candidate extends Expanded {
 /** The document itself, or the items if it is a List. */
 export function candidatesOf({ value, sensitive, typed }: Expanded, document: Document): Candidate[] {
   if (value === null) return [];
-  if (!isList(value)) return [{ value, sensitive, typed, document, position: [], line: firstLine(document) }];
+  if (!isList(value)) return [{ value, sensitive, typed, document, position: [], line: document.line }];
   if (!Array.isArray(value.items)) {
     throw failureAt(document, lineOf(document, ["items"]), {
       message: 'This List has no list under "items".',

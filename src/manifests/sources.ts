@@ -1,8 +1,8 @@
-import { readFileSync, statSync, type Stats } from "node:fs";
 import { resolve } from "node:path";
 import { addAbortSignal } from "node:stream";
 import { Failure } from "../model/errors.ts";
-import { decodeText, readStream, readText, unreadable } from "../model/input.ts";
+import { decodeText, readStream, readText } from "../model/input.ts";
+import { readBytes, stat } from "./disk.ts";
 import { withLineFeeds } from "./documents.ts";
 import { filesIn, isTemplateName } from "./folders.ts";
 import { LIMITS, TOO_MUCH_TEXT } from "./limits.ts";
@@ -80,8 +80,7 @@ async function readPath(path: string, signal: AbortSignal | undefined): Promise<
   const stats = stat(path);
   if (!stats.isFile() || stats.size > LIMITS.fileBytes) return notBlank(path, await readText(path, LIMITS.fileBytes));
   // Several times faster than a stream, which tells with thousands of files.
-  const bytes = onDisk(path, () => readFileSync(path));
-  return { file: path, text: decodeText(bytes, path) };
+  return { file: path, text: decodeText(readBytes(path), path) };
 }
 
 /** A pipe whose writer failed is empty. Beside other sources, that would prune all that it used to hold. */
@@ -89,16 +88,4 @@ function notBlank(file: string, text: string): { file: string; text: string } {
   if (/\S/.test(text)) return { file, text };
   const next = "Check that whatever produces it succeeded.";
   throw new Failure({ source: { file }, message: "It is empty, so it holds no objects.", next });
-}
-
-function stat(path: string): Stats {
-  return onDisk(path, () => statSync(path));
-}
-
-function onDisk<T>(path: string, read: () => T): T {
-  try {
-    return read();
-  } catch (error) {
-    throw unreadable(path, error);
-  }
 }

@@ -1,9 +1,9 @@
-import { readFileSync, statSync } from "node:fs";
 import { Failure } from "../model/errors.ts";
 import { MEBIBYTE } from "../model/input.ts";
 import type { Json } from "../model/json.ts";
 import { rememberSecret } from "../model/secrets.ts";
 import type { Scope } from "../model/values.ts";
+import { readBytes, stat } from "./disk.ts";
 import { checkLength, skipComments, type Document } from "./documents.ts";
 import { LIMITS } from "./limits.ts";
 import { NULL_TOKEN, TOKEN_PREFIX, typedToken, type Slot } from "./slots.ts";
@@ -29,8 +29,8 @@ export async function renderFile(
 }
 
 function readFile(path: string): Uint8Array {
-  const stats = statSync(path);
-  if (stats.isFile() && stats.size <= LIMITS.fileBytes) return readFileSync(path);
+  const stats = stat(path);
+  if (stats.isFile() && stats.size <= LIMITS.fileBytes) return readBytes(path);
   throw new Failure({
     source: { file: path },
     message: `It is not an ordinary file of at most ${LIMITS.fileBytes / MEBIBYTE} MiB.`,

@@ -3,7 +3,7 @@ import { readText } from "../model/input.ts";
 import { entriesOf, isObject, type Json } from "../model/json.ts";
 import { rememberSecret } from "../model/secrets.ts";
 import type { Value } from "../model/values.ts";
-import { failureAt, firstLine, splitDocuments, withLineFeeds } from "./documents.ts";
+import { failureAt, splitDocuments, withLineFeeds } from "./documents.ts";
 import { expand } from "./expand.ts";
 import { LIMITS } from "./limits.ts";
 import { isVariableName } from "./references.ts";
@@ -62,12 +62,12 @@ async function readFile(path: string): Promise<Iterable<[string, Json]>> {
   if (document === undefined) return [];
   if (second !== undefined) {
     const next = "Join the documents, or give each in a --var-file of its own.";
-    throw failureAt(second, firstLine(second), { message: "A variable file holds one document, not several.", next });
+    throw failureAt(second, second.line, { message: "A variable file holds one document, not several.", next });
   }
   const parsed = parseYaml(document, /\.json$/i.test(file) ? kubectlScalar : variableScalar);
   const { value } = expand(parsed, document, [], { values: 0, characters: 0 });
   if (isObject(value) && !Object.keys(value).some((key) => key.includes("="))) return entriesOf(value);
-  throw failureAt(document, firstLine(document), {
+  throw failureAt(document, document.line, {
     message: "It is not a YAML or JSON map of names to values.",
     next: 'Write each variable as "name: value". A file in Terraform\'s syntax must be named *.tfvars.',
   });

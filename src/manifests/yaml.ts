@@ -1,7 +1,7 @@
 import { load, YAMLException, type EventType, type LoadOptions, type Mark } from "js-yaml";
 import type { Problem } from "../model/errors.ts";
 import type { Json } from "../model/json.ts";
-import { failureAt, firstLine, lineAt, type Document } from "./documents.ts";
+import { failureAt, lineAt, type Document } from "./documents.ts";
 import { COLLECTION_WEIGHT, DOCUMENT_TOO_LARGE, LIMITS, TOO_DEEP } from "./limits.ts";
 import { schemaOf, type Dialect } from "./scalars.ts";
 
@@ -27,8 +27,7 @@ export function parseYaml(document: Document, dialect: Dialect, listener?: Liste
       document.text.length * COLLECTION_WEIGHT > LIMITS.documentValues ? counting(document, listener) : listener,
   };
   try {
-    // js-yaml would drop a byte order mark, and shift every position by one.
-    return (load(document.text.replace(/^\uFEFF/, "\r"), options as LoadOptions) ?? null) as Json;
+    return (load(document.text, options as LoadOptions) ?? null) as Json;
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     const lastPosition = document.text.trimEnd().length;
@@ -43,7 +42,7 @@ function counting(document: Document, listener: Listener | undefined): Listener 
   let values = 0;
   return (event, state) => {
     if (event === "close") values += state.kind === "mapping" || state.kind === "sequence" ? COLLECTION_WEIGHT : 1;
-    if (values > LIMITS.documentValues) throw failureAt(document, firstLine(document), DOCUMENT_TOO_LARGE);
+    if (values > LIMITS.documentValues) throw failureAt(document, document.line, DOCUMENT_TOO_LARGE);
     listener?.(event, state);
   };
 }
