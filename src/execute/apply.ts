@@ -3,7 +3,7 @@ import type { Lock } from "../inventory/lock.ts";
 import { loadInventory } from "../inventory/store.ts";
 import { problemsOf } from "../kube/explain.ts";
 import { counted } from "../model/collections.ts";
-import type { Problem } from "../model/errors.ts";
+import { Failure, type Problem } from "../model/errors.ts";
 import { namespaceId } from "../model/kinds.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { keyOf, nameOf } from "../model/object.ts";
@@ -22,7 +22,7 @@ import { waitFor } from "./wait.ts";
 export interface ApplyOptions extends PlanOptions {
   wait: boolean;
   reads: string[];
-  /** Throws unless the plan may go ahead. */
+  /** Throws unless the plan, which has no faults but may have holds, may go ahead. */
   approve(plan: Plan, desired: Desired): Promise<void>;
 }
 
@@ -51,6 +51,8 @@ export async function apply(
       async plan({ inventory }) {
         applied = new Map();
         const plan = await planApply(run, desired, inventory, options);
+        const faults = [...plan.problems, ...plan.steps.flatMap(({ problem }) => problem ?? [])];
+        if (faults.length > 0) throw new Failure([...faults, ...plan.holds]);
         await options.approve(plan, desired);
         return plan;
       },

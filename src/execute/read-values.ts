@@ -6,6 +6,7 @@ import { keyOf, nameOf, type KubeObject } from "../model/object.ts";
 import { liveIn, type Target } from "../model/observation.ts";
 import { resolveReference, type Directory } from "../model/reference.ts";
 import { groupBy } from "../model/collections.ts";
+import { findResource } from "../model/resource.ts";
 import { sight } from "../observe/sight.ts";
 import { compileJsonPath } from "../readiness/jsonpath.ts";
 import type { Run } from "./run.ts";
@@ -44,8 +45,10 @@ export function resolveReads(texts: string[], directory: Directory): Read[] {
 }
 
 /** The values as they are now. Those that are not there yet are left out. */
-export async function currentValues({ client, stack }: Run, reads: Read[]): Promise<Record<string, string>> {
-  const sightings = await sight(client, stack, reads);
+export async function currentValues(run: Run, reads: Read[]): Promise<Record<string, string>> {
+  const catalog = await run.catalog;
+  const served = reads.filter(({ id }) => findResource(catalog, id));
+  const sightings = await sight(run.client, run.stack, served);
   for (const sighting of sightings.values()) if (sighting.state === "unknown") throw new Failure(sighting.problem);
   return valuesOf(reads, (key) => liveIn(sightings.get(key)));
 }

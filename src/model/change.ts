@@ -31,3 +31,7 @@ export interface Change {
   after?: JsonObject;
   fields?: FieldChange[];
 }
+
+export function isPending({ action }: Change): boolean {
+  return action !== "keep" && action !== "unchanged";
+}

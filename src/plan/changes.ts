@@ -67,10 +67,6 @@ export function leftBehind({ fate }: Removal, live: KubeObject, stack: Stack): K
   return isOwnedBy(live, stack) ? disown(live) : abandonPatch(live, stack);
 }
 
-export function isPending({ action }: Change): boolean {
-  return action !== "unchanged" && action !== "keep";
-}
-
 function causeOf(fields: FieldChange[]): Change["cause"] {
   const drifted = fields.filter(({ drift }) => drift).length;
   if (drifted === 0) return "change";

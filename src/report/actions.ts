@@ -1,5 +1,5 @@
 import type { ForegroundColorName } from "chalk";
-import { ACTIONS, type Action, type Change } from "../model/change.ts";
+import { ACTIONS, isPending, type Action, type Change } from "../model/change.ts";
 import { counted } from "../model/collections.ts";
 import type { Result } from "../model/result.ts";
 
@@ -12,10 +12,6 @@ export const WORDS: Record<Action, { past: string; colour: ForegroundColorName }
   keep: { past: "kept", colour: "blue" },
   unchanged: { past: "unchanged", colour: "gray" },
 };
-
-export function isPending({ action }: Change): boolean {
-  return action !== "keep" && action !== "unchanged";
-}
 
 export function hasDrift({ cause }: Change): boolean {
   return cause === "drift" || cause === "both";

@@ -1,7 +1,7 @@
-import type { Change } from "../model/change.ts";
+import { isPending, type Change } from "../model/change.ts";
 import type { Problem } from "../model/errors.ts";
 import type { Result } from "../model/result.ts";
-import { countActions, isPending } from "./actions.ts";
+import { countActions } from "./actions.ts";
 import { harmlessJson } from "./escape.ts";
 
 /** The document that docs/ci.md describes. Fields may be added; any other change needs a new version. */

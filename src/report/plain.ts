@@ -1,7 +1,7 @@
 // Text for other programs to show, such as Terraform: no colour, no wrapping, and no line end at the end.
-import type { Change } from "../model/change.ts";
+import { isPending, type Change } from "../model/change.ts";
 import type { Problem } from "../model/errors.ts";
-import { isPending, tally } from "./actions.ts";
+import { tally } from "./actions.ts";
 import { defuse } from "./escape.ts";
 import { problemLines } from "./problems.ts";
 import { plainStyle } from "./style.ts";

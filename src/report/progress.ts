@@ -1,7 +1,8 @@
+import { isPending } from "../model/change.ts";
 import { counted } from "../model/collections.ts";
 import type { Emit, Event } from "../model/events.ts";
 import { keyOf, nameOf } from "../model/object.ts";
-import { isPending } from "./actions.ts";
+import {} from "./actions.ts";
 import { changeLine, labelled } from "./changes.ts";
 import { linesOf, oneLine } from "./escape.ts";
 import { firstOf, wrap, type Style } from "./style.ts";

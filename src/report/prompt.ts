@@ -1,6 +1,6 @@
-import type { Change } from "../model/change.ts";
+import { isPending, type Change } from "../model/change.ts";
 import type { Problem } from "../model/errors.ts";
-import { isPending, isWorthShowing, tally } from "./actions.ts";
+import { isWorthShowing, tally } from "./actions.ts";
 import { changeLine } from "./changes.ts";
 import { problemLines } from "./problems.ts";
 import { paragraphs, wrap, type Style } from "./style.ts";

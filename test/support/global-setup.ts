@@ -1,5 +1,4 @@
 // Runs once before the cluster tests: builds the program, and starts or finds the control plane that they share.
-import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { TestProject } from "vitest/node";
 import { connect } from "./cluster.ts";
@@ -14,7 +13,7 @@ declare module "vitest" {
 
 export default async function setUp(project: TestProject): Promise<(() => Promise<void>) | undefined> {
   const cwd = project.config.root;
-  if (existsSync(resolve(cwd, "src/cli/main.ts"))) await outputOf(process.execPath, ["scripts/build.js"], { cwd });
+  await outputOf(process.execPath, ["scripts/build.js"], { cwd });
 
   const reused = process.env.TFK8S_TEST_CLUSTER;
   if (reused) {

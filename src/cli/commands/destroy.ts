@@ -1,0 +1,42 @@
+import { destroy } from "../../execute/destroy.ts";
+import { isPending } from "../../model/change.ts";
+import { counted } from "../../model/collections.ts";
+import { Failure, type Problem } from "../../model/errors.ts";
+import { nameOf } from "../../model/object.ts";
+import { changesOf } from "../../plan/changes.ts";
+import { capped } from "../../plan/guards.ts";
+import { ask } from "../consent.ts";
+import type { Call } from "../definitions.ts";
+import { invoke } from "../invocation.ts";
+import { openExisting } from "../stacks.ts";
+
+export function run(call: Call): Promise<number> {
+  return invoke("destroy", call, async (invocation) => {
+    const { flags, reporter, result } = invocation;
+    const run = await openExisting(invocation);
+    const { changes, problems } = await destroy(run, {
+      objects: call.operands,
+      allowDelete: flags.allowDelete ?? [],
+      async approve(plan) {
+        const affected = changesOf(plan, run.stack, false)
+          .filter(isPending)
+          .map(({ id }) => nameOf(id));
+        const needsYes = !flags.yes && affected.length > 0;
+        if (needsYes && reporter.interactive)
+          return ask(invocation, run, plan, `Destroy this on ${run.client.server}?`);
+        if (needsYes || plan.holds.length > 0)
+          throw new Failure([...(needsYes ? [unconfirmed(affected)] : []), ...plan.holds]);
+      },
+    });
+    Object.assign(result, { changes: [...changes.values()], problems });
+  });
+}
+
+function unconfirmed(objects: string[]): Problem {
+  return {
+    message: `Destroying ${counted(objects.length, "object")} needs your consent, and there is no terminal to ask at:`,
+    details: capped(objects),
+    next: "To go ahead, pass --yes.",
+    remedy: { flags: ["--yes"] },
+  };
+}

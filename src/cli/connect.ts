@@ -1,0 +1,51 @@
+import parseDuration from "parse-duration";
+import { started, type Run } from "../execute/run.ts";
+import type { Location } from "../inventory/store.ts";
+import { createClient, type Client } from "../kube/client.ts";
+import { discover } from "../kube/discovery.ts";
+import { openTransport } from "../kube/transport.ts";
+import type { Access } from "../model/access.ts";
+import { Failure } from "../model/errors.ts";
+import type { Emit } from "../model/events.ts";
+import { DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, type Flags } from "./flags.ts";
+import type { Lifetime } from "./lifetime.ts";
+
+const LONGEST_TIMEOUT = 7 * 24 * 60 * 60 * 1000;
+const MOST_REQUESTS = 256;
+
+export function connect(
+  access: Access,
+  pace: Pick<Flags, "timeout" | "concurrency">,
+  { signal, ended }: Lifetime,
+  emit: Emit,
+): Client {
+  const options = {
+    timeout: timeoutOf(pace.timeout ?? DEFAULT_TIMEOUT),
+    concurrency: concurrencyOf(pace.concurrency ?? DEFAULT_CONCURRENCY),
+  };
+  const client = createClient(openTransport(access), { server: access.server, ...options, signal, emit });
+  void ended.then(() => client.close());
+  return client;
+}
+
+export function startRun(client: Client, location: Location): Run {
+  return { client, ...location, catalog: started(discover(client)) };
+}
+
+function timeoutOf(text: string): number {
+  // The parser skips what it does not know, and takes a bare number for milliseconds.
+  const milliseconds = /^(\d+(\.\d+)?(ms|s|m|h))+$/.test(text) ? parseDuration(text) : null;
+  if (milliseconds && milliseconds <= LONGEST_TIMEOUT) return milliseconds;
+  throw new Failure({
+    message: `"${text}" is not a valid timeout.`,
+    next: "Write a time with its unit, such as 90s, 10m or 1h30m, of at most 168h.",
+  });
+}
+
+function concurrencyOf(text: string): number {
+  if (/^[1-9]\d*$/.test(text) && Number(text) <= MOST_REQUESTS) return Number(text);
+  throw new Failure({
+    message: `"${text}" is not a valid concurrency.`,
+    next: `Write a whole number from 1 to ${MOST_REQUESTS}.`,
+  });
+}

@@ -1,0 +1,152 @@
+import {
+  ALLOW_DELETE,
+  CLUSTER,
+  CONSENT,
+  CREATE_NAMESPACE,
+  FORMAT,
+  NO_PRUNE,
+  NO_WAIT,
+  OUTPUT,
+  PACE,
+  READ,
+  SOURCES,
+  STACK,
+  TERRAFORM,
+  VARIABLES,
+  type Flag,
+  type FlagGroup,
+  type Flags,
+} from "./flags.ts";
+
+/** One command line, parsed. */
+export interface Call {
+  definition: Definition;
+  operands: string[];
+  flags: Flags;
+  /** The flags that were typed, as opposed to defaults and variables. */
+  typed: { flag: Flag; values: string[] }[];
+}
+
+/** Help, parsing and completions all come from these. */
+export interface Definition {
+  name: string;
+  alias?: string;
+  /** In commander's notation: `[OBJECT...]`. */
+  operands?: { usage: string; help: string; choices?: readonly string[] };
+  summary: string;
+  description: string;
+  groups: FlagGroup[];
+  examples: string[];
+  hidden?: boolean;
+  /** Loaded on demand, so that `--help` starts fast. `run` returns the exit code. */
+  load(): Promise<{ run: (call: Call) => Promise<number> | number }>;
+}
+
+export const SHELLS = ["bash", "zsh", "fish"] as const;
+
+const manifests: FlagGroup = { title: "Manifests", flags: [...SOURCES, ...VARIABLES] };
+const cluster: FlagGroup = { title: "Cluster", flags: CLUSTER };
+const output: FlagGroup = { title: "Output", flags: OUTPUT };
+const existingStack: FlagGroup[] = [
+  { title: "Stack", flags: STACK },
+  { title: "Or the stack of these paths, which are not read", flags: SOURCES },
+  { title: "Variables", flags: VARIABLES, hidden: true },
+  cluster,
+];
+const OBJECT = "kind/name or kind/namespace/name";
+
+export const DEFINITIONS: Definition[] = [
+  {
+    name: "apply",
+    summary: "create and update, wait until ready, then prune",
+    description:
+      "Creates and updates the objects of the manifests, waits until they are ready, then deletes those that have left the manifests. It asks only where a guard holds it back.",
+    groups: [
+      manifests,
+      cluster,
+      { title: "Stack", flags: [...STACK, CREATE_NAMESPACE] },
+      {
+        title: "Consent",
+        flags: [...CONSENT, { usage: "-y, --yes", help: "never ask: what a guard holds back is refused" }],
+      },
+      {
+        title: "Run",
+        flags: [
+          { usage: "--plan <FILE>", help: "refuse unless the changes are those of this saved plan", path: "file" },
+          NO_WAIT,
+          NO_PRUNE,
+          READ,
+          ...PACE,
+        ],
+      },
+      output,
+    ],
+    examples: ["tfk8s apply -f k8s/ --from-tfstate", "helm template shop ./chart | tfk8s apply -f - --name shop"],
+    load: () => import("./commands/apply.ts"),
+  },
+  {
+    name: "plan",
+    alias: "diff",
+    summary: "show what apply would do",
+    description: "Shows what apply would do, as diffs. It changes nothing.",
+    groups: [
+      manifests,
+      cluster,
+      { title: "Stack", flags: [...STACK, CREATE_NAMESPACE] },
+      { title: "Consent", flags: CONSENT },
+      {
+        title: "Run",
+        flags: [
+          { usage: "--out <FILE>", help: "save the plan for apply --plan", path: "file" },
+          { usage: "--detailed-exitcode", help: "exit with 2 if changes are pending" },
+          NO_PRUNE,
+          READ,
+          ...PACE,
+        ],
+      },
+      { title: "Waiting", flags: [NO_WAIT], hidden: true },
+      output,
+    ],
+    examples: ["tfk8s plan -f k8s/ --from-tfstate", "tfk8s plan -f k8s/ --out shop.plan -o markdown"],
+    load: () => import("./commands/plan.ts"),
+  },
+  {
+    name: "destroy",
+    operands: { usage: "[OBJECT...]", help: `${OBJECT} (default: all)` },
+    summary: "delete a stack, or some of its objects",
+    description: "Deletes the objects of a stack and waits until they are gone. It needs no manifests.",
+    groups: [
+      ...existingStack,
+      { title: "Consent", flags: [{ usage: "-y, --yes", help: "do not ask; guards still hold" }, ALLOW_DELETE] },
+      { title: "Run", flags: PACE },
+      output,
+    ],
+    examples: ["tfk8s destroy -f k8s/ --from-tfstate", "tfk8s destroy deploy/web --name shop --yes"],
+    load: () => import("./commands/destroy.ts"),
+  },
+  {
+    name: "render",
+    summary: "print the rendered manifests",
+    description: "Prints the rendered manifests with their real values, secrets included. It needs no cluster.",
+    groups: [manifests, { title: "Terraform", flags: TERRAFORM }, { title: "Output", flags: [FORMAT] }],
+    examples: ["tfk8s render -f k8s/ --from-tfstate --var release=1.2.0"],
+    load: () => import("./commands/render.ts"),
+  },
+  {
+    name: "status",
+    summary: "show a stack's readiness and drift, or list the stacks",
+    description: "Shows the readiness and drift of a stack's objects. With no stack named, it lists the stacks.",
+    groups: [...existingStack, { title: "Run", flags: [READ, ...PACE] }, output],
+    examples: ["tfk8s status --from-tfstate", "tfk8s status --name shop -n shop"],
+    load: () => import("./commands/status.ts"),
+  },
+  {
+    name: "forget",
+    operands: { usage: "<OBJECT...>", help: OBJECT },
+    summary: "stop managing objects and leave them in place",
+    description: "Takes objects out of a stack and leaves them in the cluster, without tfk8s's marks.",
+    groups: [...existingStack, { title: "Run", flags: PACE }, output],
+    examples: ["tfk8s forget pvc/data --name shop"],
+    load: () => import("./commands/forget.ts"),
+  },
+];

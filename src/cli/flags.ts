@@ -1,0 +1,165 @@
+import type { Format } from "../model/result.ts";
+import type { ClusterFlags } from "./target.ts";
+
+export interface Flag {
+  /** In commander's notation: `-f, --filename <PATH>`. */
+  usage: string;
+  help: string;
+  /** May be given several times. */
+  many?: boolean;
+  /** May be set as `TFK8S_` and the flag's name. Flags that give consent never may. */
+  env?: boolean;
+  default?: string;
+  choices?: readonly string[];
+  /** What shells complete. */
+  path?: "file" | "folder";
+  /** Its value, or what follows its `=`, is never printed. */
+  secret?: boolean;
+}
+
+export interface FlagGroup {
+  title: string;
+  flags: Flag[];
+  /** Accepted and ignored, so that one set of flags serves several commands. */
+  hidden?: boolean;
+}
+
+/** The parsed flags. A command sees only those that it defines. */
+export interface Flags extends ClusterFlags {
+  filename?: string[];
+  template?: string[];
+  recursive?: boolean;
+  kustomize?: string;
+  var?: string[];
+  varFile?: string[];
+  sensitiveVar?: string[];
+  fromTfstate?: string | true;
+  fromOutputs?: string;
+  namespace?: string;
+  name?: string;
+  inventory?: string;
+  localInventory?: boolean;
+  createNamespace?: boolean;
+  adopt?: boolean;
+  takeOver?: string[];
+  replace?: string[];
+  allowDelete?: string[];
+  yes?: boolean;
+  wait?: boolean;
+  prune?: boolean;
+  read?: string[];
+  plan?: string;
+  out?: string;
+  detailedExitcode?: boolean;
+  timeout?: string;
+  concurrency?: string;
+  output?: Format;
+  markdownFile?: string;
+  verbose?: boolean;
+}
+
+export const DEFAULT_TIMEOUT = "5m";
+export const DEFAULT_CONCURRENCY = "32";
+
+export const SOURCES: Flag[] = [
+  { usage: "-f, --filename <PATH>", help: "a file, a folder, an https URL or - for stdin", many: true, path: "file" },
+  { usage: "-t, --template <PATH>", help: "like -f, in Terraform's template language", many: true, path: "file" },
+  { usage: "-R, --recursive", help: "read subfolders too" },
+  { usage: "-k, --kustomize <DIR>", help: "a kustomization, built by kustomize or kubectl", path: "folder" },
+];
+
+export const VARIABLES: Flag[] = [
+  { usage: "--var <NAME=VALUE>", help: "a value for ${var.NAME}", many: true },
+  { usage: "--var-file <FILE>", help: "values from .tfvars, .tfvars.json or YAML", many: true, path: "file" },
+  {
+    usage: "--sensitive-var <NAME=VALUE>",
+    help: "a value that is never shown; also TFK8S_VAR_NAME",
+    many: true,
+    secret: true,
+  },
+];
+
+export const TERRAFORM: Flag[] = [
+  {
+    usage: "--from-tfstate [PATH]",
+    help: "take the cluster and ${output.NAME} from a Terraform folder (default: .), a state file or -",
+    env: true,
+    path: "file",
+  },
+  { usage: "--from-outputs <PATH>", help: "the same, for output -json or show -json", env: true, path: "file" },
+];
+
+export const CLUSTER: Flag[] = [
+  ...TERRAFORM,
+  { usage: "--cluster <NAME>", help: "pick one of the state's clusters", env: true },
+  { usage: "--kubeconfig <FILE>", help: "use this kubeconfig", env: true, path: "file" },
+  { usage: "--context <NAME>", help: "use this context of the kubeconfig", env: true },
+  { usage: "--server <URL>", help: "the API server", env: true },
+  { usage: "--certificate-authority <FILE>", help: "the server's CA", env: true, path: "file" },
+  { usage: "--tls-server-name <NAME>", help: "the name in the server's certificate" },
+  { usage: "--insecure-skip-tls-verify", help: "do not verify the server's certificate" },
+  { usage: "--token <TOKEN>", help: "a bearer token", env: true, secret: true },
+  { usage: "--client-certificate <FILE>", help: "a client certificate", env: true, path: "file" },
+  { usage: "--client-key <FILE>", help: "its key", env: true, path: "file" },
+  { usage: "--username <NAME>", help: "for basic authentication", env: true },
+  { usage: "--password <PASSWORD>", help: "its password", env: true, secret: true },
+];
+
+export const STACK: Flag[] = [
+  { usage: "--name <STACK>", help: "the stack's name (default: made from the paths)", env: true },
+  { usage: "-n, --namespace <NAME>", help: "its home namespace (default: the context's)", env: true },
+  { usage: "--inventory <FILE>", help: "its inventory file (default: in .tfk8s/)", env: true, path: "file" },
+  { usage: "--local-inventory", help: "keep no copy and no lock in the cluster", env: true },
+];
+
+export const CREATE_NAMESPACE: Flag = {
+  usage: "--create-namespace",
+  help: "create the home namespace if it is missing",
+  env: true,
+};
+export const NO_PRUNE: Flag = { usage: "--no-prune", help: "keep objects that have left the manifests", env: true };
+export const NO_WAIT: Flag = { usage: "--no-wait", help: "do not wait for objects to be ready", env: true };
+export const READ: Flag = { usage: "--read <NAME=OBJECT:JSONPATH>", help: "return a live value", many: true };
+export const ALLOW_DELETE: Flag = {
+  usage: "--allow-delete <OBJECT|TOKEN>",
+  help: "allow a deletion that a guard holds back",
+  many: true,
+};
+
+export const CONSENT: Flag[] = [
+  { usage: "--adopt", help: "manage existing objects that nobody owns" },
+  { usage: "--take-over <OBJECT>", help: "take an object from its owner", many: true },
+  { usage: "--replace <OBJECT>", help: "delete and create it if an immutable field changed", many: true },
+  ALLOW_DELETE,
+];
+
+export const PACE: Flag[] = [
+  { usage: "--timeout <DURATION>", help: "give up after this long", default: DEFAULT_TIMEOUT, env: true },
+  { usage: "--concurrency <N>", help: "requests at a time", default: DEFAULT_CONCURRENCY, env: true },
+];
+
+export const FORMAT: Flag = {
+  usage: "-o, --output <FORMAT>",
+  help: "the result's form",
+  choices: ["text", "json", "markdown"],
+  env: true,
+};
+
+export const OUTPUT: Flag[] = [
+  FORMAT,
+  { usage: "--markdown-file <FILE>", help: "also write the result there as markdown", path: "file" },
+  { usage: "--verbose", help: "show requests, and cut nothing short", env: true },
+];
+
+/** `--from-tfstate` */
+export function longName({ usage }: Flag): string {
+  return /--[\w-]+/.exec(usage)?.[0] ?? usage;
+}
+
+export function takesValue({ usage }: Flag): boolean {
+  return /[>\]]$/.test(usage);
+}
+
+export function variableOf(flag: Flag): string {
+  return `TFK8S_${longName(flag).slice(2).replaceAll("-", "_").toUpperCase()}`;
+}

@@ -1,0 +1,68 @@
+import { loadManifests, type Sources } from "../manifests/load.ts";
+import { readVariables } from "../manifests/variables.ts";
+import { Failure } from "../model/errors.ts";
+import type { Manifest } from "../model/manifest.ts";
+import { readTerraform, type TerraformData } from "../terraform/read.ts";
+import type { Flags } from "./flags.ts";
+import type { Invocation } from "./invocation.ts";
+
+/** Undefined when the flags name no manifests. */
+export function sourcesOf({ filename = [], template = [], recursive = false, kustomize }: Flags): Sources | undefined {
+  const paths = [...filename, ...template, ...(kustomize === undefined ? [] : [kustomize])];
+  // An unset shell variable must not come to mean the current folder.
+  if (paths.includes(""))
+    throw new Failure({ message: "A path given to -f, -t or -k is empty.", next: "Give it a value, or leave it out." });
+  return paths.length > 0 ? { files: filename, templates: template, recursive, kustomize } : undefined;
+}
+
+export function requiredSources(flags: Flags): Sources {
+  const sources = sourcesOf(flags);
+  if (!sources)
+    throw new Failure({ message: "No manifests were given.", next: "Name them with -f PATH, -t PATH or -k DIR." });
+  const paths = [
+    flags.fromTfstate,
+    flags.fromOutputs,
+    flags.plan,
+    flags.varFile,
+    sources.files,
+    sources.templates,
+  ].flat();
+  if (paths.filter((path) => path === "-").length > 1)
+    throw new Failure({
+      message: "Stdin is given more than once, but can be read only once.",
+      next: "Put all but one of these in files.",
+    });
+  return sources;
+}
+
+export async function terraformOf({
+  flags: { fromTfstate, fromOutputs },
+  signal,
+}: Invocation): Promise<TerraformData | undefined> {
+  if (fromTfstate !== undefined && fromOutputs !== undefined)
+    throw new Failure({
+      message: "Both --from-tfstate and --from-outputs are given.",
+      next: "Leave out one of the two.",
+    });
+  const path = fromTfstate === true ? "." : (fromTfstate ?? fromOutputs);
+  if (path === "")
+    throw new Failure({
+      message: "The path of Terraform's state is empty.",
+      next: "Give it a value, or leave it out.",
+    });
+  return path === undefined ? undefined : readTerraform(path, { signal });
+}
+
+export async function manifestsOf(
+  { flags, signal }: Invocation,
+  sources: Sources,
+  terraform: TerraformData | undefined,
+): Promise<Manifest[]> {
+  const vars = await readVariables({
+    vars: flags.var ?? [],
+    sensitiveVars: flags.sensitiveVar ?? [],
+    varFiles: flags.varFile ?? [],
+    env: process.env,
+  });
+  return loadManifests(sources, { vars, outputs: terraform?.outputs ?? new Map() }, signal);
+}

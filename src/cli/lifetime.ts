@@ -1,0 +1,42 @@
+import { problemsOf } from "../kube/explain.ts";
+import { Failure, messageOf, type Problem } from "../model/errors.ts";
+import { redact } from "../model/secrets.ts";
+
+// Time enough to store the inventory and release the lock, even if the server no longer answers.
+const GRACE = 8000;
+
+export interface Lifetime {
+  /** Aborts when the process is told to stop. Its reason is a Failure. */
+  signal: AbortSignal;
+  /** Settles once the work is over, its cleaning up included. */
+  ended: Promise<unknown>;
+}
+
+/** The one place where errors end: whatever the work throws comes back as problems that are fit to print. */
+export function problemsWhile(work: (lifetime: Lifetime) => Promise<void>, verbose = false): Promise<Problem[]> {
+  const stop = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) {
+    process.on(name, () => {
+      stop.abort(new Failure({ message: `Interrupted by ${name}.`, next: "Nothing is lost. Run again to finish." }));
+      setTimeout(() => process.exit(1), GRACE).unref();
+    });
+  }
+  const ended: Promise<Problem[]> = Promise.resolve()
+    .then(() => work({ signal: stop.signal, ended }))
+    .then(
+      () => [],
+      (error: unknown) => explained(error, verbose),
+    );
+  return ended;
+}
+
+function explained(error: unknown, verbose: boolean): Problem[] {
+  try {
+    return problemsOf(error);
+  } catch {
+    const frames =
+      verbose && error instanceof Error ? error.stack?.split("\n").filter((line) => /^\s+at /.test(line)) : undefined;
+    const next = "This is a fault in tfk8s. Please report it, with the output of --verbose.";
+    return [{ message: `Unexpected error: ${redact(messageOf(error))}`, details: frames, next }];
+  }
+}
