@@ -2,6 +2,7 @@ import { accessFromContext, currentServer } from "../kube/credentials/context.ts
 import { hasCredentials, rememberIdentity } from "../kube/credentials/identity.ts";
 import { ambientFiles, readKubeconfigs } from "../kube/credentials/kubeconfig.ts";
 import { withOverrides, type Overrides } from "../kube/credentials/overrides.ts";
+import { refuseContentAsPath } from "../kube/credentials/path.ts";
 import { podAccess, SERVICE_ACCOUNT_FOLDER } from "../kube/credentials/pod.ts";
 import { serverUrl, toServerUrl } from "../kube/credentials/server.ts";
 import type { Access, Identity } from "../model/access.ts";
@@ -64,19 +65,22 @@ function checkFlags(flags: ClusterFlags, named: boolean, hasTerraform: boolean):
 }
 
 async function overridesFrom(flags: ClusterFlags): Promise<Overrides> {
-  const file = async (path: string | undefined): Promise<string | undefined> =>
-    path ? readText(path, MEBIBYTE) : undefined;
+  const file = async (path: string | undefined, flag: string): Promise<string | undefined> => {
+    if (!path) return undefined;
+    refuseContentAsPath(path, flag);
+    return readText(path, MEBIBYTE);
+  };
   const identity: Identity = {
     token: flags.token || undefined,
-    clientCertificate: await file(flags.clientCertificate),
-    clientKey: await file(flags.clientKey),
+    clientCertificate: await file(flags.clientCertificate, "--client-certificate"),
+    clientKey: await file(flags.clientKey, "--client-key"),
     username: flags.username || undefined,
     password: flags.password || undefined,
   };
   rememberIdentity(identity);
   return {
     server: flags.server && serverUrl(flags.server, "--server"),
-    ca: await file(flags.certificateAuthority),
+    ca: await file(flags.certificateAuthority, "--certificate-authority"),
     insecure: flags.insecureSkipTlsVerify,
     tlsServerName: flags.tlsServerName || undefined,
     identity: hasCredentials(identity) ? identity : undefined,
@@ -89,6 +93,7 @@ function identitySource({ token, clientCertificate, clientKey }: ClusterFlags): 
 }
 
 async function accessLikeKubectl({ kubeconfig, context }: ClusterFlags, overrides: Overrides): Promise<Access> {
+  if (kubeconfig !== undefined) refuseContentAsPath(kubeconfig, "--kubeconfig");
   const files = kubeconfig === undefined ? ambientFiles() : [kubeconfig];
   const config = await readKubeconfigs(files);
   const { server } = overrides;

@@ -43,6 +43,8 @@ export function tokenExpiry(token: string | undefined): number | undefined {
   return Date.parse(signed.replace(/^(\d{4})(..)(..T..)(..)(..Z)$/, "$1-$2-$3:$4:$5")) + EKS_TOKEN_LIFE || undefined;
 }
 
+export const GOOGLE_TOKEN_PREFIX = "ya29.";
+
 export function gkePlugin(): Plugin {
   return plugin("gke-gcloud-auth-plugin");
 }

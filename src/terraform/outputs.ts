@@ -26,7 +26,7 @@ export function describeOutputs({ outputs, resources }: TerraformData): Describe
       return describe(objectAt(attributes, "outputs", ...(wrapped ? ["value"] : [])), `${address}.outputs`, 0);
     });
   return [...describe(own, "output", 0), ...remote].filter(
-    ({ description, generic }) => !generic || !isDatabase(description.host ?? "", resources),
+    ({ description: { host } }) => host === undefined || !isOtherService(host, resources),
   );
 }
 
@@ -42,8 +42,9 @@ function describe(value: Json, address: string, depth: number): Described[] {
 function byNamings(outputs: JsonObject, address: string): Described[] {
   const get = getterOf(outputs);
   return NAMINGS.filter((naming) => outputs[naming.host]).flatMap((naming) => {
-    const description = naming.read(get, outputs);
-    const host = description?.host ?? get(naming.host);
+    const given = get(naming.host) ?? "";
+    const description = naming.read(get, outputs, given);
+    const host = description?.host ?? given;
     if (!description || !host) return [];
     return { address: `${address}.${naming.host}`, description: { ...description, host }, generic: !!naming.generic };
   });
@@ -52,9 +53,11 @@ function byNamings(outputs: JsonObject, address: string): Described[] {
 const DATABASE_PORTS = ["1433", "1521", "3306", "5432", "5439", "6379", "6380", "9042", "9092", "25060", "27017"];
 const DATABASE_WORDS = /(^|[._-])(db|rds|\w*sql|database|postgres\w*|mariadb|redis|\w*cache|mongo\w*|docdb)([._-]|$)/;
 
-function isDatabase(host: string, resources: Resource[]): boolean {
+/** Outputs that merely stand side by side need not belong together, so a doubtful address is passed over. */
+function isOtherService(host: string, resources: Resource[]): boolean {
   const url = URL.parse(toServerUrl(host) ?? "");
-  if (!url || DATABASE_PORTS.includes(url.port)) return true;
+  // Over plain http no CA would show the mistake before manifests were sent.
+  if (url?.protocol !== "https:" || DATABASE_PORTS.includes(url.port)) return true;
   // A cluster's address may well have such a word in it, but it is then written as a URL.
   if (!host.includes("://") && DATABASE_WORDS.test(url.hostname)) return true;
   return resources.some(

@@ -3,6 +3,7 @@ import { accessFromContext } from "../kube/credentials/context.ts";
 import { hasCredentials, rememberIdentity } from "../kube/credentials/identity.ts";
 import { isTrue, readKubeconfigs, textAt } from "../kube/credentials/kubeconfig.ts";
 import { withOverrides, type Overrides } from "../kube/credentials/overrides.ts";
+import { refuseContentAsPath } from "../kube/credentials/path.ts";
 import { toPem } from "../kube/credentials/pem.ts";
 import { checkPlugin, PLUGIN_V1BETA1 } from "../kube/credentials/plugin.ts";
 import { serverUrl } from "../kube/credentials/server.ts";
@@ -42,6 +43,7 @@ export async function accessFromProviderArguments(args: JsonObject, origin: stri
   };
   const path = text("config_path");
   const files = path === undefined ? stringsAt(args, "config_paths") : [path];
+  for (const file of files) refuseContentAsPath(file, "config_path");
   if (files.length > 0) {
     const config = await readKubeconfigs(files.map((file) => file.replace(/^~(?=[\\/])/, () => homedir())));
     return accessFromContext(config, choice, overrides);
@@ -57,8 +59,9 @@ export async function accessFromProviderArguments(args: JsonObject, origin: stri
   });
 }
 
-/** The plugin of an `exec` block. */
-export function pluginFromBlock(exec: Json | undefined): Plugin | undefined {
+/** The plugin of an `exec` block, which Terraform may show as a list of one. */
+export function pluginFromBlock(block: Json | undefined): Plugin | undefined {
+  const exec = Array.isArray(block) ? block[0] : block;
   if (exec === undefined || exec === null || exec === "") return undefined;
   return {
     command: textAt(exec, "command") ?? "",

@@ -1,5 +1,6 @@
 import { stat } from "node:fs/promises";
 import { basename, dirname, resolve } from "node:path";
+import { refuseContentAsPath } from "../kube/credentials/path.ts";
 import { unreadable } from "../model/input.ts";
 import type { TerraformData } from "./data.ts";
 import { readDocument, refuseIfLocked } from "./document.ts";
@@ -17,6 +18,7 @@ export async function readTerraform(path: string, options: { signal?: AbortSigna
 
 async function find(path: string, signal: AbortSignal | undefined): Promise<FoundState> {
   if (path === "-") return { document: await readDocument(path), origin: "stdin", workspace: "default" };
+  refuseContentAsPath(path, "The option for Terraform's state or outputs");
   const found = await stat(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
   if (found.isDirectory()) return readFolder(path, signal);
   refuseIfLocked(path);

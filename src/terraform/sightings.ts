@@ -1,4 +1,5 @@
 import { hasCredentials, rememberIdentity } from "../kube/credentials/identity.ts";
+import { textAt } from "../kube/credentials/kubeconfig.ts";
 import { toPem } from "../kube/credentials/pem.ts";
 import { toServerUrl } from "../kube/credentials/server.ts";
 import type { Access, Identity } from "../model/access.ts";
@@ -58,8 +59,9 @@ export async function sightingOf(description: Description, address: string, file
     access.identity.plugin ??= plugin;
     return { ...sighting, name: name ?? context, access, needsCa: false };
   } catch (failure) {
-    // It matters only if this cluster is chosen.
-    if (failure instanceof Failure) return { ...sighting, failure };
-    throw failure;
+    if (!(failure instanceof Failure)) throw failure;
+    // It matters only if this cluster is chosen and has no better sighting, which its address will show.
+    const named = toServerUrl(textAt(kubeconfig.document, "clusters", 0, "cluster", "server") ?? "");
+    return { ...sighting, failure, access: named ? { server: named, origin, identity: {} } : sighting.access };
   }
 }

@@ -7,6 +7,7 @@ import { nearest } from "../../model/suggest.ts";
 import { hasCredentials, rememberIdentity, type KubeconfigIdentity, type KubeconfigPlugin } from "./identity.ts";
 import { isTrue, textAt, type Entry, type Kubeconfig } from "./kubeconfig.ts";
 import { withOverrides, type Overrides } from "./overrides.ts";
+import { refuseContentAsPath } from "./path.ts";
 import { toPem } from "./pem.ts";
 import { checkPlugin } from "./plugin.ts";
 import { serverUrl } from "./server.ts";
@@ -23,9 +24,9 @@ export async function accessFromContext(config: Kubeconfig, choice: Choice, over
   if (name === undefined) {
     throw new Failure({
       source: { file: config.origin },
-      message: "This kubeconfig has no current context.",
+      message: `This kubeconfig has no current context.${config.contexts.size > 0 ? " It has:" : ""}`,
       details: [...config.contexts.keys()],
-      next: "Name a context.",
+      next: "Set its current-context, or pass the file with --kubeconfig and name a context with --context.",
     });
   }
   const context = lookUp(config, "context", name);
@@ -71,19 +72,25 @@ function lookUp(config: Kubeconfig, what: "context" | "cluster" | "user", name: 
   });
 }
 
-async function pemOf({ fields, folder }: Entry, field: string): Promise<string | undefined> {
-  const data = textAt(fields, `${field}-data`);
-  if (data !== undefined) return toPem(data);
+function pathOf({ fields, file, folder }: Entry, field: string): string | undefined {
   const path = textAt(fields, field);
-  return path === undefined ? undefined : readText(resolve(folder, path), MEBIBYTE);
+  if (path === undefined) return undefined;
+  refuseContentAsPath(path, `The field ${field} in ${file}`, folder);
+  return resolve(folder, path);
+}
+
+async function pemOf(entry: Entry, field: string): Promise<string | undefined> {
+  const data = textAt(entry.fields, `${field}-data`);
+  if (data !== undefined) return toPem(data);
+  const path = pathOf(entry, field);
+  return path && readText(path, MEBIBYTE);
 }
 
 async function identityOf(user: Entry, cluster: Entry): Promise<KubeconfigIdentity> {
-  const { fields, folder } = user;
-  const tokenFile = textAt(fields, "tokenFile");
+  const { fields } = user;
   const identity: KubeconfigIdentity = {
     token: textAt(fields, "token") ?? providerToken(user),
-    tokenFile: tokenFile && resolve(folder, tokenFile),
+    tokenFile: pathOf(user, "tokenFile"),
     clientCertificate: await pemOf(user, "client-certificate"),
     clientKey: await pemOf(user, "client-key"),
     username: textAt(fields, "username"),

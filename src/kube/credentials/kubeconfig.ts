@@ -5,8 +5,9 @@ import { delimiter, dirname, join, resolve } from "node:path";
 import { Failure } from "../../model/errors.ts";
 import { MEBIBYTE, readText } from "../../model/input.ts";
 import { at, isObject, listAt, objectAt, type Json, type JsonObject } from "../../model/json.ts";
+import { refuseContentAsPath } from "./path.ts";
 
-export const KUBECONFIG_LIMIT = 16 * MEBIBYTE;
+const KUBECONFIG_LIMIT = 16 * MEBIBYTE;
 
 export interface Entry {
   fields: JsonObject;
@@ -38,7 +39,9 @@ export function isTrue(value: Json | undefined, ...path: (string | number)[]): b
 export function ambientFiles(): string[] {
   const { KUBECONFIG } = process.env;
   const files = KUBECONFIG ? KUBECONFIG.split(delimiter) : [join(homedir(), ".kube", "config")];
-  return [...new Set(files)].filter((file) => existsSync(file));
+  const found = [...new Set(files)].filter((file) => existsSync(file));
+  if (found.length === 0 && KUBECONFIG) refuseContentAsPath(KUBECONFIG, "KUBECONFIG");
+  return found;
 }
 
 /** Merges as kubectl does: the first file to give a name, or a current context, wins. */
