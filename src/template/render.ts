@@ -12,7 +12,7 @@ import { parseTemplate } from "./syntax/template.ts";
 export interface RenderOptions {
   file: string;
   scope: Scope;
-  /** Serves `file()` and `filebase64()`, and throws a Failure if it cannot. */
+  /** Serves `file()` and `filebase64()`, and throws a Failure or a system error if it cannot. */
   readFile: (path: string) => Uint8Array;
   /** Called for each variable that the template mentions, in whichever branch. */
   onUse?: (variableName: string) => void;

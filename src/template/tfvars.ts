@@ -9,9 +9,7 @@ import type { Expression } from "./syntax/tree.ts";
 import { toJson } from "./values/json.ts";
 
 /** The variables of a `.tfvars` file. It may hold secrets, so no error quotes any of it, not even a name. */
-export function parseTfvars(content: string, file: string): Map<string, Json> {
-  // A heredoc must not change with the line endings of a checkout.
-  const text = content.replaceAll("\r\n", "\n");
+export function parseTfvars(text: string, file: string): Map<string, Json> {
   return locating(file, text, () => {
     resetSteps();
     const assignments = parseFile(text, parseExpression, parseAssignments);

@@ -46,7 +46,7 @@ function checkCount(name: string, given: number, fewest: number, most: number): 
   if (given >= fewest && given <= most) return;
   const wanted = most === Infinity ? `at least ${fewest}` : most === fewest ? `${most}` : `${fewest} to ${most}`;
   const noun = (most === Infinity ? fewest : most) === 1 ? "argument" : "arguments";
-  throw new Mistake(`${name}() takes ${wanted} ${noun}, not ${given}.`, "Correct the call.");
+  throw new Mistake(`${name}() takes ${wanted} ${noun}.`, "Correct the call.");
 }
 
 /** What is joined or encoded into text may be taken apart again, so each part of it may turn up alone. */

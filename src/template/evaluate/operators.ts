@@ -76,12 +76,13 @@ function commonType(a: Type, b: Type): Type | undefined {
 function typeOfUntaken(node: Expression, context: Context): Type {
   spend(1);
   if (node.kind === "template") return STRING;
-  if (node.kind === "conditional")
-    return commonType(typeOfUntaken(node.whenTrue, context), typeOfUntaken(node.whenFalse, context)) ?? DYNAMIC;
   if (node.kind === "group") return typeOfUntaken(node.inner, context);
   if (node.kind === "unary" || node.kind === "binary") return "+-*/%".includes(node.operator) ? NUMBER : BOOL;
   if (node.kind === "tuple")
     return { kind: "tuple", members: new Map(node.items.map((item, i) => [i, typeOfUntaken(item, context)])) };
   const { value } = attempt(node, context);
-  return value ? typeOf(value) : DYNAMIC;
+  if (value) return typeOf(value);
+  if (node.kind !== "conditional") return DYNAMIC;
+  const types = [typeOfUntaken(node.whenTrue, context), typeOfUntaken(node.whenFalse, context)];
+  return types.includes(DYNAMIC) ? DYNAMIC : (unify(types) ?? DYNAMIC);
 }

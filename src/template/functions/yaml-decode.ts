@@ -1,22 +1,19 @@
-import { FAILSAFE_SCHEMA, loadAll, Type, YAMLException, type LoadOptions, type Schema, type State } from "js-yaml";
-import { Mistake } from "../errors.ts";
+import { FAILSAFE_SCHEMA, loadAll, Type, YAMLException, type LoadOptions, type State } from "js-yaml";
+import { Mistake, Refusal } from "../errors.ts";
 import { checkDepth, MAX_DEPTH, spend } from "../limits.ts";
 import { asEntries, asString } from "../values/convert.ts";
-import type { Float } from "../values/number.ts";
 import { mapping, scalar, sequence, type Value } from "../values/value.ts";
 import { badCall } from "./definition.ts";
-import { plainScalar, yamlBool, yamlNumber, yamlTimestamp } from "./yaml-scalars.ts";
+import { plainScalar } from "./yaml-scalars.ts";
 
 /** A finished value inside js-yaml's result. js-yaml turns keys into strings, so a key leaves a ticket instead. */
 class Node {
   readonly [Symbol.toStringTag] = "Node";
   readonly value: Value;
-  readonly isPlain: boolean;
   tickets: Node[] = [];
 
-  constructor(value: Value, isPlain: boolean = false) {
+  constructor(value: Value) {
     this.value = value;
-    this.isPlain = isPlain;
   }
 
   toString(): string {
@@ -24,33 +21,11 @@ class Node {
   }
 }
 
-let schema: Schema | undefined;
-
-function createSchema(): Schema {
-  const type = (tag: string, read: (text: string) => null | boolean | string | Float | undefined): Type =>
-    new Type(`tag:yaml.org,2002:${tag}`, {
-      kind: "scalar",
-      resolve: (data: unknown) => tag === "plain" || read(textOf(data)) !== undefined,
-      construct: (data: unknown) => new Node(scalar(read(textOf(data)) ?? null), tag === "plain"),
-    });
-  const number = (text: string): Float | undefined => yamlNumber(text.replaceAll("_", ""));
-  return FAILSAFE_SCHEMA.extend({
-    implicit: [type("plain", plainScalar)],
-    explicit: [
-      type("null", () => null),
-      type("bool", yamlBool),
-      type("int", number),
-      type("float", number),
-      type("timestamp", yamlTimestamp),
-      type("binary", (text) => (/^[A-Za-z\d+/=\r\n]*$/.test(text) ? text : undefined)),
-    ],
-  });
-}
-
-function textOf(data: unknown): string {
-  const text = data instanceof Node ? data.value.data : data;
-  return typeof text === "string" ? text : "";
-}
+const PLAIN = new Type("plain", {
+  kind: "scalar",
+  construct: (text: string) => new Node(scalar(plainScalar(text))),
+});
+const SCHEMA = FAILSAFE_SCHEMA.extend({ implicit: [PLAIN] });
 
 function valueOf(result: unknown): Value {
   return result instanceof Node ? result.value : scalar(typeof result === "string" ? result : null);
@@ -59,7 +34,7 @@ function valueOf(result: unknown): Value {
 function toMapping(members: object, tickets: Node[]): Value {
   const entries = Object.entries(members).flatMap(([ticket, member]): [string, Value][] => {
     const key = tickets[Number(ticket.slice(1))];
-    if (!key?.isPlain || key.value.data !== "<<")
+    if (key?.value.data !== "<<")
       return [[asString(key?.value ?? scalar(null), "A key in yamldecode()"), valueOf(member)]];
     const merged = [...asEntries(valueOf(member), "The value of << in yamldecode()")];
     spend(merged.length);
@@ -69,9 +44,10 @@ function toMapping(members: object, tickets: Node[]): Value {
 }
 
 /** Turns each node into a value as soon as it is read, so that an alias bomb meets the size limit before it grows. */
-function nodeBuilder(): NonNullable<LoadOptions["listener"]> {
+function nodeBuilder(text: string): NonNullable<LoadOptions["listener"]> {
   const tickets: Node[] = [];
   const finished = new Map<object, Node>();
+  const endsMidLine = text.slice(text.lastIndexOf("\n") + 1).trim() !== "";
   let depth = 0;
   const finish = (result: unknown, isAlias: boolean): Node => {
     if (result instanceof Node) return result;
@@ -79,20 +55,26 @@ function nodeBuilder(): NonNullable<LoadOptions["listener"]> {
     const known = finished.get(result);
     if (known) return known;
     if (isAlias) throw badCall("An anchor in yamldecode() refers to itself.");
-    const node = new Node(Array.isArray(result) ? sequence(result.map(valueOf)) : toMapping(result, tickets));
+    // The pair in `[a: 1]` is the one node that js-yaml does not report.
+    const item = (member: unknown): Value => finish(member, false).value;
+    const node = new Node(Array.isArray(result) ? sequence(result.map(item)) : toMapping(result, tickets));
     finished.set(result, node);
     return node;
   };
   return (event, state: State) => {
     spend(4);
     checkDepth((depth += event === "open" ? 1 : -1));
-    if (event === "close") state.result = Object.assign(finish(state.result, state.kind === null), { tickets });
+    if (event === "open") return;
+    // js-yaml ends the text with a line feed of its own, which a block scalar takes in.
+    if (typeof state.result === "string" && state.position > text.length && endsMidLine)
+      state.result = state.result.replace(/\n$/, "");
+    state.result = Object.assign(finish(state.result, state.kind === null), { tickets });
   };
 }
 
 export function decodeYaml(text: string): Value {
   spend(text.length / 4);
-  const options = { schema: (schema ??= createSchema()), listener: nodeBuilder(), maxDepth: MAX_DEPTH + 1 };
+  const options = { schema: SCHEMA, listener: nodeBuilder(text), maxDepth: MAX_DEPTH + 1 };
   try {
     const documents = loadAll(text, null, options);
     const isBlank = !/^(?![ \t\ufeff]*(?:#|$))/m.test(text);
@@ -100,7 +82,9 @@ export function decodeYaml(text: string): Value {
     throw badCall("yamldecode() takes exactly one YAML document.");
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
+    if (error.reason.startsWith("unknown tag"))
+      throw new Refusal("yamldecode() takes no tags but !!str, !!seq and !!map.", "Remove the tag.");
     // The parser's message quotes the text.
-    throw new Mistake("The argument of yamldecode() is not valid YAML.", "Check its syntax, tags and anchors.");
+    throw new Mistake("The argument of yamldecode() is not valid YAML.", "Check its syntax and anchors.");
   }
 }

@@ -3,12 +3,12 @@ import { badCall } from "./definition.ts";
 
 // Terraform's own dialect: the booleans and dates of YAML 1.1 with the numbers of YAML 1.2.
 
-export function yamlBool(text: string): boolean | undefined {
+function yamlBool(text: string): boolean | undefined {
   if (/^(?:[yY]|[yY]es|YES|[tT]rue|TRUE|[oO]n|ON)$/.test(text)) return true;
   return /^(?:[nN]|[nN]o|NO|[fF]alse|FALSE|[oO]ff|OFF)$/.test(text) ? false : undefined;
 }
 
-export function yamlNumber(text: string): Float | undefined {
+function yamlNumber(text: string): Float | undefined {
   if (/^[+-]?\.(?:inf|Inf|INF)$/.test(text)) throw infinite();
   if (/^\.(?:nan|NaN|NAN)$/.test(text)) throw badCall("yamldecode() cannot take a number that is NaN.");
   if (/^0(?:o[0-7]+|x[\da-fA-F]+)$/.test(text)) {
@@ -21,7 +21,7 @@ export function yamlNumber(text: string): Float | undefined {
 const TIMESTAMP = /^(\d{4})-(\d\d?)-(\d\d?)(?:([Tt]| +)(\d\d?):(\d\d?):(\d\d?)(?:[.,]\d+)?(Z|[+-]\d\d:\d\d)?)?$/;
 
 /** In RFC 3339 form, to the second. */
-export function yamlTimestamp(text: string): string | undefined {
+function yamlTimestamp(text: string): string | undefined {
   const match = TIMESTAMP.exec(text);
   if (!match) return undefined;
   const [, year, month, day, separator = " ", hour, minute, second, zone] = match;

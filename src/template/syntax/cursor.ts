@@ -13,7 +13,7 @@ export interface Cursor {
 }
 
 export const NAME = /[\p{ID_Start}_][\p{ID_Continue}-]*/uy;
-export const LINE_END = /\r?\n/y;
+export const LINE_END = /\n/y;
 const BLANK = /[ \t]+|(?:#|\/\/)[^\n]*|\/\*[^]*?\*\//y;
 const STEPS_PER_TOKEN = 4;
 
@@ -84,9 +84,9 @@ export function within<T>(cursor: Cursor, linesMatter: boolean, parse: () => T):
   return result;
 }
 
-/** Parses a whole file, so that even a limit which is met on the way has a place. */
+/** Parses a whole file with LF line ends, so that even a limit which is met on the way has a place. */
 export function parseFile<T>(text: string, expression: Cursor["expression"], parse: (cursor: Cursor) => T): T {
-  const cursor = { text, at: text.startsWith("\ufeff") ? 1 : 0, depth: 0, linesMatter: true, expression };
+  const cursor = { text, at: 0, depth: 0, linesMatter: true, expression };
   try {
     return parse(cursor);
   } catch (error) {

@@ -1,4 +1,4 @@
-import { Mistake, Refusal } from "../errors.ts";
+import { Mistake } from "../errors.ts";
 import { trimStart } from "../values/text.ts";
 import { LINE_END, scan, type Cursor } from "./cursor.ts";
 
@@ -18,23 +18,14 @@ function readAll(read: () => string | undefined): string | undefined {
 
 /** One line at most, since that is as far as a strip marker reaches. */
 export function readLine(cursor: Cursor): string | undefined {
-  const text = readAll(() => scan(cursor, /[^$%\r\n]+/y) ?? readSign(cursor));
+  const text = readAll(() => scan(cursor, /[^$%\n]+/y) ?? readSign(cursor));
   if (text === undefined) return scan(cursor, LINE_END);
-  // Terraform splits a line that ends in "$" or "%" and one space or CR, which keeps that from being stripped.
-  return text + (scan(cursor, /(?<=[$%][ \t])|(?<=[$%])\r(?=\n)|\r?\n/y) ?? "");
-}
-
-/** Terraform stops rendering at a carriage return that no line feed follows, and copies the rest as it is. */
-export function readAfterLoneReturn(cursor: Cursor): string | undefined {
-  const at = cursor.at;
-  const rest = scan(cursor, /\r[^]*/y);
-  if (rest === undefined || !/[$%]\{/.test(rest)) return rest;
-  const message = "A carriage return stands without a line feed, and Terraform renders nothing after one.";
-  throw new Refusal(message, "Save the file with LF or CRLF line endings.", at);
+  // Terraform splits a line that ends in "$" or "%" and one space, which keeps that from being stripped.
+  return text + (scan(cursor, /(?<=[$%][ \t])|\n/y) ?? "");
 }
 
 export function readQuoted(cursor: Cursor): string | undefined {
-  return readAll(() => scan(cursor, /[^$%"\\\r\n]+/y) ?? readSign(cursor) ?? readEscape(cursor));
+  return readAll(() => scan(cursor, /[^$%"\\\n]+/y) ?? readSign(cursor) ?? readEscape(cursor));
 }
 
 function readEscape(cursor: Cursor): string | undefined {

@@ -4,14 +4,14 @@ import { trimEnd, trimStart } from "../values/text.ts";
 import { scalar } from "../values/value.ts";
 import { parseLoop } from "./brackets.ts";
 import { accept, LINE_END, NAME, scan, skip, take, Unexpected, within, type Cursor } from "./cursor.ts";
-import { readAfterLoneReturn, readLine, readQuoted, removeIndent } from "./literal-text.ts";
+import { readLine, readQuoted, removeIndent } from "./literal-text.ts";
 import type { Expression, Part } from "./tree.ts";
 
 /** A template as it is read, before each directive has been given its body. */
 type Piece = (Part | { kind: "else" | "endif" | "endfor"; at: number }) & { text?: string };
 
 export function parseTemplate(cursor: Cursor): Part[] {
-  return nest(readPieces(cursor, () => readLine(cursor) ?? readAfterLoneReturn(cursor)));
+  return nest(readPieces(cursor, () => readLine(cursor)));
 }
 
 export function parseQuoted(cursor: Cursor, at: number): Expression {

@@ -149,10 +149,21 @@ const { document } = fc.letrec<Record<string, string>>((tie) => ({
 }));
 export const yamlEncodings = fill("${yamlencode(§)}", document);
 
-const filler = joined(
-  pick(" ", "  ", "\t", "\n", "\n", "\r\n", "a", "- b:", "$", "%", "$${", "%%{", "\\", "}", "~"),
-  4,
+const yamlScalar = pick(
+  ..."a yes n ~ null 1 1.10 010 0x1f 1e3 1_000 2024-01-02 '1' \"a\\n\" [] {}".split(" "),
+  ...["", "two words", "!!str 1", "[a: 1, b]", "{ a: [1], b }", "a # comment"],
 );
+const yamlBlock = fill("§§\n      §", pick("|", ">"), pick("", "-", "+"), pick("a", "1", "a\n\n      b", "a\n"));
+const yamlValue = fc.oneof(yamlScalar, yamlBlock);
+const yamlEntry = fc.oneof(
+  fill("§: §", pick("a", "b", "1", "on"), yamlValue),
+  fill("c:\n  - §\n  - d: §", yamlValue, yamlValue),
+  fill("e: &e\n  a: §\nf:\n  <<: *e\n  §: 2", yamlValue, pick("a", "b")),
+);
+const yamlText = fill("§§\n§§", pick("", "---\n"), yamlEntry, joined(yamlEntry, 2, "\n"), pick("", "\n", "\n# end"));
+export const yamlDecodings = fill("${jsonencode(yamldecode(§))}", yamlText.map(quote));
+
+const filler = joined(pick(" ", "  ", "\t", "\n", "\n", "a", "- b:", "$", "%", "$${", "%%{", "\\", "}", "~"), 4);
 const sequence = (sign: string, inner: string) => fill(`${sign}{§ ${inner} §}`, pick("", "~"), pick("", "~"));
 const { layout } = fc.letrec<Record<string, string>>((tie) => ({
   layout: joined(tie("piece"), 4),
@@ -167,17 +178,41 @@ const { layout } = fc.letrec<Record<string, string>>((tie) => ({
 }));
 export const layouts = fc.oneof(layout, fill("${<<§EOT\n§\n§EOT\n}", pick("", "-"), layout, pick("", "  ")));
 
+const gap = pick("", " ", " ", "\t", " /* c */ ");
+const lineEnd = pick("\n", "\n", "\n\n", " # c\n", " // c\n");
+const { constant } = fc.letrec<Record<string, string>>((tie) => ({
+  constant: fc.oneof(
+    { maxDepth: 3 },
+    fc.oneof(text, numeral, pick("true", "false", "null", "9007199254740993", "1 + 2 * 3", '"a${1}"', "true ? 1 : 2")),
+    fill("[§]", joined(fill("§§,§", gap, tie("constant"), fc.oneof(gap, lineEnd)), 3)),
+    fill("{§}", joined(fill("§§§ §§", key, gap, pick("=", ":"), tie("constant"), fc.oneof(pick(","), lineEnd)), 3)),
+  ),
+}));
+const heredoc = fill(
+  "<<§EOT\n§\n§EOT\n",
+  pick("", "-"),
+  joined(pick("  ", "a", "\n", "$${", "\\n", '"'), 6),
+  pick("", " "),
+);
+const assignment = (name: string) =>
+  fill(`§${name}§=§§§`, gap, gap, gap, fc.oneof(constant, constant, constant, heredoc), lineEnd);
+export const variableFiles = fill("§§§", assignment("a"), assignment("b-c"), pick("", "é = 1", "# end"));
+
 const signs = '${ %{ } ~} $ % " \\ ( ) [ ] { , . * ... : ? = => == ! - + / < && # // /* */ <<E <<-E E 1 0.5 e';
 const words = "s n l m a for in if else endif endfor null true upper( try( [*]";
-const tokens = pick(...signs.split(" "), ...words.split(" "), " ", " ", "\n", "\r\n");
+const tokens = pick(...signs.split(" "), ...words.split(" "), " ", " ", "\n");
+
+const changed = (valid: fc.Arbitrary<string>) =>
+  fc.tuple(valid, fc.nat(), fc.nat(2), tokens).map(([text, place, cut, token]) => {
+    const characters = [...text];
+    characters.splice(place % (characters.length + 1), cut, token);
+    return characters.join("");
+  });
 
 /** Valid templates with a few characters changed, and tokens in any order. */
 export const damaged = fc.oneof(
   fill("${§}", joined(tokens, 5)),
   joined(tokens, 12),
-  fc.tuple(fc.oneof(expressions, layouts), fc.nat(), fc.nat(2), tokens).map(([template, place, cut, token]) => {
-    const characters = [...template];
-    characters.splice(place % (characters.length + 1), cut, token);
-    return characters.join("");
-  }),
+  changed(fc.oneof(expressions, layouts)),
 );
+export const damagedVariableFiles = changed(variableFiles);

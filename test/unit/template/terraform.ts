@@ -21,12 +21,24 @@ export async function evaluateWithTerraform(expression: string, files: Given["fi
   }
 }
 
-/** The text of `templatefile()` for each template, or undefined where it fails, all from one run. */
-export async function renderWithTerraform(templates: string[], { vars, files }: Given) {
-  const named = Object.fromEntries(templates.map((text, i) => [`${i}.tftpl`, text]));
+/** Each file's result as text, or undefined where the expression fails on it, all from one run. */
+async function forEachFile(expression: string, contents: string[], { vars = {}, files }: Given) {
+  const named = Object.fromEntries(contents.map((text, i) => [`${i}.txt`, text]));
   const job = stringifyJson({ vars, names: Object.keys(named) });
-  const each = "[for name in job.names : try(base64encode(templatefile(name, job.vars)), null)]";
+  const each = `[for name in job.names : try(base64encode(${expression}), null)]`;
   const all = `[for job in [jsondecode(file("job.json"))] : ${each}][0]`;
   const results: (string | null)[] = await evaluateWithTerraform(all, { ...files, ...named, "job.json": job });
   return results.map((result) => (result === null ? undefined : Buffer.from(result, "base64").toString()));
+}
+
+export function renderWithTerraform(templates: string[], given: Given) {
+  return forEachFile("templatefile(name, job.vars)", templates, given);
+}
+
+/** As JSON. Terraform's built-in provider has the parser of .tfvars files as a function. */
+export function decodeWithTerraform(variableFiles: string[]) {
+  const files = {
+    "main.tf": 'terraform {\n required_providers {\n terraform = { source = "terraform.io/builtin/terraform" }\n}\n}',
+  };
+  return forEachFile("jsonencode(provider::terraform::decode_tfvars(file(name)))", variableFiles, { files });
 }
