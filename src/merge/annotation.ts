@@ -5,6 +5,7 @@ import type { Json, JsonObject } from "../model/json.ts";
 import { annotationOf, idOf, type KubeObject } from "../model/object.ts";
 import type { FieldPath, PathStep } from "../model/sensitive.ts";
 import { isHiddenKey, mentionsHiddenKeys, revealKeys } from "./blanks.ts";
+import { recordKeysOf } from "./metadata.ts";
 
 // The envelope that both kinds of record share: versioned JSON, compressed when it is too large to be read anyway.
 
@@ -39,6 +40,11 @@ export function readAnnotation(live: KubeObject, key: string, others: KubeObject
   const hiddenSteps = listAt(stored, "sensitive").filter(isPath).flat().map(isHiddenKey);
   const secretKeys = sensitive.flat().filter((step, i): step is string => hiddenSteps[i] === true);
   return { content, sensitive, secretKeys };
+}
+
+/** The owner's record and those of all patches. */
+export function recordsOn(live: KubeObject, others: KubeObject[] = []): Stored[] {
+  return recordKeysOf(live).flatMap((key) => readAnnotation(live, key, others) ?? []);
 }
 
 function isPath(path: Json): path is FieldPath {

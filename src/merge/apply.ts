@@ -1,15 +1,18 @@
-import { at, isObject, objectAt, type Json, type JsonObject } from "../model/json.ts";
+import { at, equal, isObject, objectAt, type Json, type JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { isOwnedBy, KUBECTL_LAST_APPLIED, LAST_APPLIED, ownerLabels, stackOf } from "../model/marks.ts";
 import { groupKind, idOf, type KubeObject } from "../model/object.ts";
+import type { FieldPath } from "../model/sensitive.ts";
 import type { Stack } from "../model/stack.ts";
+import { readAnnotation } from "./annotation.ts";
 import { baselineOf } from "./baseline.ts";
-import { ignoredPaths, keepIgnored } from "./ignore.ts";
+import { ignoredPaths, keepIgnored, withoutIgnored, type IgnoredPath } from "./ignore.ts";
 import { shapeOf } from "./kind-shapes.ts";
 import { keysIn, OWNER_LABELS, withEntries, withoutEntries } from "./metadata.ts";
 import { withoutOtherOwners } from "./other-tools.ts";
-import { patchRecordKey } from "./patch-record.ts";
 import { withRecord } from "./record.ts";
+import { valuesAt } from "./secret-paths.ts";
+import type { Shape } from "./shape.ts";
 import { mergeMaps } from "./three-way.ts";
 import { withoutNulls } from "./values.ts";
 
@@ -35,11 +38,16 @@ export function mergeInto(
   const ignored = ignoredPaths(manifest.object);
   if (options.autoscaled && !setsReplicas(manifest.object)) ignored.push(["spec", "replicas"]);
   const wanted = keepIgnored(merged, taken, ignored, shape);
-  return withMarks(
-    withoutEntries(wanted, "annotations", [KUBECTL_LAST_APPLIED, patchRecordKey(stack)]),
-    manifest,
-    stack,
-  );
+  const sensitive = [...manifest.sensitive, ...secretsLeftBehind(live, ignored, shape)];
+  return withMarks(withoutEntries(wanted, "annotations", [KUBECTL_LAST_APPLIED]), { ...manifest, sensitive }, stack);
+}
+
+/** An ignored field keeps its sensitive value whatever the manifest says now, so the record has to keep its path. */
+function secretsLeftBehind(live: KubeObject, ignored: IgnoredPath[], shape: Shape): FieldPath[] {
+  if (ignored.length === 0) return [];
+  const managed = withoutIgnored(live, ignored, shape);
+  const paths = readAnnotation(live, LAST_APPLIED)?.sensitive ?? [];
+  return paths.filter((path) => !equal(valuesAt(live, [path]), valuesAt(managed, [path])));
 }
 
 /** Whether the merge would reset the replica count, which is wrong if an autoscaler has taken it over. */

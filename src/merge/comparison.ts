@@ -2,11 +2,10 @@ import type { FieldChange } from "../model/change.ts";
 import { equal, isObject, put, type Json, type JsonObject } from "../model/json.ts";
 import { MASK } from "../model/secrets.ts";
 import { itemLabel, pathToField } from "./field-path.ts";
-import { itemsByIdentity } from "./lists.ts";
+import { pairedItems, pairingOf } from "./lists.ts";
 import { textOf, type Masks } from "./masks.ts";
 import { fieldPlace, itemPlace, type Place } from "./place.ts";
 import { endsHere } from "./secret-paths.ts";
-import type { Shape } from "./shape.ts";
 import { fieldOf, fieldsOf, type Field } from "./values.ts";
 
 const CHANGED_MASK = "(sensitive, changed)";
@@ -69,11 +68,8 @@ function compareMaps(before: Field, after: Field, place: Place, context: Context
 
 function compareLists(before: Field, after: Field, place: Place, context: Context): Comparison {
   const pairing = pairingOf([before, after], place.shape);
-  const [oldItems, newItems, recorded, declared] = [before, after, place.recorded, place.declared].map((list) =>
-    pairing
-      ? itemsByIdentity(list, pairing)
-      : new Map((Array.isArray(list) ? list : []).map((item, i) => [`${i}`, item])),
-  ) as [Items, Items, Items, Items];
+  const [oldItems, newItems] = [pairedItems(before, pairing), pairedItems(after, pairing)];
+  const [recorded, declared] = [pairedItems(place.recorded, pairing), pairedItems(place.declared, pairing)];
   const parts = new Map<string, Comparison>();
   const fields: Comparison["fields"] = [];
   for (const id of new Set([...oldItems.keys(), ...newItems.keys()])) {
@@ -91,13 +87,4 @@ function compareLists(before: Field, after: Field, place: Place, context: Contex
     after: after && [...newItems.keys()].map((id) => parts.get(id)?.after ?? null),
     fields: isOneValue ? [] : fields,
   };
-}
-
-type Items = Map<string, Json>;
-
-/** Items are paired by identity where the list merges, and by name where they all have one. */
-function pairingOf(lists: Field[], shape: Shape): Shape | undefined {
-  if (shape.key) return shape;
-  const items = lists.flatMap((list) => (Array.isArray(list) ? list : []));
-  return items.every((item) => typeof fieldOf(item, "name") === "string") ? { key: ["name"] } : undefined;
 }

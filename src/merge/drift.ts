@@ -1,5 +1,5 @@
 import { isObject } from "../model/json.ts";
-import { LAST_APPLIED } from "../model/marks.ts";
+import { isOwnedBy, LAST_APPLIED } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { MASK } from "../model/secrets.ts";
 import type { FieldPath } from "../model/sensitive.ts";
@@ -12,15 +12,14 @@ import { ignoredPaths, withoutIgnored } from "./ignore.ts";
 import { shapeOf } from "./kind-shapes.ts";
 import { managersOf } from "./managers.ts";
 import { masksFor, type Masks } from "./masks.ts";
-import { isRecordKey, keysIn } from "./metadata.ts";
+import { recordKeysOf } from "./metadata.ts";
 import { withoutAccountAlias } from "./normalise.ts";
-import { hasPatch } from "./patch-mode.ts";
 import { patchRecordKey } from "./patch-record.ts";
 import { endsHere, pathsInField, pathsInItem } from "./secret-paths.ts";
 
-/** Where a live object differs from its record. Given a stack that patches the object, that stack's record is used. */
+/** Where a live object differs from its record. For a stack that does not own it, that is the record of its patch. */
 export function driftedPaths(live: KubeObject, stack?: Stack): string[] {
-  const key = stack && hasPatch(live, stack) ? patchRecordKey(stack) : LAST_APPLIED;
+  const key = stack && !isOwnedBy(live, stack) ? patchRecordKey(stack) : LAST_APPLIED;
   const recorded = readAnnotation(live, key)?.content.object;
   if (!isObject(recorded)) return [];
   const shape = shapeOf(live);
@@ -29,7 +28,7 @@ export function driftedPaths(live: KubeObject, stack?: Stack): string[] {
   const expected = withoutAccountAlias({ ...recorded, apiVersion, kind, status: undefined });
   const found = withoutIgnored(live, ignoredPaths(recorded), shape);
   // All stacks write under one manager name, so that name proves nothing where several have written.
-  const isShared = keysIn(live, "annotations").filter(isRecordKey).length > 1;
+  const isShared = recordKeysOf(live).length > 1;
   const managers = managersOf(live).filter(({ who }) => !isShared || who !== "us");
   const trails = departures(found, expected, shape, managers);
   if (trails.length === 0) return [];

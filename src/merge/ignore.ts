@@ -1,15 +1,19 @@
-import { isObject, own, type Json, type JsonObject } from "../model/json.ts";
+import { isObject, listAt, own, type Json, type JsonObject } from "../model/json.ts";
 import { IGNORE } from "../model/marks.ts";
 import { annotationOf } from "../model/object.ts";
 import { itemLabel, parsePaths } from "./field-path.ts";
-import { itemsByIdentity } from "./lists.ts";
+import { pairedItems, pairingOf } from "./lists.ts";
 import { fieldShape, isStruct, itemShape, type Shape } from "./shape.ts";
 import { changeFields, fieldOf, fieldsOf, isEmpty, reusing, type Field } from "./values.ts";
 
 export type IgnoredPath = string[];
 
 export function ignoredPaths(object: JsonObject): IgnoredPath[] {
-  return parsePaths(annotationOf(object, IGNORE) ?? "") ?? [];
+  const paths = parsePaths(annotationOf(object, IGNORE) ?? "") ?? [];
+  // A Secret's stringData has been folded into its data.
+  return object.kind === "Secret"
+    ? paths.map((path) => (path[0] === "stringData" ? path.with(0, "data") : path))
+    : paths;
 }
 
 /** `wanted`, with what `live` has (or lacks) at each of the paths. */
@@ -21,7 +25,7 @@ function keep(wanted: Field, live: Field, path: IgnoredPath, shape: Shape): Fiel
   if (path.length === 0 || wanted === live) return live;
   let kept: Field;
   if (Array.isArray(wanted ?? live)) {
-    kept = keepInList(Array.isArray(wanted) ? wanted : [], Array.isArray(live) ? live : [], path, shape);
+    kept = keepInList(listAt(wanted), listAt(live), path, shape);
   } else if (isObject(wanted ?? live) && (isObject(live) || !isStruct(shape))) {
     kept = keepInMap(isObject(wanted) ? wanted : {}, live, path, shape);
   } else {
@@ -39,8 +43,8 @@ function keepInMap<T extends JsonObject>(wanted: T, live: Field, path: IgnoredPa
 }
 
 function keepInList(wanted: Json[], live: Json[], [step = "", ...rest]: IgnoredPath, shape: Shape): Json[] {
-  const wantedItems = itemsByLabel(wanted, shape);
-  const liveItems = itemsByLabel(live, shape);
+  const pairing = pairingOf([wanted, live], shape);
+  const [wantedItems, liveItems] = [pairedItems(wanted, pairing), pairedItems(live, pairing)];
   const kept = [...wantedItems].flatMap(([id, item], i) => {
     if (!matchesItem(step, item, i, shape) || (rest.length > 0 && !liveItems.has(id))) return [item];
     const result = keep(item, liveItems.get(id), rest, itemShape(shape));
@@ -84,11 +88,4 @@ function matchesItem(step: string, item: Json, position: number, list: Shape): b
   const label = itemLabel(item, list);
   const names = ["*", String(position), label, label?.replace(/\/TCP$/, ""), fieldOf(item, "name")];
   return names.includes(step) || names.includes(step.replace(/^name=/, ""));
-}
-
-/** Pairs the items of any list: by identity where it merges, else by name, else by position. */
-function itemsByLabel(items: Json[], list: Shape): Map<string, Json> {
-  if (list.key) return itemsByIdentity(items, list);
-  if (items.every((item) => itemLabel(item, list) !== undefined)) return itemsByIdentity(items, { key: ["name"] });
-  return new Map(items.map((item, i) => [String(i), item]));
 }

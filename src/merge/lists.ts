@@ -1,4 +1,4 @@
-import { stringifyJson, type Json } from "../model/json.ts";
+import { listAt, stringifyJson, type Json } from "../model/json.ts";
 import { itemShape, type Shape } from "./shape.ts";
 import { fieldOf, type Field } from "./values.ts";
 
@@ -21,10 +21,26 @@ export function itemsByIdentity(value: Field, list: Shape): Map<string, Json> {
   return items;
 }
 
-/** kubectl's order: a foreign item goes ahead of our next item only if that one is live and stood after it. */
+/** How the items of any lists pair up: by identity where they merge, else by name if all have one, else by position. */
+export function pairingOf(lists: Field[], shape: Shape): Shape | undefined {
+  if (shape.key) return shape;
+  const items = lists.flatMap((list) => listAt(list));
+  return items.every((item) => typeof fieldOf(item, "name") === "string") ? { key: ["name"] } : undefined;
+}
+
+export function pairedItems(list: Field, pairing: Shape | undefined): Map<string, Json> {
+  return pairing ? itemsByIdentity(list, pairing) : new Map(listAt(list).map((item, i) => [`${i}`, item]));
+}
+
+/**
+ * kubectl's order: a foreign item goes ahead of our next item only if that one is live and stood after it. For each
+ * item that is removed, the server counts one new item as having stood at the end.
+ */
 export function interleave(ours: string[], foreign: string[], live: string[]): string[] {
   if (foreign.length === 0) return ours;
-  const positions = new Map(live.map((identity, i) => [identity, i]));
+  const [staying, existing] = [new Set([...ours, ...foreign]), new Set(live)];
+  const slots = [...live.filter((id) => staying.has(id)), ...ours.filter((id) => !existing.has(id))];
+  const positions = new Map(slots.slice(0, live.length).map((identity, i) => [identity, i]));
   const position = (identity: string | undefined): number => positions.get(identity ?? "") ?? NaN;
   const order: string[] = [];
   let next = 0;

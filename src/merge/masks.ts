@@ -3,9 +3,8 @@ import type { Manifest } from "../model/manifest.ts";
 import type { KubeObject } from "../model/object.ts";
 import { MASK, redact } from "../model/secrets.ts";
 import type { FieldPath } from "../model/sensitive.ts";
-import { readAnnotation } from "./annotation.ts";
+import { recordsOn } from "./annotation.ts";
 import { secretKeysOn } from "./blanks.ts";
-import { isRecordKey, keysIn } from "./metadata.ts";
 import { secretValuePaths, valuesAt } from "./secret-paths.ts";
 import { scalarsOf } from "./values.ts";
 
@@ -24,11 +23,7 @@ export interface Masks {
 
 export function masksFor(objects: (KubeObject | undefined)[], manifest: Manifest | undefined): Masks {
   const given = [...objects, manifest?.object].filter((object) => object !== undefined);
-  const records = given.flatMap((object) =>
-    keysIn(object, "annotations")
-      .filter(isRecordKey)
-      .flatMap((key) => readAnnotation(object, key, given) ?? []),
-  );
+  const records = given.flatMap((object) => recordsOn(object, given));
   const marked = [...(manifest?.sensitive ?? []), ...records.flatMap((record) => record.sensitive)];
   const secretValues = given.slice(0, 1).flatMap(secretValuePaths);
   // A Secret's keys are named even when all of its data came from one sensitive value.

@@ -7,8 +7,8 @@ type Block = "labels" | "annotations";
 
 export const OWNER_LABELS = [STACK_LABEL, STACK_NAMESPACE_LABEL];
 
-export function isRecordKey(annotation: string): boolean {
-  return annotation === LAST_APPLIED || annotation.startsWith(PATCH_RECORD_PREFIX);
+export function recordKeysOf(object: KubeObject): string[] {
+  return keysIn(object, "annotations").filter((key) => key === LAST_APPLIED || key.startsWith(PATCH_RECORD_PREFIX));
 }
 
 export function keysIn(object: KubeObject, block: Block): string[] {
@@ -45,6 +45,6 @@ const COUNTERS = ["deployment.kubernetes.io/revision", "deprecated.daemonset.tem
 export function withoutBookkeeping(object: KubeObject, records: string[]): KubeObject {
   const metadata = changeFields(object.metadata, BOOKKEEPING, () => undefined);
   const unlabelled = withoutEntries(withField(object, "metadata", metadata), "labels", OWNER_LABELS);
-  const annotations = [...keysIn(object, "annotations").filter(isRecordKey), ...records, ...COUNTERS];
+  const annotations = [...recordKeysOf(object), ...records, ...COUNTERS];
   return withoutEntries(unlabelled, "annotations", annotations);
 }

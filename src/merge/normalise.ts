@@ -126,10 +126,12 @@ function problemIn({ object }: Manifest): Problem | undefined {
     if (typeof value !== "string" && value !== null)
       return { message: `The value of ${redact(key)} in stringData is not text.`, next: "Put it in quotes." };
   }
-  const ignored = annotationOf(object, IGNORE);
-  if (ignored === undefined || parsePaths(ignored)) return undefined;
+  // A JSON pointer, a JSONPath or a path that leaves out `spec` would match nothing, and so protect nothing.
+  const startsAtTop = ([first = ""]: string[]): boolean =>
+    at(object, first) !== undefined || (/^(\w+|\*)$/.test(first) && at(object, "spec", first) === undefined);
+  if (parsePaths(annotationOf(object, IGNORE) ?? "")?.every(startsAtTop)) return undefined;
   return {
     message: `The ${IGNORE} annotation is not a list of field paths.`,
-    next: 'Separate paths with commas, as in: spec.replicas, spec.template.spec.containers[app].image, data["app.conf"]',
+    next: 'Start each path at the top of the object and separate them with commas, as in: spec.replicas, spec.template.spec.containers[app].image, data["app.conf"]',
   };
 }

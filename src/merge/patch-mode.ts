@@ -1,9 +1,7 @@
 import { equal, objectAt } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
-import { isOwnedBy } from "../model/marks.ts";
 import { annotationOf, type KubeObject } from "../model/object.ts";
 import type { Stack } from "../model/stack.ts";
-import { disown } from "./apply.ts";
 import { ignoredPaths, keepIgnored } from "./ignore.ts";
 import { shapeOf } from "./kind-shapes.ts";
 import { withoutEntries } from "./metadata.ts";
@@ -11,15 +9,14 @@ import { overlayMap } from "./patch-overlay.ts";
 import { patchedFields, patchRecordKey, readPatchRecord, withPatchRecord } from "./patch-record.ts";
 import { undoInMap } from "./patch-undo.ts";
 
-/** Sets the manifest's fields on an object that is someone else's. If it was this stack's, it no longer is. */
+/** Sets the manifest's fields on an object that is someone else's. */
 export function patchInto(live: KubeObject, manifest: Manifest, stack: Stack): KubeObject {
   const shape = shapeOf(manifest.object);
   const fields = patchedFields(manifest);
   const record = readPatchRecord(live, stack);
-  const target = isOwnedBy(live, stack) ? disown(live) : live;
-  const { value, before } = overlayMap(target, fields.object, { set: record?.object, before: record?.before }, shape);
-  const patched = keepIgnored(value, target, ignoredPaths(manifest.object), shape);
-  if (equal(before, fields.object)) return withoutEntries(patched, "annotations", [patchRecordKey(stack)]);
+  const { value, before } = overlayMap(live, fields.object, { set: record?.object, before: record?.before }, shape);
+  const patched = keepIgnored(value, live, ignoredPaths(manifest.object), shape);
+  if (equal(before, fields.object)) return abandonPatch(patched, stack);
   return withPatchRecord(patched, fields, objectAt(before), stack);
 }
 

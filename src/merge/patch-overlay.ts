@@ -7,12 +7,14 @@ import { mergeValue } from "./three-way.ts";
 import { changeFields, fieldOf, fieldsOf, isEmpty, isStoredAs, reusing, type Field } from "./values.ts";
 
 /** One place in a patch record: what the patch set there, and what was there before. */
-export interface Past {
+interface Past {
   set: Field;
   before: Field;
 }
 
-export interface Overlay<T = Field> {
+const NO_PAST: Past = { set: undefined, before: undefined };
+
+interface Overlay<T = Field> {
   value: T;
   /** For the new record. It is the manifest's own value wherever there is nothing to undo. */
   before: Field;
@@ -20,6 +22,9 @@ export interface Overlay<T = Field> {
 
 /** Sets the manifest's fields, undoes those that it no longer has, and never reorders what is there. */
 function overlay(live: Field, wanted: Json, past: Past, shape: Shape): Overlay {
+  // A map and a plain value share no parts, so a change from one to the other starts afresh.
+  if ([past.set, past.before].some((old) => old !== undefined && isObject(old) !== isObject(wanted)))
+    return overlay(undo(live, past.set, past.before, shape), wanted, NO_PAST, shape);
   const isAdded = past.before === undefined && past.set !== undefined && past.set !== null;
   if (Array.isArray(wanted) && shape.key && (live === undefined || Array.isArray(live)))
     return overlayList(live ?? [], wanted, past, shape, isAdded || live === undefined);
@@ -30,8 +35,6 @@ function overlay(live: Field, wanted: Json, past: Past, shape: Shape): Overlay {
     if (live === undefined && isEmpty(value) && !shape.custom) return { value: live, before: wanted };
     return { value, before: isNew && isEmpty(before) ? undefined : before };
   }
-  // As in an ordinary merge, a null deletes only when it is new.
-  if (wanted === null && past.set === null) return { value: live, before: past.before };
   const value = wanted === null ? undefined : mergeValue(live, wanted, undefined, shape);
   if (isAdded || (past.set !== undefined && stillHolds(live, past.set, shape))) {
     const wasAlreadySo = past.before !== undefined && isStoredAs(past.before, wanted, shape);
@@ -55,10 +58,13 @@ function overlayField(live: Field, wanted: JsonObject, field: string, past: Past
   const shape = fieldShape(parent, field);
   const here = { set: fieldOf(past.set, field), before: fieldOf(past.before, field) };
   const value = own(wanted, field);
+  // A blank `labels:` or `data:` is no request to wipe the owner's entries.
+  if (value === null && shape.shared) return { value: undo(live, here.set, here.before, shape), before: null };
   if (value !== undefined) {
-    const result = overlay(live, value, here, shape);
-    const wasDisplaced = live === undefined && here.set === undefined && here.before !== undefined;
-    return wasDisplaced ? { ...result, before: here.before } : result;
+    // With nothing set here so far, `before` is an alternative that the patch displaced.
+    return here.set === undefined
+      ? overlay(live === undefined ? here.before : live, value, NO_PAST, shape)
+      : overlay(live, value, here, shape);
   }
   const undone = undo(live, here.set, here.before, shape);
   const original = undone ?? (here.set === undefined ? here.before : undefined);

@@ -4,13 +4,12 @@ import { isObject, type JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { PATCH_RECORD_PREFIX } from "../model/marks.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
-import type { FieldPath } from "../model/sensitive.ts";
 import type { Stack } from "../model/stack.ts";
-import { annotationText, fitAnnotation, readAnnotation } from "./annotation.ts";
+import { annotationText, fitAnnotation, readAnnotation, recordsOn } from "./annotation.ts";
 import { blankPaths, blankSecrets } from "./blanks.ts";
 import { ignoredPaths, withoutIgnored } from "./ignore.ts";
 import { shapeOf } from "./kind-shapes.ts";
-import { isRecordKey, keysIn, withEntries, withoutEntries } from "./metadata.ts";
+import { keysIn, withEntries, withoutEntries } from "./metadata.ts";
 import { recordedForm } from "./record.ts";
 import { secretValuePaths } from "./secret-paths.ts";
 
@@ -38,15 +37,10 @@ export function patchedFields(manifest: Manifest): Manifest {
   return { ...manifest, object: { ...fields, metadata: { ...fields.metadata, name: object.metadata.name } } };
 }
 
-/** The paths that any stack's record on the object marks as sensitive. */
-export function recordedSensitivePaths(live: KubeObject): FieldPath[] {
-  const keys = keysIn(live, "annotations").filter(isRecordKey);
-  return keys.flatMap((key) => readAnnotation(live, key)?.sensitive ?? []);
-}
-
 export function withPatchRecord(patched: KubeObject, fields: Manifest, before: JsonObject, stack: Stack): KubeObject {
   const key = patchRecordKey(stack);
-  const secret = [...fields.sensitive, ...recordedSensitivePaths(patched), ...secretValuePaths(patched)];
+  const marked = recordsOn(patched).flatMap(({ sensitive }) => sensitive);
+  const secret = [...fields.sensitive, ...marked, ...secretValuePaths(patched)];
   const content = {
     stack: { name: stack.name, namespace: stack.namespace },
     object: recordedForm(fields),
