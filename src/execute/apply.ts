@@ -4,6 +4,7 @@ import { loadInventory } from "../inventory/store.ts";
 import { problemsOf } from "../kube/explain.ts";
 import { counted } from "../model/collections.ts";
 import { Failure, type Problem } from "../model/errors.ts";
+import type { JsonObject } from "../model/json.ts";
 import { namespaceId } from "../model/kinds.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { keyOf, nameOf } from "../model/object.ts";
@@ -23,7 +24,9 @@ export interface ApplyOptions extends PlanOptions {
   wait: boolean;
   reads: string[];
   /** Throws unless the plan, which has no faults but may have holds, may go ahead. */
-  approve(plan: Plan, desired: Desired): Promise<void>;
+  approve(plan: Plan, desired: Desired): Promise<void> | void;
+  /** Gives what the Terraform module keeps in the inventory from this run on, or throws to refuse the run. */
+  terraform?(stored: JsonObject | undefined): JsonObject;
 }
 
 /** Creates and updates, waits until everything is ready, then prunes. */
@@ -50,6 +53,7 @@ export async function apply(
     {
       async plan({ inventory }) {
         applied = new Map();
+        inventory.terraform = options.terraform?.(inventory.terraform) ?? inventory.terraform;
         const plan = await planApply(run, desired, inventory, options);
         const faults = [...plan.problems, ...plan.steps.flatMap(({ problem }) => problem ?? [])];
         if (faults.length > 0) throw new Failure([...faults, ...plan.holds]);

@@ -20,7 +20,7 @@ export interface DestroyOptions {
   objects: string[];
   allowDelete: string[];
   /** Throws unless the plan may go ahead. */
-  approve(plan: Plan): Promise<void>;
+  approve(plan: Plan): Promise<void> | void;
 }
 
 export function destroy(run: Run, options: DestroyOptions): Promise<Progress> {

@@ -1,0 +1,115 @@
+import { apply } from "../../execute/apply.ts";
+import { preview } from "../../execute/preview.ts";
+import { readStackValues } from "../../execute/stack-values.ts";
+import type { Access } from "../../model/access.ts";
+import { isPending, type Change } from "../../model/change.ts";
+import { Failure } from "../../model/errors.ts";
+import { objectAt, stringAt, type JsonObject } from "../../model/json.ts";
+import { tally } from "../../report/actions.ts";
+import { summaryText } from "../../report/plain.ts";
+import { readTerraform, type TerraformData } from "../../terraform/read.ts";
+import { inTerraformWords } from "../in-terraform/advice.ts";
+import { answer, readQuery } from "../in-terraform/answer.ts";
+import { CONNECTION_KEYS, fieldsOf } from "../in-terraform/query.ts";
+import { requestOf, type Request } from "../in-terraform/request.ts";
+import { accessOf, manifestsOf, openRun, type Session } from "../in-terraform/session.ts";
+import { problemsWhile } from "../lifetime.ts";
+import { chooseAccess } from "../target.ts";
+
+type Action = (session: Session, access: Access) => Promise<{ changes: Change[]; values: Record<string, string> }>;
+
+const RECENT = 5 * 60 * 1000;
+
+export async function run(): Promise<number> {
+  let result: Record<string, string> = {};
+  let request: Partial<Request> = {};
+  const problems = await problemsWhile(async (lifetime) => {
+    const fields = fieldsOf(await readQuery());
+    const action = actionOf(fields);
+    const names = readNames(fields);
+    const state = stringAt(fields, "from_tfstate");
+    const terraform = state === undefined ? undefined : await readTerraform(state, lifetime);
+    const session = { ...lifetime, request: requestOf(fields), terraform, emit: () => undefined };
+    request = session.request;
+
+    const { changes, values } = await action(session, await accessFor(fields, terraform));
+    const summary = action === applying && changes.some(isPending) ? tally(changes, "past") : summaryText(changes);
+    result = {
+      changed: String(changes.some(isPending)),
+      summary,
+      ...Object.fromEntries(names.map((name) => [name, ""])),
+      ...values,
+    };
+  });
+  return answer(result, inTerraformWords(problems, request, "query"));
+}
+
+const planning: Action = async (session, access) => {
+  const { options, reads } = session.request;
+  const manifests = await manifestsOf(session);
+  const planned = await preview(await openRun(session, access), manifests, { ...options, reads });
+  if (planned.problems.length > 0) throw new Failure(planned.problems);
+  return planned;
+};
+
+const applying: Action = async (session, access) => {
+  const { options, reads, wait } = session.request;
+  const manifests = await manifestsOf(session);
+  const { changes, problems, values } = await apply(await openRun(session, access), manifests, {
+    ...{ ...options, thorough: false, wait, reads },
+    approve({ holds }) {
+      if (holds.length > 0) throw new Failure(holds);
+    },
+  });
+  if (problems.length > 0) throw new Failure(problems);
+  return { changes: [...changes.values()], values };
+};
+
+const reading: Action = async (session, access) => {
+  const { name, sources, reads, wait } = session.request;
+  if (reads.length === 0)
+    throw new Failure({
+      message: "There is nothing to read.",
+      next: 'Add read = jsonencode({ address = "service/web:{.spec.clusterIP}" }).',
+    });
+  // A stack only helps to find objects outside the namespace, so reading does without one.
+  const request = { ...session.request, name: name ?? (sources ? undefined : "none") };
+  return { changes: [], values: await readStackValues(await openRun({ ...session, request }, access), reads, wait) };
+};
+
+function actionOf(fields: JsonObject): Action {
+  const name = stringAt(fields, "action") ?? "plan";
+  if (name === "plan") return planning;
+  if (name === "read") return reading;
+  if (name !== "apply")
+    throw new Failure({
+      message: `There is no action "${name}".`,
+      next: "Use plan, read or apply. To destroy with Terraform, use the module.",
+    });
+  if (Math.abs(Date.now() - Date.parse(stringAt(fields, "at") ?? "")) <= RECENT) return applying;
+  throw new Failure({
+    message: 'Terraform reads data sources during plan, so action = "apply" would change the cluster in a plan.',
+    next: "Write at = timestamp() in the query itself, which puts the read off until apply. The time must be within 5 minutes of now.",
+  });
+}
+
+function readNames(fields: JsonObject): string[] {
+  const names = Object.keys(objectAt(fields, "read"));
+  const taken = names.find((name) => name === "changed" || name === "summary");
+  if (taken)
+    throw new Failure({
+      message: `The result has its own "${taken}", so read cannot use that name.`,
+      next: "Rename it.",
+    });
+  return names;
+}
+
+/** As on the command line, a state supplies the cluster unless the query names one, and a token alone replaces the identity. */
+function accessFor(fields: JsonObject, terraform: TerraformData | undefined): Promise<Access> {
+  const named = Object.keys(CONNECTION_KEYS).some((key) => key !== "token" && fields[key] !== undefined);
+  if (named || !terraform) return accessOf(fields, "the query");
+  return chooseAccess(
+    { cluster: stringAt(fields, "cluster"), token: process.env.TFK8S_TOKEN || stringAt(fields, "token") },
+    terraform,
+  );
+}

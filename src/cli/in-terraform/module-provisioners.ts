@@ -1,0 +1,104 @@
+import { apply } from "../../execute/apply.ts";
+import { destroy } from "../../execute/destroy.ts";
+import { loadInventory } from "../../inventory/store.ts";
+import { problemsOf } from "../../kube/explain.ts";
+import { Failure, type Problem } from "../../model/errors.ts";
+import { stringAt, type JsonObject } from "../../model/json.ts";
+import { nameOf } from "../../model/object.ts";
+import type { Result } from "../../model/result.ts";
+import type { Stack } from "../../model/stack.ts";
+import { changesOf } from "../../plan/changes.ts";
+import { capped } from "../../plan/guards.ts";
+import { filesDigest, manifestsDigest, type Handover } from "./handover.ts";
+import { unannounced } from "./marks.ts";
+import { ORIGIN } from "./module-queries.ts";
+import { accessOf, manifestsOf, openRun, type Session } from "./session.ts";
+
+export type Outcome = Pick<Result, "changes" | "problems">;
+
+const PLAN_AGAIN = "Nothing was changed. Plan again.";
+
+export interface Planned extends Handover {
+  /** Of the files, from a data source that was read during plan even if the cluster could not be. */
+  files: string;
+}
+
+/** `owner` is the id of the Terraform resource that stands for the stack. */
+export async function applyPlanned(
+  session: Session,
+  connection: JsonObject,
+  owner: string,
+  planned: Planned,
+): Promise<Outcome> {
+  const { request, signal } = session;
+  const manifests = await manifestsOf(session);
+  if (planned.digest !== manifestsDigest(manifests) || planned.files !== (await filesDigest(request.sources, signal)))
+    throw new Failure({ message: "The manifests have changed since the plan was made.", next: PLAN_AGAIN });
+
+  const run = await openRun(session, await accessOf(connection, ORIGIN));
+  const { changes, problems } = await apply(run, manifests, {
+    ...request.options,
+    thorough: false,
+    wait: request.wait,
+    reads: request.reads,
+    terraform(stored) {
+      if ((stringAt(stored, "owner") ?? owner) !== owner && !request.options.adopt) throw ownedElsewhere(run.stack);
+      // Stored before the first write, since Terraform stores them too when the apply fails.
+      return { owner, marks: Object.fromEntries(planned.marks) };
+    },
+    approve(plan) {
+      if (plan.holds.length > 0) throw new Failure(plan.holds);
+      const surprises = unannounced(planned.marks, changesOf(plan, run.stack, false));
+      if (surprises.length === 0) return;
+      const details = capped(surprises.map(({ action, id }) => `${action} ${nameOf(id)}`));
+      throw new Failure({
+        message: "The cluster has changed since the plan was made, which did not show this:",
+        details,
+        next: PLAN_AGAIN,
+      });
+    },
+  });
+  return { changes: [...changes.values()], problems };
+}
+
+export async function destroyOwned(session: Session, connection: JsonObject, owner: string): Promise<Outcome> {
+  const run = await openRun(session, await accessOf(connection, "those of the last apply"));
+  const { inventory, exists } = await loadInventory(run.client, run, "write").catch((error: unknown) => {
+    throw new Failure([...problemsOf(error), OUT_OF_REACH]);
+  });
+  if (stringAt(inventory.terraform, "owner") !== owner) {
+    const reason = exists ? "this module is not the one that applied it last" : "it has no inventory in the cluster";
+    session.emit({ type: "warning", text: `Nothing of the stack ${run.stack.name} is deleted: ${reason}.` });
+    return { changes: [], problems: [] };
+  }
+  const { changes, problems } = await destroy(run, {
+    objects: [],
+    allowDelete: [],
+    approve({ holds }) {
+      if (holds.length === 0) return;
+      const next = "To go ahead, run this with the flags that name the cluster, and then destroy again:";
+      const command = (flags: string[]): string =>
+        `tfk8s destroy --name ${run.stack.name} -n ${run.stack.namespace} ${flags.join(" ")}`;
+      throw new Failure(
+        holds.map(({ remedy, ...hold }) =>
+          remedy && "flags" in remedy ? { ...hold, next, command: command(remedy.flags) } : hold,
+        ),
+      );
+    },
+  });
+  return { changes: [...changes.values()], problems };
+}
+
+const OUT_OF_REACH: Problem = {
+  message: "Nothing was deleted. A destroy can use only the credentials that the last apply stored.",
+  next: "If they have expired, set TFK8S_TOKEN, or apply first. If the cluster is gone, remove the module from the state with state rm.",
+};
+
+/** Two modules with one stack would prune each other's objects, and destroying either would delete them all. */
+function ownedElsewhere({ name, namespace }: Stack): Failure {
+  return new Failure({
+    message: `The stack ${name} in namespace ${namespace} was last applied by another module, workspace or state.`,
+    next: "If that one is still in use, remove this module from the state with state rm, and give it another name. To move the stack here, pass --adopt.",
+    remedy: { flags: ["--adopt"] },
+  });
+}

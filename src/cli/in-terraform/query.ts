@@ -1,0 +1,106 @@
+import { Failure } from "../../model/errors.ts";
+import { entriesOf, isObject, stringAt, tryParseJson, type Json, type JsonObject } from "../../model/json.ts";
+import { nearest } from "../../model/suggest.ts";
+
+// A query holds only strings. Each reader gives undefined for one that is not of its type.
+const TYPES = {
+  text: { read: (text: string): Json => text, expected: "a string" },
+  flag: {
+    read: (text: string): Json | undefined => (text === "true" || text === "false" ? text === "true" : undefined),
+    expected: "true or false",
+  },
+  list: { read: readList, expected: "one string, or jsonencode() of a list of strings" },
+  map: {
+    read: (text: string): Json | undefined => [tryParseJson(text)].find(isObject),
+    expected: "jsonencode() of a map",
+  },
+};
+type Type = keyof typeof TYPES;
+
+export const CONNECTION_KEYS: Record<string, Type> = {
+  host: "text",
+  cluster_ca_certificate: "text",
+  tls_server_name: "text",
+  insecure: "flag",
+  proxy_url: "text",
+  token: "text",
+  client_certificate: "text",
+  client_key: "text",
+  username: "text",
+  password: "text",
+  exec: "map",
+  config_path: "text",
+  config_context: "text",
+};
+
+const KEYS = new Map<string, Type>(
+  Object.entries({
+    action: "text",
+    at: "text",
+    name: "text",
+    namespace: "text",
+    create_namespace: "flag",
+    path: "list",
+    templates: "list",
+    recursive: "flag",
+    kustomize: "text",
+    manifests: "list",
+    from_tfstate: "text",
+    cluster: "text",
+    vars: "map",
+    sensitive_vars: "map",
+    read: "map",
+    wait: "flag",
+    timeout: "text",
+    adopt: "flag",
+    take_over: "list",
+    replace: "list",
+    allow_delete: "list",
+    ...CONNECTION_KEYS,
+  } satisfies Record<string, Type>),
+);
+
+// What people know from the command line or from other providers.
+const KNOWN_AS = new Map(
+  Object.entries({
+    server: "host",
+    endpoint: "host",
+    kubeconfig: "config_path",
+    context: "config_context",
+    ca: "cluster_ca_certificate",
+    file: "path",
+    filename: "path",
+    yaml: "manifests",
+    yaml_body: "manifests",
+  }),
+);
+
+/** The query of a bare data source, with the names and types that the module's inputs have. */
+export function fieldsOf(query: JsonObject): JsonObject {
+  const fields: JsonObject = {};
+  for (const [key, given] of entriesOf(query)) {
+    const type = KEYS.get(key);
+    if (!type) throw unknownKey(key);
+    if (given === null) continue;
+    const text = stringAt(given);
+    const value = text === undefined ? undefined : TYPES[type].read(text);
+    if (value === undefined)
+      throw new Failure({ message: `The query's ${key} cannot be read.`, next: `Give it as ${TYPES[type].expected}.` });
+    fields[key === "path" ? "paths" : key] = value;
+  }
+  return fields;
+}
+
+function readList(text: string): Json | undefined {
+  const list = tryParseJson(text);
+  if (!Array.isArray(list)) return [text];
+  return list.every((item) => typeof item === "string") ? list : undefined;
+}
+
+function unknownKey(key: string): Failure {
+  const guess = KNOWN_AS.get(key) ?? nearest(key, [...KEYS.keys()]);
+  return new Failure({
+    message: `The query has an unknown key, "${key}".`,
+    next: guess ? `Did you mean ${guess}?` : `The keys are ${[...KEYS.keys()].join(", ")}.`,
+  });
+}

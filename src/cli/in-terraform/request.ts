@@ -1,0 +1,77 @@
+import type { PlanOptions } from "../../execute/plan-apply.ts";
+import type { Sources } from "../../manifests/load.ts";
+import { Failure } from "../../model/errors.ts";
+import { at, entriesOf, objectAt, stringAt, stringsAt, type JsonObject } from "../../model/json.ts";
+import { rememberSecret } from "../../model/secrets.ts";
+import type { Value } from "../../model/values.ts";
+
+/** What Terraform asks for, through the module or a bare data source. */
+export interface Request {
+  name?: string;
+  namespace?: string;
+  /** Undefined when no manifests are named. */
+  sources?: Sources;
+  vars: Map<string, Value>;
+  /** The inline manifests, by file name, that hold something sensitive. */
+  marked: string[];
+  /** As `--read` takes them. */
+  reads: string[];
+  wait: boolean;
+  timeout?: string;
+  options: Omit<PlanOptions, "thorough">;
+}
+
+export function requestOf(fields: JsonObject): Request {
+  const list = (name: string): string[] => stringsAt(fields, name);
+  const isOn = (name: string): boolean => at(fields, name) === true;
+  return {
+    name: stringAt(fields, "name"),
+    namespace: stringAt(fields, "namespace"),
+    sources: sourcesOf({
+      files: list("paths"),
+      templates: list("templates"),
+      recursive: isOn("recursive"),
+      kustomize: stringAt(fields, "kustomize"),
+      inline: list("manifests"),
+    }),
+    vars: variablesOf(fields),
+    marked: list("marked_manifests"),
+    reads: entriesOf(objectAt(fields, "read")).map(([name, text]) => `${name}=${stringAt(text) ?? ""}`),
+    wait: at(fields, "wait") !== false,
+    timeout: stringAt(fields, "timeout"),
+    options: {
+      createNamespace: isOn("create_namespace"),
+      prune: true,
+      adopt: isOn("adopt"),
+      takeOver: list("take_over"),
+      replace: list("replace"),
+      allowDelete: list("allow_delete"),
+    },
+  };
+}
+
+function sourcesOf(sources: Sources): Sources | undefined {
+  const paths = [
+    ...sources.files,
+    ...sources.templates,
+    ...(sources.kustomize === undefined ? [] : [sources.kustomize]),
+  ];
+  const wrong = paths.find((path) => path === "" || path === "-");
+  if (wrong !== undefined)
+    throw new Failure({
+      message: `"${wrong}" is not a path that Terraform can give.`,
+      next: "Name a file, a folder or a URL.",
+    });
+  return paths.length > 0 || sources.inline?.length ? sources : undefined;
+}
+
+function variablesOf(fields: JsonObject): Map<string, Value> {
+  const marked = stringsAt(fields, "marked_vars");
+  const variables = new Map<string, Value>();
+  for (const [name, value] of entriesOf(objectAt(fields, "vars")))
+    variables.set(name, { value, sensitive: marked.includes(name) });
+  for (const [name, value] of entriesOf(objectAt(fields, "sensitive_vars")))
+    variables.set(name, { value, sensitive: true });
+  for (const { value, sensitive } of variables.values()) if (sensitive) rememberSecret(value);
+  return variables;
+}

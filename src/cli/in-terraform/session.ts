@@ -1,0 +1,75 @@
+import type { Run } from "../../execute/run.ts";
+import { loadManifests, type Sources } from "../../manifests/load.ts";
+import { defaultStackName } from "../../manifests/stack-name.ts";
+import { readVariables } from "../../manifests/variables.ts";
+import type { Access } from "../../model/access.ts";
+import { Failure } from "../../model/errors.ts";
+import type { Emit } from "../../model/events.ts";
+import { at, entriesOf, isObject, type Json, type JsonObject } from "../../model/json.ts";
+import type { Manifest } from "../../model/manifest.ts";
+import { rememberSecret } from "../../model/secrets.ts";
+import { toFieldPaths } from "../../model/sensitive.ts";
+import { checkedStack } from "../../model/stack.ts";
+import { accessFromProviderArguments } from "../../terraform/provider-arguments.ts";
+import type { TerraformData } from "../../terraform/read.ts";
+import { connect, startRun } from "../connect.ts";
+import type { Lifetime } from "../lifetime.ts";
+import type { Request } from "./request.ts";
+
+/** One request from Terraform at work. */
+export interface Session extends Lifetime {
+  request: Request;
+  terraform?: TerraformData;
+  emit: Emit;
+}
+
+/** `TFK8S_TOKEN` is the only way to hand a fresh token to a saved plan or a destroy. A plugin needs none. */
+export function accessOf(connection: JsonObject, origin: string): Promise<Access> {
+  const token = process.env.TFK8S_TOKEN;
+  if (!token || isObject(connection.exec)) return accessFromProviderArguments(connection, origin);
+  const identity = { token, client_certificate: null, client_key: null, username: null, password: null };
+  return accessFromProviderArguments({ ...connection, ...identity }, `${origin} with TFK8S_TOKEN`);
+}
+
+/** Runners keep no files, so the inventory is in the cluster alone. */
+export async function openRun(session: Session, access: Access): Promise<Run> {
+  const { request, terraform, emit } = session;
+  const name = request.name ?? (await defaultStackName(requiredSources(request), terraform?.workspace ?? "default"));
+  const stack = checkedStack({ name, namespace: request.namespace ?? access.namespace ?? "default" });
+  emit({ type: "target", server: access.server, origin: access.origin, stack });
+  return startRun(connect(access, request, session, emit), { stack, inCluster: true });
+}
+
+export function requiredSources({ sources }: Request): Sources {
+  if (sources) return sources;
+  throw new Failure({
+    message: "No manifests were given.",
+    next: "Name them as paths, as inline manifests or with kustomize.",
+  });
+}
+
+export async function manifestsOf({ request, terraform, signal }: Session): Promise<Manifest[]> {
+  const inherited = await readVariables({ vars: [], sensitiveVars: [], varFiles: [], env: process.env });
+  const scope = { vars: new Map([...inherited, ...request.vars]), outputs: terraform?.outputs ?? new Map() };
+  const manifests = await loadManifests(requiredSources(request), scope, signal);
+  return manifests.map((manifest) =>
+    request.marked.includes(manifest.source.file) ? whollySensitive(manifest) : manifest,
+  );
+}
+
+type Position = (string | number)[];
+
+// What identifies an object, a list item or a port, and tfk8s's own annotations.
+const STRUCTURE = /^(apiVersion|kind|name|namespace|mountPath|protocol|\w*[pP]ort|tfk8s\.io\/.*)$/;
+
+/** Terraform marks a whole string, so any value in it may be the secret. */
+function whollySensitive(manifest: Manifest): Manifest {
+  const leaves = (value: Json, position: Position): Position[] => {
+    if (Array.isArray(value)) return value.flatMap((item, i) => leaves(item, [...position, i]));
+    if (isObject(value)) return entriesOf(value).flatMap(([key, item]) => leaves(item, [...position, key]));
+    return value === null || (position[0] !== "data" && STRUCTURE.test(String(position.at(-1)))) ? [] : [position];
+  };
+  const positions = leaves(manifest.object, []);
+  for (const position of positions) rememberSecret(at(manifest.object, ...position));
+  return { ...manifest, sensitive: [...manifest.sensitive, ...toFieldPaths(manifest.object, positions)] };
+}

@@ -1,0 +1,12 @@
+import { loadInventory } from "../inventory/store.ts";
+import { directoryOf } from "./destroy.ts";
+import { awaitValues, currentValues, resolveReads } from "./read-values.ts";
+import type { Run } from "./run.ts";
+
+/** Reads live values with no manifests at hand. Without `wait`, one that is not there yet is empty. */
+export async function readStackValues(run: Run, texts: string[], wait: boolean): Promise<Record<string, string>> {
+  const { inventory } = await loadInventory(run.client, run, "read");
+  const reads = resolveReads(texts, directoryOf([...inventory.entries.values()], await run.catalog, run.stack));
+  const values = await (wait ? awaitValues : currentValues)(run, reads);
+  return Object.fromEntries(reads.map(({ name }) => [name, values[name] ?? ""]));
+}

@@ -1,0 +1,218 @@
+# The stack
+
+variable "name" {
+  description = "The stack's name. It cannot change while the stack exists."
+  type        = string
+  nullable    = false
+}
+
+variable "namespace" {
+  description = "The home namespace: it holds the inventory, and objects that name no namespace. It cannot change while the stack exists."
+  type        = string
+  default     = "default"
+  nullable    = false
+}
+
+variable "create_namespace" {
+  description = "Create the home namespace if it is missing."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+# The manifests
+
+variable "paths" {
+  description = "Files, folders or https URLs. Relative paths start at the root module."
+  type        = list(string)
+  default     = []
+  nullable    = false
+}
+
+variable "templates" {
+  description = "Like paths, in Terraform's template language whatever their names end in."
+  type        = list(string)
+  default     = []
+  nullable    = false
+}
+
+variable "recursive" {
+  description = "Read subfolders too."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "kustomize" {
+  description = "A kustomization, built by kustomize or kubectl."
+  type        = string
+  default     = null
+}
+
+variable "manifests" {
+  description = "YAML strings. With the other inputs they may take up to 128 KiB."
+  type        = list(string)
+  default     = []
+  nullable    = false
+}
+
+variable "vars" {
+  description = "A map of values for $${var.NAME}. Those that Terraform marks sensitive stay so."
+  type        = any
+  default     = {}
+  nullable    = false
+}
+
+variable "sensitive_vars" {
+  description = "A map of values for $${var.NAME} that are never shown."
+  type        = any
+  default     = {}
+  nullable    = false
+  sensitive   = true
+}
+
+# The run
+
+variable "read" {
+  description = "Live values to return, as NAME = \"OBJECT:JSONPATH\"."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+}
+
+variable "wait" {
+  description = "Wait until the objects are ready."
+  type        = bool
+  default     = true
+  nullable    = false
+}
+
+variable "timeout" {
+  description = "When a plan, an apply or a destroy gives up."
+  type        = string
+  default     = "5m"
+  nullable    = false
+}
+
+variable "adopt" {
+  description = "Manage existing objects that nobody owns."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "take_over" {
+  description = "Objects to take from their owners."
+  type        = list(string)
+  default     = []
+  nullable    = false
+}
+
+variable "replace" {
+  description = "Objects to delete and create if an immutable field changed."
+  type        = list(string)
+  default     = []
+  nullable    = false
+}
+
+variable "allow_delete" {
+  description = "Objects or tokens: the deletions to allow that a guard holds back."
+  type        = list(string)
+  default     = []
+  nullable    = false
+}
+
+variable "command" {
+  description = "How to start tfk8s. No shell reads it."
+  type        = list(string)
+  default     = ["tfk8s"]
+  nullable    = false
+}
+
+# The cluster, in the kubernetes provider's words
+
+variable "host" {
+  description = "The API server's URL."
+  type        = string
+  default     = null
+}
+
+variable "cluster_ca_certificate" {
+  description = "The server's CA, as PEM or in base64."
+  type        = string
+  default     = null
+}
+
+variable "tls_server_name" {
+  description = "The name in the server's certificate."
+  type        = string
+  default     = null
+}
+
+variable "insecure" {
+  description = "Do not verify the server's certificate."
+  type        = bool
+  default     = null
+}
+
+variable "proxy_url" {
+  description = "A proxy to reach the server through."
+  type        = string
+  default     = null
+}
+
+variable "token" {
+  description = "A bearer token. Prefer exec to a token that expires."
+  type        = string
+  default     = null
+  sensitive   = true
+}
+
+variable "client_certificate" {
+  description = "A client certificate, as PEM or in base64."
+  type        = string
+  default     = null
+}
+
+variable "client_key" {
+  description = "Its key."
+  type        = string
+  default     = null
+  sensitive   = true
+}
+
+variable "username" {
+  description = "For basic authentication."
+  type        = string
+  default     = null
+}
+
+variable "password" {
+  description = "Its password."
+  type        = string
+  default     = null
+  sensitive   = true
+}
+
+variable "exec" {
+  description = "A credential plugin. Plan, apply and destroy each get a fresh token from it."
+  type = object({
+    api_version = optional(string)
+    command     = string
+    args        = optional(list(string))
+    env         = optional(map(string))
+  })
+  default = null
+}
+
+variable "config_path" {
+  description = "A kubeconfig file."
+  type        = string
+  default     = null
+}
+
+variable "config_context" {
+  description = "Its context."
+  type        = string
+  default     = null
+}
