@@ -1,7 +1,8 @@
 import type { IncomingMessage } from "node:http";
 import type { Access } from "../model/access.ts";
-import { createAuthenticator, type Credential } from "./credentials/authenticator.ts";
+import { createAuthenticator } from "./credentials/authenticator.ts";
 import { openChannel, type Channel } from "./credentials/channel.ts";
+import type { Credential } from "./credentials/credential.ts";
 import { exchange, readLines, readResponse } from "./credentials/exchange.ts";
 import type { WireRequest, WireResponse } from "./credentials/exchange.ts";
 
@@ -16,9 +17,10 @@ export interface Transport {
   close(): void;
 }
 
-export function openTransport(access: Access): Transport {
+/** `timeout` is the run's, in milliseconds: a credential plugin gets no longer than that. */
+export function openTransport(access: Access, timeout = Infinity): Transport {
   const closing = new AbortController();
-  const authenticator = createAuthenticator(access, closing.signal);
+  const authenticator = createAuthenticator(access, timeout, closing.signal);
   // A client certificate belongs to a connection, so each one that a plugin hands out needs connections of its own.
   const channels = new Map<string | undefined, Promise<Channel>>();
 

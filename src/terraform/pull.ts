@@ -1,7 +1,7 @@
 import { complaints, runProgram, type Outcome } from "../kube/credentials/program.ts";
 import { Failure } from "../model/errors.ts";
 import { decodeText } from "../model/input.ts";
-import type { Json } from "../model/json.ts";
+import { listAt, objectAt, type Json } from "../model/json.ts";
 import { parseDocument, STATE_LIMIT } from "./document.ts";
 
 const TIMEOUT = 120_000;
@@ -26,7 +26,10 @@ export async function pullState(
     if (outcome.ended === "well") {
       const origin = `${program} state pull in ${folder}${workspace === "default" ? "" : `, workspace ${workspace}`}`;
       const text = decodeText(outcome.stdout, origin);
-      if (text.trim() !== "") return { document: parseDocument(text, origin), origin };
+      // For a backend with no state, some releases print nothing and others a state with nothing in it.
+      const document = text.trim() === "" ? null : parseDocument(text, origin);
+      const size = listAt(document, "resources").length + Object.keys(objectAt(document, "outputs")).length;
+      if (size + listAt(document, "modules").length > 0) return { document, origin };
       const message = `The backend holds no state for the workspace "${workspace}".`;
       throw new Failure({ source, message, next: `Run \`${program} apply\` first, or select another workspace.` });
     }

@@ -5,8 +5,6 @@ import { rejection, toCredential, type Credential } from "./credential.ts";
 import { hasCredentials, rememberIdentity } from "./identity.ts";
 import { runPlugin } from "./plugin.ts";
 
-export type { Credential };
-
 export interface Authenticator {
   current(signal?: AbortSignal): Credential | Promise<Credential>;
   /** What to try after a 401. Throws once a credential newer than the request's first 401 has been rejected too. */
@@ -18,11 +16,12 @@ const TOKEN_FILE_LIFE = 120_000;
 // Thousands of queued requests must not each start a plugin that has just proved useless.
 const REST = 5000;
 
-export function createAuthenticator(access: Access, closing: AbortSignal): Authenticator {
+export function createAuthenticator(access: Access, timeout: number, closing: AbortSignal): Authenticator {
   rememberIdentity(access.identity);
   const identity = access.server.startsWith("https:") ? access.identity : {};
-  const obtain = sourceOf(identity, access, closing);
-  if (obtain) return renewing(access, obtain);
+  const { tokenFile, plugin } = identity;
+  if (tokenFile !== undefined) return renewing(access, () => withTokenFrom(tokenFile, identity));
+  if (plugin) return renewing(access, () => runPlugin(plugin, access, timeout, closing));
   const credential = toCredential(identity, access);
   return { current: () => credential, renew: () => Promise.reject(rejection(access, credential)) };
 }
@@ -79,15 +78,9 @@ function renewing(access: Access, obtain: () => Promise<Identity>): Authenticato
   };
 }
 
-function sourceOf(identity: Identity, access: Access, closing: AbortSignal): (() => Promise<Identity>) | undefined {
-  const { tokenFile, plugin } = identity;
-  if (tokenFile === undefined) return plugin && (() => runPlugin(plugin, access, closing));
-  // A projected token is rotated in place.
-  return async () => ({
-    ...identity,
-    token: await readText(tokenFile, MEBIBYTE),
-    tokenExpiresAt: Date.now() + TOKEN_FILE_LIFE,
-  });
+/** A projected token is rotated in place, so the file is read again every so often. */
+async function withTokenFrom(file: string, identity: Identity): Promise<Identity> {
+  return { ...identity, token: await readText(file, MEBIBYTE), tokenExpiresAt: Date.now() + TOKEN_FILE_LIFE };
 }
 
 function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {

@@ -29,7 +29,8 @@ export async function openChannel(access: Access, client: Identity, closing: Abo
   const agent = proxy ? await proxyAgent(proxy, closing) : new Agent({ ...POOL, ...security });
   closing.addEventListener("abort", () => agent.destroy());
   // A proxy agent takes its own options for the connection to the proxy, and each request's for the server.
-  const target = { agent, host, port: url.port || (secure ? 443 : 80), ...(proxy && security) };
+  // Without the protocol it guesses from the call stack, and then never finds a kept tunnel again.
+  const target = { agent, protocol: url.protocol, host, port: url.port || (secure ? 443 : 80), ...(proxy && security) };
   return {
     server: access.server,
     proxy: proxy && `${proxy.protocol}//${proxy.host}`,

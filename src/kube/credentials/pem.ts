@@ -30,8 +30,9 @@ export function secureContextFor({ ca, origin }: Access, client: Identity): Secu
   } else if (cert !== undefined) refuse("client certificate", "has no key", "Give the client key too.");
   else if (key !== undefined) refuse("client key", "has no certificate", "Give the client certificate too.");
   try {
-    // Like kubectl, trust the given certificate even when it is an intermediate one.
-    return createSecureContext({ ca, cert, key, allowPartialTrustChain: true });
+    // Like kubectl, trust the given certificate even when it is an intermediate one. With Node's own roots,
+    // that option would drop those of NODE_EXTRA_CA_CERTS.
+    return createSecureContext({ ca, cert, key, allowPartialTrustChain: ca !== undefined });
   } catch (error) {
     return refuse("client certificate", `cannot be used (${codeOf(error) ?? "unknown cause"})`, "Issue a new one.");
   }

@@ -34,7 +34,12 @@ export function checkPlugin({ command, apiVersion }: Plugin, origin: string): vo
 }
 
 /** Runs a credential plugin once. What it prints on standard output is never shown. */
-export async function runPlugin(plugin: KubeconfigPlugin, access: Access, signal: AbortSignal): Promise<Identity> {
+export async function runPlugin(
+  plugin: KubeconfigPlugin,
+  access: Access,
+  timeout: number,
+  signal: AbortSignal,
+): Promise<Identity> {
   const interactive = plugin.interactiveMode !== "Never" && isatty(0) && isatty(2);
   const refuse = (cause: string, next: string, details?: string[]): never => {
     const message = `The credential plugin ${redact(plugin.command)}, needed for ${access.origin}, ${cause}.`;
@@ -46,7 +51,7 @@ export async function runPlugin(plugin: KubeconfigPlugin, access: Access, signal
   const outcome = await runProgram(plugin.command, plugin.args, {
     env: { ...process.env, ...plugin.env, KUBERNETES_EXEC_INFO: execInfo(plugin, access, interactive) },
     interactive,
-    timeout: interactive ? TIMEOUT_AT_A_TERMINAL : TIMEOUT,
+    timeout: interactive ? TIMEOUT_AT_A_TERMINAL : Math.min(TIMEOUT, timeout),
     limit: MEBIBYTE,
     signal,
   });

@@ -158,6 +158,14 @@ describe("a folder", () => {
     expect(await refusal(readTerraform(path(), {}))).toContain("there is no terraform or tofu on PATH");
   });
 
+  test("does not pull a mistyped workspace, which would create it in the backend", async () => {
+    const script = '#!/bin/sh\n[ "$1" = workspace ] && printf "  default\\n* blue\\n"';
+    const path = folder({ "main.tf": 'terraform {\n  backend "s3" {}\n}\n', "bin/terraform": script });
+    vi.stubEnv("PATH", path("bin"));
+    vi.stubEnv("TF_WORKSPACE", "bleu");
+    expect(await refusal(readTerraform(path(), {}))).toContain("has only these workspaces:\ndefault\nblue");
+  });
+
   test.each([
     ["holds no Terraform configuration or state", {}],
     ["terragrunt state pull |", { "terragrunt.hcl": "" }],

@@ -1,0 +1,125 @@
+import { writeFileSync } from "node:fs";
+import { afterEach, describe, expect, test, vi } from "vitest";
+import { createAuthenticator } from "../../../src/kube/credentials/authenticator.ts";
+import type { Identity } from "../../../src/model/access.ts";
+import { base64, folder, refusal, sample } from "../terraform/support.ts";
+import { fakePlugin } from "./plugin.ts";
+
+afterEach(() => void vi.useRealTimers());
+
+const MINUTE = 60_000;
+const ending = (token: string, minutes: number) => ({
+  token,
+  expirationTimestamp: new Date(Date.now() + minutes * MINUTE),
+});
+const newPlugin = (statuses: object[], options?: object) => fakePlugin(folder()("login"), statuses, options);
+
+function signIn(identity: Identity, timeout = Infinity, closing = new AbortController().signal) {
+  const authenticator = createAuthenticator(
+    { server: sample.url, ca: sample.ca, origin: "the test", identity },
+    timeout,
+    closing,
+  );
+  return async () => (await authenticator.current()).headers.authorization;
+}
+
+function minutesPass(minutes: number) {
+  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + minutes * MINUTE });
+}
+
+test("a plugin is told its API version, and the cluster only if it asks", async () => {
+  const { plugin, runs } = newPlugin([{ token: "first" }], { version: "v1" });
+  await signIn({ plugin })();
+  await signIn({ plugin: { ...plugin, provideClusterInfo: true } })();
+  const [plain, told] = runs();
+  expect(plain!.info).toEqual({
+    kind: "ExecCredential",
+    apiVersion: "client.authentication.k8s.io/v1",
+    spec: { interactive: false },
+  });
+  expect(told!.info.spec.cluster).toMatchObject({
+    server: sample.url,
+    "certificate-authority-data": base64(sample.ca),
+  });
+});
+
+describe("a token near its end", () => {
+  test("is replaced by one run, while requests go on with it", async () => {
+    const { plugin, runs } = newPlugin([ending("first", 15), ending("second", 30)]);
+    const header = signIn({ plugin });
+    expect(await header()).toBe("Bearer first");
+    minutesPass(13);
+    expect([await header(), runs().length]).toEqual(["Bearer first", 1]);
+    minutesPass(1.5);
+    expect(await Promise.all([header(), header()])).toEqual(["Bearer first", "Bearer first"]);
+    await expect.poll(header, { timeout: 20_000 }).toBe("Bearer second");
+    expect(runs()).toHaveLength(2);
+  });
+
+  test("serves to its end when the plugin fails, and then the failure is told", async () => {
+    const { plugin } = newPlugin([], { before: "exit 3" });
+    const header = signIn({ token: "stored", tokenExpiresAt: Date.now() + MINUTE / 2, plugin });
+    expect(await header()).toBe("Bearer stored");
+    minutesPass(1);
+    expect(await refusal(header())).toMatch(/^The token has expired\. The credential plugin .* failed with status 3/);
+  });
+
+  test("in a file is read again", async () => {
+    const path = folder({ token: "first\n" });
+    const header = signIn({ tokenFile: path("token") });
+    expect(await header()).toBe("Bearer first");
+    writeFileSync(path("token"), "second\n");
+    minutesPass(3);
+    expect(await header()).toBe("Bearer second");
+  });
+});
+
+test("a token that a wrong clock shows as expired does not start the plugin for every request", async () => {
+  const { plugin, runs } = newPlugin([ending("first", -5)]);
+  const header = signIn({ plugin });
+  expect([await header(), await header(), runs().length]).toEqual(["Bearer first", "Bearer first", 1]);
+});
+
+describe("a plugin that does not work", () => {
+  test.each([
+    ["failed with status 1.\nnot signed in", "echo MARKER-token; echo 'not signed in' >&2; exit 1"],
+    ["did not print an ExecCredential as JSON", "echo MARKER-token; echo MARKER-token >&2; exit"],
+    [
+      "did not answer in client.authentication.k8s.io/v1beta1",
+      `echo '{"kind": "ExecCredential", "status": {"token": "MARKER"}}'; exit`,
+    ],
+    ["gave neither a token nor a client certificate", ""],
+    ["printed more than the limit of 1 MiB", "exec yes MARKER"],
+  ])("%s, and what it printed is not shown", async (cause, before) => {
+    const said = await refusal(signIn({ plugin: newPlugin([{}], { before }).plugin })());
+    expect(said).toContain(cause);
+    expect(said).not.toContain("MARKER");
+  });
+
+  test("is given up on when time runs out", async () => {
+    const { plugin } = newPlugin([], { before: "exec sleep 600" });
+    expect(await refusal(signIn({ plugin }, 200)())).toContain("did not finish within 0.2 s");
+  });
+
+  test("is ended with the run", async () => {
+    const { plugin, runs } = newPlugin([], { before: "exec sleep 600" });
+    const closing = new AbortController();
+    const waiting = signIn({ plugin }, Infinity, closing.signal)();
+    await expect.poll(runs, { timeout: 20_000 }).toHaveLength(1);
+    closing.abort(new Error("The run is over."));
+    await expect(waiting).rejects.toThrow("The run is over.");
+  });
+
+  test("says what to install, in the kubeconfig's words if it has any", async () => {
+    const plugin = { ...newPlugin([]).plugin, command: folder()("gke-gcloud-auth-plugin") };
+    expect(await refusal(signIn({ plugin })())).toMatch(/was not found\.\n.*gcloud components install/);
+    expect(await refusal(signIn({ plugin: { ...plugin, installHint: "See the wiki." } })())).toContain("See the wiki.");
+  });
+
+  test("without a terminal is not started, if it needs one", async () => {
+    const { plugin, runs } = newPlugin([{ token: "first" }]);
+    const needy = { ...plugin, interactiveMode: "Always" };
+    expect(await refusal(signIn({ plugin: needy })())).toContain("needs a terminal");
+    expect(runs()).toEqual([]);
+  });
+});
