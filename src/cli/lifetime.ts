@@ -18,6 +18,8 @@ export function problemsWhile(work: (lifetime: Lifetime) => Promise<void>, verbo
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) {
     process.on(name, () => {
       stop.abort(new Failure({ message: `Interrupted by ${name}.`, next: "Nothing is lost. Run again to finish." }));
+      // The one wait that heeds no signal is that for manifests or a state on stdin.
+      process.stdin.destroy();
       setTimeout(() => process.exit(1), GRACE).unref();
     });
   }
@@ -25,7 +27,7 @@ export function problemsWhile(work: (lifetime: Lifetime) => Promise<void>, verbo
     .then(() => work({ signal: stop.signal, ended }))
     .then(
       () => [],
-      (error: unknown) => explained(error, verbose),
+      (error: unknown) => explained(stop.signal.aborted ? stop.signal.reason : error, verbose),
     );
   return ended;
 }

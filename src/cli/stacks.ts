@@ -23,9 +23,9 @@ export async function openWithManifests(invocation: Invocation): Promise<{ run: 
   const terraform = await terraformOf(invocation);
   const name = flags.name ?? (await defaultStackName(sources, terraform?.workspace ?? "default"));
   const opening = started(
-    chooseAccess(flags, terraform).then(async (access) => ({
+    chooseAccess(flags, terraform).then((access) => ({
       access,
-      run: await open(invocation, access, { name, namespace: homeOf(flags, access) }),
+      run: open(invocation, access, { name, namespace: homeOf(flags, access) }),
     })),
   );
   const manifests = await manifestsOf(invocation, sources, terraform);
@@ -40,9 +40,8 @@ export async function openExisting(invocation: Invocation): Promise<Run> {
   const terraform = await terraformOf(invocation);
   const access = await chooseAccess(flags, terraform);
   const name = await nameOf(flags, terraform);
-  const stack =
-    name === undefined ? await onlyLocalStack(flags, access.server) : { name, namespace: homeOf(flags, access) };
-  const run = await open(invocation, access, stack);
+  const stack = name === undefined ? onlyLocalStack(flags, access.server) : { name, namespace: homeOf(flags, access) };
+  const run = open(invocation, access, stack);
   announce(invocation, access, stack);
   return run;
 }
@@ -69,12 +68,12 @@ function homeOf(flags: Flags, access: Access): string {
   return flags.namespace ?? access.namespace ?? "default";
 }
 
-async function open(invocation: Invocation, access: Chosen, stack: Stack): Promise<Run> {
+function open(invocation: Invocation, access: Chosen, stack: Stack): Run {
   const { flags, reporter } = invocation;
   checkedStack(stack);
   if (flags.inventory === "")
     throw new Failure({ message: "--inventory is empty.", next: "Give it a value, or leave it out." });
-  if (access.ambient) await refuseOtherServer(stack, access);
+  if (access.ambient) refuseOtherServer(stack, access);
   const path = flags.inventory ?? defaultInventoryPath(access.server, stack);
   return startRun(connect(access, flags, invocation, reporter.emit), { stack, path, inCluster: !flags.localInventory });
 }
@@ -85,8 +84,8 @@ function announce({ reporter, result }: Invocation, { server, origin }: Access, 
 }
 
 /** A current context that was switched and forgotten is the usual way into the wrong cluster. */
-async function refuseOtherServer({ name }: Stack, { server, origin }: Access): Promise<void> {
-  const servers = new Set((await localInventories(name)).flatMap(({ inventory }) => inventory?.server ?? []));
+function refuseOtherServer({ name }: Stack, { server, origin }: Access): void {
+  const servers = new Set(localInventories(name).flatMap(({ inventory }) => inventory?.server ?? []));
   if (servers.size === 0 || servers.has(server)) return;
   throw new Failure({
     message: `The stack ${name} was applied to ${[...servers].join(" and ")}, but ${origin} now points at ${server}.`,
@@ -94,8 +93,8 @@ async function refuseOtherServer({ name }: Stack, { server, origin }: Access): P
   });
 }
 
-async function onlyLocalStack({ inventory, namespace }: Flags, server: string): Promise<Stack> {
-  const files = inventory === undefined ? await localInventories() : [await readInventoryFile(inventory)];
+function onlyLocalStack({ inventory, namespace }: Flags, server: string): Stack {
+  const files = inventory === undefined ? localInventories() : [readInventoryFile(inventory)];
   const fits = (found: StoredInventory): boolean =>
     found.server === server && (namespace ?? found.stack.namespace) === found.stack.namespace;
   const stacks = files.flatMap((file) => (file.inventory && fits(file.inventory) ? [file.inventory.stack] : []));

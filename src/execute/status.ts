@@ -53,8 +53,8 @@ function statusOf(entry: Entry, sighting: Sighting | undefined, stack: Stack): O
 
 /** The stacks that the cluster or this folder's inventory files know of. */
 export async function listStacks(client: Client, namespace: string, everywhere: boolean): Promise<StackSummary[]> {
-  const [copies, files] = await Promise.all([listCopies(client, namespace, everywhere), localInventories()]);
-  const local = files.filter(
+  const copies = await listCopies(client, namespace, everywhere);
+  const local = localInventories().filter(
     ({ inventory }) => inventory?.server === client.server && (everywhere || inventory.stack.namespace === namespace),
   );
   const stacks = new Map<string, StackSummary>();

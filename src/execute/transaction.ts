@@ -1,16 +1,17 @@
-import { writeInventoryFile } from "../inventory/file.ts";
-import { formatInventory } from "../inventory/format.ts";
+import { inventoryWriter } from "../inventory/file.ts";
+import { formatInventory, type StoredInventory } from "../inventory/format.ts";
 import { holderOf } from "../inventory/lock-state.ts";
 import { takeLock, type Lock } from "../inventory/lock.ts";
 import { copyRefused, loadInventory, type Stored } from "../inventory/store.ts";
-import { hasStatus } from "../kube/api-error.ts";
+import { ApiError, isNamespaceGone, isPassing } from "../kube/api-error.ts";
+import { discover } from "../kube/discovery.ts";
 import { problemsOf } from "../kube/explain.ts";
-import { Failure } from "../model/errors.ts";
+import { Failure, type Problem } from "../model/errors.ts";
 import type { Inventory } from "../model/inventory.ts";
 import type { Plan } from "../model/plan.ts";
 import { copyId } from "../model/stack.ts";
 import { entriesAhead, mayWrite } from "../plan/entries.ts";
-import type { Progress, Run } from "./run.ts";
+import { started, type Progress, type Run } from "./run.ts";
 
 export interface Transaction {
   /** Throws unless the plan may go ahead. It is asked again if another run comes between it and the lock. */
@@ -23,54 +24,81 @@ export interface Transaction {
 /** Plans, records what may come to exist, does the work under the lock, and stores the inventory however that ends. */
 export async function transact(run: Run, transaction: Transaction, first?: Promise<Stored>): Promise<Progress> {
   const { client, stack } = run;
-  const textOf = (inventory: Inventory): string => formatInventory({ ...inventory, server: client.server, stack });
-
   for (let loading = first; ; loading = undefined) {
     const stored = await (loading ?? loadInventory(client, run, "write"));
-    const plan = await transaction.plan(stored);
-    const progress: Progress = {
-      inventory: { ...stored.inventory, entries: entriesAhead(stored.inventory.entries, plan) },
-      changes: new Map(),
-      problems: [],
-    };
-    const ahead = textOf(progress.inventory);
-    const copied = stored.copy?.inventory;
-    // A run with nothing to do leaves even the copy untouched.
-    const needsLock =
-      run.inCluster && (mayWrite(plan) || holderOf(stored.copy) !== undefined || !copied || textOf(copied) !== ahead);
+    // The run that held the lock may have installed kinds.
+    if (stored.waited) run.catalog = started(discover(client));
+    const progress = await carryOut(run, transaction, stored, await transaction.plan(stored));
+    if (progress) return progress;
+    if (Date.now() > client.deadline) {
+      const message = "Other runs kept taking this stack's lock.";
+      throw new Failure({ object: copyId(stack), message, next: "Run again.", timedOut: true });
+    }
+    run.catalog = started(discover(client));
+  }
+}
 
-    let lock: Lock | undefined;
-    if (stored.file) await writeInventoryFile(stored.file, ahead);
+/** Undefined when another run came between the plan and the lock. */
+async function carryOut(run: Run, transaction: Transaction, stored: Stored, plan: Plan): Promise<Progress | undefined> {
+  const progress: Progress = {
+    inventory: { ...stored.inventory, entries: entriesAhead(stored.inventory.entries, plan) },
+    changes: new Map(),
+    problems: [],
+  };
+  const writeFile = stored.file && inventoryWriter(stored.file);
+  writeFile?.(labelled(run, progress.inventory));
+
+  let held: { lock?: Lock } | undefined;
+  try {
+    await transaction.prepare?.(plan, progress);
+    held = await lockFor(run, stored, plan, progress.inventory);
+    if (!held) return undefined;
+    await transaction.execute(plan, progress, held.lock);
+  } catch (error) {
+    progress.problems.push(...problemsOf(error));
+    // The run never got going, so the file is not to speak of objects that it only meant to make.
+    if (!held && progress.changes.size === 0) progress.inventory = stored.inventory;
+  } finally {
+    // The file comes first: it needs no server, and the next run may start as soon as the lock is free.
     try {
-      await transaction.prepare?.(plan, progress);
-      if (needsLock) {
-        lock = await takeLock(client, stack, stored.copy, ahead).catch((error: unknown) => {
-          throw hasStatus(error, 403, 404, 413, 422) ? copyRefused(error, stack) : error;
-        });
-        if (!lock && Date.now() > client.deadline)
-          throw new Failure({
-            object: copyId(stack),
-            message: "Other runs kept taking this stack's lock.",
-            next: "Run again.",
-            timedOut: true,
-          });
-        if (!lock) continue;
-      }
-      await transaction.execute(plan, progress, lock);
+      writeFile?.(labelled(run, progress.inventory));
     } catch (error) {
       progress.problems.push(...problemsOf(error));
-    } finally {
-      const text = progress.inventory.entries.size > 0 ? textOf(progress.inventory) : undefined;
-      await lock?.release(text).catch((error: unknown) => {
-        const [cause] = problemsOf(error);
-        progress.problems.push({
-          object: copyId(stack),
-          message: `The lock was not released. ${cause?.message}`,
-          next: "It expires by itself, and nothing is lost. Run again.",
-        });
-      });
-      if (stored.file) await writeInventoryFile(stored.file, text);
     }
-    return progress;
+    const text = progress.inventory.entries.size > 0 ? formatInventory(labelled(run, progress.inventory)) : undefined;
+    await held?.lock?.release(text).catch((error: unknown) => progress.problems.push(notReleased(run, error)));
   }
+  return progress;
+}
+
+/** Undefined when another run came first. There is no lock where none is needed, or none can exist. */
+async function lockFor(run: Run, { copy }: Stored, plan: Plan, ahead: Inventory): Promise<{ lock?: Lock } | undefined> {
+  const text = formatInventory(labelled(run, ahead));
+  const isCurrent = copy
+    ? copy.inventory !== undefined && formatInventory(labelled(run, copy.inventory)) === text && !holderOf(copy)
+    : ahead.entries.size === 0;
+  // A run with nothing to do leaves even the copy untouched.
+  if (!run.inCluster || (isCurrent && !mayWrite(plan))) return {};
+  try {
+    const lock = await takeLock(run.client, run.stack, copy, text);
+    return lock && { lock };
+  } catch (error) {
+    if (!(error instanceof ApiError) || isPassing(error)) throw error;
+    // With the home namespace went the copy. What the file still lists elsewhere must remain removable.
+    if (isNamespaceGone(error) && plan.steps.length === 0) return {};
+    throw copyRefused(error, run.stack);
+  }
+}
+
+function labelled({ client, stack }: Run, inventory: Inventory): StoredInventory {
+  return { ...inventory, server: client.server, stack };
+}
+
+function notReleased({ stack }: Run, error: unknown): Problem {
+  const [cause] = problemsOf(error);
+  return {
+    object: copyId(stack),
+    message: `The lock was not released. ${cause?.message}`,
+    next: "It expires by itself, and nothing is lost. Run again.",
+  };
 }

@@ -1,4 +1,4 @@
-import { hasStatus, isNotFound } from "../kube/api-error.ts";
+import { hasStatus, isConflict, isDenial, isNotFound } from "../kube/api-error.ts";
 import type { Client } from "../kube/client.ts";
 import { patchObject } from "../kube/objects.ts";
 import { guardedPatch, mergePatch } from "../merge/wire-patch.ts";
@@ -35,9 +35,9 @@ export function preconditionsOn(live: KubeObject, attempt: number): { uid: strin
 export async function beforeRereading(client: Client, error: unknown, name: string, attempt: number): Promise<void> {
   // A failed test in a JSON patch is a 422 with no cause.
   const stale =
-    hasStatus(error, 409) ||
+    isConflict(error) ||
     isNotFound(error, name) ||
-    (attempt >= RACES && hasStatus(error, 422) && error.causes.length === 0);
+    (attempt >= RACES && hasStatus(error, 422) && error.causes.length === 0 && !isDenial(error));
   if (!stale || (attempt > RACES && Date.now() > client.deadline)) throw error;
   if (attempt > RACES) await client.pause(Math.min(20 * 2 ** attempt, 1000) * Math.random());
 }

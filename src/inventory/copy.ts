@@ -2,7 +2,7 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { hasStatus } from "../kube/api-error.ts";
 import type { Client } from "../kube/client.ts";
 import { getObject, listObjects, type Options } from "../kube/objects.ts";
-import { Failure } from "../model/errors.ts";
+import { Failure, messageOf } from "../model/errors.ts";
 import { stringAt, type JsonObject } from "../model/json.ts";
 import { CONFIG_MAPS } from "../model/kinds.ts";
 import { INVENTORY_LABEL } from "../model/marks.ts";
@@ -38,11 +38,24 @@ export async function listCopies(client: Client, namespace: string, everywhere: 
     const { items } = await listObjects(client, CONFIG_MAPS, everywhere ? "" : namespace, {
       query: { labelSelector: INVENTORY_LABEL },
     });
-    return items.map(unpack);
+    return items.flatMap((configMap) => listable(client, configMap));
   } catch (error) {
     if (everywhere && hasStatus(error, 403)) return listCopies(client, namespace, false);
     throw error;
   }
+}
+
+/** One stack's unreadable copy does not hide the other stacks. */
+function listable(client: Client, configMap: KubeObject): Copy[] {
+  let text = "This stack's inventory is damaged.";
+  try {
+    const copy = unpack(configMap);
+    if (copy.inventory) return [copy];
+  } catch (error) {
+    text = messageOf(error);
+  }
+  client.emit({ type: "warning", text, object: idOf(configMap) });
+  return [];
 }
 
 /** The ConfigMap's fields that hold this inventory text. */

@@ -1,20 +1,18 @@
-import { existsSync } from "node:fs";
-import { mkdir, readdir, rename, rm } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { digestOf } from "../model/digest.ts";
-import { Failure, messageOf } from "../model/errors.ts";
-import { MEBIBYTE, readText } from "../model/input.ts";
+import { codeOf, Failure, messageOf } from "../model/errors.ts";
+import { decodeText, MEBIBYTE, unreadable } from "../model/input.ts";
 import type { Stack } from "../model/stack.ts";
-import { parseInventory, type StoredInventory } from "./format.ts";
+import { formatInventory, parseInventory, type StoredInventory } from "./format.ts";
 
 const FOLDER = ".tfk8s";
 export const LARGEST_INVENTORY = 64 * MEBIBYTE;
 
 export interface InventoryFile {
   path: string;
-  /** Absent when there is no such file. */
-  text?: string;
+  /** Absent when there is no such file, or it is damaged. */
   inventory?: StoredInventory;
   damaged?: boolean;
 }
@@ -23,37 +21,66 @@ export function defaultInventoryPath(server: string, stack: Stack): string {
   return join(FOLDER, `${stack.name}.${stack.namespace}.${digestOf(server).slice(0, 8)}.json`);
 }
 
-export async function readInventoryFile(path: string): Promise<InventoryFile> {
+export function readInventoryFile(path: string): InventoryFile {
   if (!existsSync(path)) return { path };
-  // Bytes that are not text are one more way of being damaged.
-  const text = await readText(path, LARGEST_INVENTORY).catch(() => "");
-  const inventory = parseInventory(text, path);
-  return { path, text, inventory, damaged: !inventory };
+  const inventory = parseInventory(textIn(path), path);
+  if (inventory) return { path, inventory };
+  if (resolve(dirname(path)) === resolve(FOLDER)) return { path, damaged: true };
+  // Outside our own folder, it may as well be a file of the user's that a mistyped flag points at.
+  throw new Failure({
+    source: { file: path },
+    message: "It is not an inventory, or it is damaged.",
+    next: "Check --inventory. If it is the right file, restore it, or delete it: it is made again from the copy in the cluster.",
+  });
+}
+
+/** Empty for a file that is too large, or is not text. */
+function textIn(path: string): string {
+  try {
+    return statSync(path).size > LARGEST_INVENTORY ? "" : decodeText(readFileSync(path), path);
+  } catch (error) {
+    if (error instanceof Failure) return "";
+    throw unreadable(path, error);
+  }
 }
 
 /** The inventory files of this folder, or only those of stacks with one name. */
-export async function localInventories(name?: string): Promise<InventoryFile[]> {
-  const files = existsSync(FOLDER) ? await readdir(FOLDER) : [];
+export function localInventories(name?: string): InventoryFile[] {
+  let files: string[];
+  try {
+    files = existsSync(FOLDER) ? readdirSync(FOLDER) : [];
+  } catch (error) {
+    throw unreadable(FOLDER, error);
+  }
   const wanted = files.filter((file) => file.endsWith(".json") && (name === undefined || file.startsWith(`${name}.`)));
-  return Promise.all(wanted.sort().map((file) => readInventoryFile(join(FOLDER, file))));
+  return wanted.sort().map((file) => readInventoryFile(join(FOLDER, file)));
 }
 
-/** Replaces the file's text, or with no text removes the file. A damaged file is set aside, never overwritten. */
-export async function writeInventoryFile(file: InventoryFile, text: string | undefined): Promise<void> {
-  if (text === file.text) return;
-  try {
-    if (file.damaged) await rename(file.path, `${file.path}.damaged`);
-    if (text === undefined) await rm(file.path, { force: true });
-    else {
-      await mkdir(dirname(file.path), { recursive: true });
-      writeFileAtomic.sync(file.path, text);
+/**
+ * Gives the function by which one run stores its inventory. No lock guards the file, so entries that another run has
+ * added since it was read are kept. An empty inventory has no file, and a damaged file is set aside.
+ */
+export function inventoryWriter({ path, inventory: first }: InventoryFile): (inventory: StoredInventory) => void {
+  const known = new Set(first?.entries.keys());
+  return (inventory) => {
+    const { inventory: current, damaged } = readInventoryFile(path);
+    for (const key of inventory.entries.keys()) known.add(key);
+    const added = [...(current?.entries ?? [])].filter(([key]) => !known.has(key));
+    const entries = new Map([...added, ...inventory.entries]);
+    const text = formatInventory({ ...inventory, entries });
+    try {
+      if (damaged) renameSync(path, `${path}.damaged`);
+      if (entries.size === 0) rmSync(path, { force: true });
+      else if (!current || formatInventory(current) !== text) {
+        mkdirSync(dirname(path), { recursive: true });
+        writeFileAtomic.sync(path, text);
+      }
+    } catch (error) {
+      throw new Failure({
+        source: { file: path },
+        message: `The inventory cannot be written (${codeOf(error) ?? messageOf(error)}).`,
+        next: "Run in a folder that can be written to, or pass --inventory FILE.",
+      });
     }
-    Object.assign(file, { text, damaged: false });
-  } catch (error) {
-    throw new Failure({
-      source: { file: file.path },
-      message: `The inventory cannot be written: ${messageOf(error)}.`,
-      next: "Run in a folder that can be written to, or pass --inventory FILE.",
-    });
-  }
+  };
 }

@@ -30,7 +30,8 @@ export function formatInventory({ server, stack, entries, terraform }: StoredInv
 export function parseInventory(text: string, where: string): StoredInventory | undefined {
   const document = tryParseJson(text);
   const version = numberAt(document, "version") ?? 0;
-  if (version > VERSION) {
+  // Terraform's state has a version too, and is the file most likely to be named by mistake.
+  if (version > VERSION && at(document, "terraform_version") === undefined) {
     throw new Failure({
       source: { file: where },
       message: `A newer tfk8s wrote this inventory, in format ${version}. This one reads format ${VERSION}.`,
@@ -55,8 +56,12 @@ export function parseInventory(text: string, where: string): StoredInventory | u
 function parseEntry(object: Json): Entry | undefined {
   const [apiVersion, kind, plural, name] = ["apiVersion", "kind", "plural", "name"].map((key) => stringAt(object, key));
   if (!apiVersion || !kind || !plural || !name) return undefined;
+  const namespace = at(object, "namespace") ?? "";
+  // These become the steps of a path.
+  if (typeof namespace !== "string" || [name, namespace, plural].some((step) => /^\.\.?$|\/|\p{Cs}/u.test(step)))
+    return undefined;
   return {
-    id: { group: groupOf(apiVersion), kind, namespace: stringAt(object, "namespace") ?? "", name },
+    id: { group: groupOf(apiVersion), kind, namespace, name },
     apiVersion,
     plural,
     patch: at(object, "patch") === true,

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import pLimit from "p-limit";
-import { ApiError, hasStatus, isNotFound, isPassing } from "../kube/api-error.ts";
+import { ApiError, isConflict, isNotFound, isPassing } from "../kube/api-error.ts";
 import type { Client } from "../kube/client.ts";
 import { explain } from "../kube/explain.ts";
 import { createObject, deleteObject, patchObject, type Options } from "../kube/objects.ts";
@@ -49,6 +49,7 @@ export async function takeLock(
   const inTurn = pLimit(1);
   let renewedAt = Date.now();
   let lossExpected = false;
+  let unsaved: string | undefined;
 
   const patch = (from: KubeObject, lock: string | null, fields: JsonObject, options?: Options): Promise<KubeObject> => {
     const metadata = { resourceVersion: versionOf(from), annotations: { [LOCK]: lock } };
@@ -57,7 +58,7 @@ export async function takeLock(
 
   /** After a conflict the lock may still be ours: the write can have landed though its answer was lost. */
   async function stillOurs(error: unknown, options?: Options): Promise<KubeObject | undefined> {
-    if (!hasStatus(error, 409) && !isNotFound(error, place.name)) throw error;
+    if (!isConflict(error) && !isNotFound(error, place.name)) throw error;
     const copy = await readCopy(client, stack, options);
     return holderOf(copy)?.id === id ? copy?.configMap : undefined;
   }
@@ -100,11 +101,18 @@ export async function takeLock(
     });
   }
 
-  async function renew(fields: JsonObject = {}): Promise<void> {
-    const started = Date.now();
+  /** It carries the latest inventory along, until that has been stored once. */
+  async function renewOnce(options: Options): Promise<KubeObject> {
+    const [started, inventory] = [Date.now(), unsaved];
+    const written = await patch(current, claim(), inventory === undefined ? {} : packed(inventory), options);
+    renewedAt = started;
+    if (unsaved === inventory) unsaved = undefined;
+    return written;
+  }
+
+  async function renew(): Promise<void> {
     try {
-      if (await whileOurs((options) => patch(current, claim(), fields, options), RENEW_EVERY / 2)) renewedAt = started;
-      else if (!lossExpected) client.abort(lost);
+      if (!(await whileOurs(renewOnce, RENEW_EVERY / 2)) && !lossExpected) client.abort(lost);
     } catch (error) {
       // While the server is away the gate holds writes back. They resume if nobody took the lock meanwhile.
       if (error instanceof ConnectionError || (error instanceof ApiError && isPassing(error)) || lossExpected) return;
@@ -117,6 +125,7 @@ export async function takeLock(
   }
 
   const timer = setInterval(() => void (inTurn.activeCount === 0 && renew()), RENEW_EVERY);
+  const openGate = client.writeGate;
   client.writeGate = async () => {
     while (!lossExpected && Date.now() - renewedAt > TRUSTED_FOR) {
       if (inTurn.activeCount === 0) await renew();
@@ -127,13 +136,17 @@ export async function takeLock(
   };
 
   return {
-    save: (inventory) => renew(packed(inventory)),
+    save(inventory) {
+      unsaved = inventory;
+      return renew();
+    },
     async expectLoss() {
       await client.writeGate();
       lossExpected = true;
     },
     async release(inventory) {
       clearInterval(timer);
+      client.writeGate = openGate;
       const patience = client.signal.aborted
         ? 1000
         : Math.min(Math.max(client.deadline - Date.now(), 1000), LOCK_LIFETIME);

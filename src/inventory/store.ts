@@ -24,6 +24,8 @@ export interface Stored {
   file?: InventoryFile;
   copy?: Copy;
   exists: boolean;
+  /** Another run was at work when this one began. */
+  waited?: boolean;
 }
 
 /** A run that will write waits for the lock to be free. One that only reads takes what it can get. */
@@ -32,9 +34,9 @@ export async function loadInventory(
   { stack, path, inCluster }: Location,
   purpose: "read" | "write",
 ): Promise<Stored> {
-  let copy = inCluster ? await readableCopy(client, stack, purpose) : undefined;
-  if (purpose === "write") copy = await waitUntilUnlocked(client, stack, copy);
-  const file = path === undefined ? undefined : await readInventoryFile(path);
+  const first = inCluster ? await readableCopy(client, stack, purpose) : undefined;
+  const copy = purpose === "write" ? await waitUntilUnlocked(client, stack, first) : first;
+  const file = path === undefined ? undefined : readInventoryFile(path);
   if (file) checkBelongs(file, client.server, stack);
 
   const damaged = [...(file?.damaged ? [file.path] : []), ...(copy && !copy.inventory ? [nameOf(copyId(stack))] : [])];
@@ -57,7 +59,7 @@ export async function loadInventory(
     ? fromFile.map(([key, entry]): [string, Entry] => [key, { ...entry, ran: undefined }])
     : fromFile;
   const entries = new Map([...trusted, ...(copy?.inventory?.entries ?? [])]);
-  return { inventory: { entries, terraform: copy?.inventory?.terraform }, file, copy, exists };
+  return { inventory: { entries, terraform: copy?.inventory?.terraform }, file, copy, exists, waited: copy !== first };
 }
 
 async function readableCopy(client: Client, stack: Stack, purpose: "read" | "write"): Promise<Copy | undefined> {

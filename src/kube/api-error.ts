@@ -42,13 +42,27 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
 
 /** True only when the API server itself says that this very object does not exist. */
 export function isNotFound(error: unknown, name: string): boolean {
-  return hasStatus(error, 404) && error.reason === "NotFound" && error.subject.name === name;
+  return hasStatus(error, 404) && error.reason === "NotFound" && error.subject.name === name && !isDenial(error);
 }
 
+/** The object is not as it was read, or exists already. */
+export function isConflict(error: unknown): boolean {
+  return hasStatus(error, 409) && !isDenial(error);
+}
+
+/** A create was refused because its namespace is missing or is being deleted. */
+export function isNamespaceGone(error: ApiError): boolean {
+  if (error.status === 404) return error.subject.plural === "namespaces";
+  return error.causes.some(({ reason }) => reason === "NamespaceTerminating");
+}
+
+// Anchored, since a message may go on to quote the user's own text.
+const DENIAL =
+  /^(admission webhook "[^"]*" denied the request|\S+( "[^"]*")? is forbidden: ValidatingAdmissionPolicy '.*? denied request)/;
+
+/** An admission check may refuse with any status that it likes, so only the words tell. */
 export function isDenial(error: ApiError): boolean {
-  return /admission webhook .* denied the request|ValidatingAdmissionPolicy .* denied request/s.test(
-    error.serverMessage,
-  );
+  return DENIAL.test(error.serverMessage);
 }
 
 /** Whether the same request may succeed a little later. */

@@ -22,7 +22,7 @@ export interface Request {
   retryUntil?: number;
   /** Skips the queue and the write gate, and outlives an interruption: for the lock and the inventory. */
   urgent?: boolean;
-  /** Once sent, it is seen through despite an interruption, because its answer decides what must be cleaned up. */
+  /** It gets a moment more after an interruption, because its answer decides what must be cleaned up. */
   finish?: boolean;
 }
 
@@ -57,7 +57,10 @@ export interface ClientOptions {
 
 // A server that has never answered is more likely wrong than busy, so it is not given the whole timeout.
 const FIRST_CONTACT_PATIENCE = 1500;
+// The same goes for one that has answered nothing but 404, though a proxy may do that while it reloads.
+const NOT_FOUND_PATIENCE = 5000;
 const URGENT_SILENCE = 3000;
+const TIME_TO_FINISH = 2000;
 
 export function createClient(
   transport: Transport,
@@ -66,6 +69,8 @@ export function createClient(
   const stop = new AbortController();
   const { signal } = stop;
   setMaxListeners(0, signal);
+  const finishing = new AbortController();
+  signal.addEventListener("abort", () => setTimeout(() => finishing.abort(signal.reason), TIME_TO_FINISH).unref());
   if (outer.aborted) stop.abort(outer.reason);
   outer.addEventListener("abort", () => stop.abort(outer.reason));
   const limit = pLimit(concurrency);
@@ -73,7 +78,8 @@ export function createClient(
   const silence = Math.min(Math.max(timeout / 4, 2000), 35_000);
   const warned = new Set<string>();
   let answered = false;
-  let clockOffset = 0;
+  let served = false;
+  let clockOffset: number | undefined;
   let throttledUntil = 0;
 
   async function exchange(request: Request, wire: WireRequest): Promise<WireResponse> {
@@ -87,9 +93,11 @@ export function createClient(
     try {
       response = await transport.send(wire);
       answered = true;
-      clockOffset = (Date.parse(response.headers.date ?? "") || Date.now()) - Date.now();
+      served ||= response.status !== 404;
+      readClock(response, started);
       // One 429 holds back every request, not only the one that met it.
-      if (response.status === 429) throttledUntil = Math.min(Date.now() + retryAfter(response), client.deadline);
+      if (response.status === 429)
+        throttledUntil = Math.max(throttledUntil, Math.min(Date.now() + retryAfter(response), client.deadline));
       if (request.about) warn(response, request.about);
       return response;
     } finally {
@@ -103,8 +111,24 @@ export function createClient(
     }
   }
 
+  /** A slow answer makes the server's clock seem behind, and a lock that was stamped by it would seem old. */
+  function readClock({ headers }: WireResponse, started: number): void {
+    const offset = Date.parse(headers.date ?? "") - Date.now();
+    if (Number.isNaN(offset)) return;
+    clockOffset = Date.now() - started < 1000 ? offset : Math.max(offset, clockOffset ?? offset);
+  }
+
+  /** When to give up on a passing fault. */
+  function patienceFor(fault: ApiError | ConnectionError, request: Request, started: number): number {
+    const until = request.retryUntil ?? client.deadline;
+    if (fault instanceof ApiError) return served ? until : Math.min(started + NOT_FOUND_PATIENCE, until);
+    return !answered && fault.kind === "unreachable" ? started + FIRST_CONTACT_PATIENCE : until;
+  }
+
   function warn({ headers }: WireResponse, object: ObjectId): void {
-    for (const [, quoted = ""] of String(headers.warning ?? "").matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)) {
+    // Node reads headers as Latin-1, in which a secret with other letters would not be recognised.
+    const warnings = Buffer.from(String(headers.warning ?? ""), "latin1").toString();
+    for (const [, quoted = ""] of warnings.matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)) {
       const text = redact(quoted.replace(/\\(.)/g, "$1"));
       if (!warned.has(text)) emit({ type: "warning", text, object });
       warned.add(text);
@@ -117,7 +141,7 @@ export function createClient(
       path: withQuery(request.path, request.query),
       headers: { accept: request.accept ?? "application/json" },
       silence: request.urgent ? URGENT_SILENCE : silence,
-      signal: request.urgent || request.finish ? undefined : signal,
+      signal: request.urgent ? undefined : request.finish ? finishing.signal : signal,
     };
     if (request.body !== undefined) {
       wire.body = stringifyJson(request.body);
@@ -137,13 +161,12 @@ export function createClient(
         if (!(error instanceof ConnectionError)) throw error;
         fault = error;
       }
-      const unknownServer = !answered && fault instanceof ConnectionError && fault.kind === "unreachable";
-      const until = unknownServer ? started + FIRST_CONTACT_PATIENCE : (request.retryUntil ?? client.deadline);
       const passing = fault instanceof ApiError ? isPassing(fault) : fault.kind !== "tls";
-      if (!passing || Date.now() + delay > until) throw fault;
-      if (attempt === 4 && !warned.has(fault.message)) {
-        warned.add(fault.message);
-        emit({ type: "notice", text: `${fault.message} Trying again until the timeout.` });
+      if (!passing || Date.now() + delay > patienceFor(fault, request, started)) throw fault;
+      const cause = attempt === 4 && request.retryUntil === undefined ? briefCause(fault) : undefined;
+      if (cause !== undefined && !warned.has(cause)) {
+        warned.add(cause);
+        emit({ type: "notice", text: `${cause} Trying again until the timeout.` });
       }
       await (request.urgent ? sleep(delay) : client.pause(delay));
     }
@@ -181,7 +204,7 @@ export function createClient(
     send,
     lines,
     pause: (milliseconds) => sleep(milliseconds, undefined, { signal }).catch(() => signal.throwIfAborted()),
-    serverTime: () => Date.now() + clockOffset,
+    serverTime: () => Date.now() + (clockOffset ?? 0),
     abort: (reason) => stop.abort(reason),
     close: () => {
       stop.abort();
@@ -189,6 +212,11 @@ export function createClient(
     },
   };
   return client;
+}
+
+function briefCause(fault: ApiError | ConnectionError): string {
+  const webhook = fault instanceof ApiError && /failed calling webhook "([\w.-]+)"/.exec(fault.serverMessage)?.[1];
+  return webhook ? `The server cannot call the webhook ${webhook}.` : fault.message;
 }
 
 function retryAfter({ headers }: WireResponse): number {
