@@ -11,6 +11,8 @@ import { manifest } from "./manifests.ts";
 export interface Verdict {
   /** Refuses the request, with this message. */
   deny?: string;
+  /** Further fields of the refusal's Status, such as its code. */
+  status?: Json;
   warnings?: string[];
   /** A JSON Patch, for a mutating webhook. */
   patch?: Json[];
@@ -89,8 +91,8 @@ export async function startWebhook(
   };
 }
 
-function admissionResponse(uid: string, { deny, warnings, patch }: Verdict): Json {
-  if (deny !== undefined) return { uid, warnings, allowed: false, status: { message: deny } };
+function admissionResponse(uid: string, { deny, status, warnings, patch }: Verdict): Json {
+  if (deny !== undefined) return { uid, warnings, allowed: false, status: { ...status, message: deny } };
   const mutation = patch && { patchType: "JSONPatch", patch: Buffer.from(JSON.stringify(patch)).toString("base64") };
   return { uid, warnings, allowed: true, ...mutation };
 }
