@@ -30,7 +30,7 @@ export function* splitDocuments(file: string, text: string, rendered: boolean): 
     let from = content;
     while (part[from - 1] === " " || part[from - 1] === "\t") from--;
     for (const to of part[content] === "{" ? endsOfJsonObjects(part, content) : [part.length]) {
-      line += countLines(text.slice(counted, start + from));
+      line += countOf("\n", text.slice(counted, start + from));
       counted = start + from;
       yield { file, text: part.slice(from, to), offset: counted, line, rendered };
       from = to;
@@ -73,14 +73,14 @@ export function skipComments(text: string, position: number): number {
   return position;
 }
 
-function countLines(text: string, end = "\n"): number {
+export function countOf(part: string, text: string): number {
   let count = 0;
-  for (let i = text.indexOf(end); i >= 0; i = text.indexOf(end, i + 1)) count++;
+  for (let i = text.indexOf(part); i >= 0; i = text.indexOf(part, i + part.length)) count++;
   return count;
 }
 
 export function checkLength(file: string, text: string): void {
-  if (text.length > LIMITS.fileLines && Math.max(countLines(text), countLines(text, "\r")) > LIMITS.fileLines)
+  if (text.length > LIMITS.fileLines && Math.max(countOf("\n", text), countOf("\r", text)) > LIMITS.fileLines)
     throw new Failure({ ...TOO_MANY_LINES, source: { file } });
 }
 
@@ -91,7 +91,7 @@ export function withLineFeeds(file: string, text: string): string {
 }
 
 export function lineAt(document: Document, position: number): number {
-  return document.line + countLines(document.text.slice(0, position));
+  return document.line + countOf("\n", document.text.slice(0, position));
 }
 
 export function failureAt(document: Document, line: number, problem: Problem): Failure {

@@ -14,7 +14,11 @@ export async function download(address: string, signal: AbortSignal | undefined)
   const timeout = AbortSignal.timeout(LIMITS.downloadSeconds * 1000);
   try {
     const response = await follow(address, file, signal ? AbortSignal.any([signal, timeout]) : timeout);
-    return await readStream(response, file, LIMITS.fileBytes);
+    const text = await readStream(response, file, LIMITS.fileBytes).catch((error: unknown) => {
+      throw codeOf(response.errored) === "ECONNRESET" ? failure(file, "The download broke off.", CHECK_NETWORK) : error;
+    });
+    if (!/^\s*<(?:!doctype|html)/i.test(text)) return text;
+    throw failure(file, "It is a web page, not a manifest.", "Use the URL of the raw file, and check its credentials.");
   } catch (error) {
     if (timeout.aborted)
       throw failure(file, `The download took longer than ${LIMITS.downloadSeconds} seconds.`, CHECK_NETWORK);

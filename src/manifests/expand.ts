@@ -88,6 +88,9 @@ function checkKey(key: string, map: JsonObject, walk: Walk): void {
     const next = "Render Helm or Jinja templates first, or put quotes around the value.";
     throw invalid(walk, "A map is used as a key, which is how YAML reads {{ ... }}.", next);
   }
+  // YAML takes these for part of the key, which then lands in the wrong map.
+  if (key.startsWith("\u00A0") && /^ *\u00A0/m.test(walk.document.text))
+    throw invalid(walk, "A line is indented with no-break spaces.", "Use ordinary spaces.", key);
   if (walk.slots.length > 0 && Object.hasOwn(map, key))
     throw invalid(walk, "With its values filled in, this map has a duplicate key.", "Remove one of the two.");
 }
@@ -127,6 +130,6 @@ function overLimit({ document }: Walk, problem: Problem): Failure {
   return failureAt(document, document.line, problem);
 }
 
-function invalid({ document, position }: Walk, message: string, next: string): Failure {
-  return failureAt(document, lineOf(document, position), { message, next });
+function invalid({ document, position }: Walk, message: string, next: string, ...within: Position): Failure {
+  return failureAt(document, lineOf(document, [...position, ...within]), { message, next });
 }

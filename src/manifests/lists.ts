@@ -1,6 +1,7 @@
 import { at, isObject, stringAt, type Json, type JsonObject } from "../model/json.ts";
 import { failureAt, type Document } from "./documents.ts";
 import type { Expanded } from "./expand.ts";
+import { LIMITS, TOO_MANY_OBJECTS } from "./limits.ts";
 import { lineFinder, lineOf, type Position } from "./lines.ts";
 
 /** What should be one object, not yet checked. */
@@ -21,6 +22,7 @@ export function candidatesOf({ value, sensitive, typed }: Expanded, document: Do
       next: 'Check the spelling and indentation, or write "items: []".',
     });
   }
+  if (value.items.length > LIMITS.objects) throw failureAt(document, document.line, TOO_MANY_OBJECTS);
   const findLine = lineFinder(document, 2);
   const sensitiveIn = byItem(sensitive);
   const typedIn = byItem(typed);

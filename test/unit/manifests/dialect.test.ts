@@ -1,19 +1,28 @@
+import { existsSync } from "node:fs";
 import { devNull } from "node:os";
+import { fileURLToPath } from "node:url";
 import fc from "fast-check";
+import { dump } from "js-yaml";
 import { describe, expect, it } from "vitest";
+import { loadManifests } from "../../../src/manifests/load.ts";
 import { parseJson, type JsonObject } from "../../../src/model/json.ts";
 import { run } from "../../support/process.ts";
 import { program } from "../../support/programs.ts";
-import { folder, head, plain, problemOf, specOf } from "./support.ts";
+import { configMap, folder, head, problemOf, scope, sources, specOf } from "./support.ts";
 
-async function expectSameAsKubectl(body: string) {
-  const text = head() + body;
-  const file = folder({ "a.yaml": text })("a.yaml");
-  const args = ["label", "--local", "-f", file, "a=b", "-o", "json"];
-  const result = await run(await program("kubectl"), args, { env: { KUBECONFIG: devNull } });
-  expect(result.stderr).toBe("");
-  expect((await plain(text))[0]!.object.spec).toEqual((parseJson(result.stdout) as JsonObject).spec);
+/** Has kubectl read a file or folder with no server, by removing a label that nothing has. That adds `labels: {}`. */
+async function expectSameObjects(path: string) {
+  const args = ["label", "--local", "-R", "-f", path, "absent-", "-o", "json"];
+  const { code, stdout, stderr } = await run(await program("kubectl"), args, { env: { KUBECONFIG: devNull } });
+  expect(code, stderr).toBe(0);
+  const theirs = stdout.match(/^\{$.*?^\}$/gms)!.map(parseJson);
+  const ours = await loadManifests(sources({ files: [path], recursive: true }), scope());
+  expect(ours).toHaveLength(theirs.length);
+  for (const [i, { object }] of ours.entries())
+    expect({ ...object, metadata: { labels: {}, ...object.metadata } }).toEqual(theirs[i]);
 }
+
+const expectSameAsKubectl = (body: string) => expectSameObjects(folder({ "a.yaml": head() + body })());
 
 const byText = (scalars: string[]) => `spec:\n${[...new Set(scalars)].map((s) => `  "${s}": ${s}\n`).join("")}`;
 
@@ -62,6 +71,47 @@ describe("beside real kubectl", () => {
 
   last: |
     no line end`));
+
+  it("reads generated values alike, in every style that a YAML writer has", () => {
+    const text = fc.string({ unit: fc.constantFrom(..."ab1 \n\n:#-'\"\\,[{&*!|>%é😀"), maxLength: 30 });
+    const { value } = fc.letrec((tie) => ({
+      value: fc.oneof(
+        { maxDepth: 3 },
+        text,
+        fc.array(tie("value")),
+        fc.dictionary(fc.constantFrom("a", "b c", "1"), tie("value")),
+      ),
+    }));
+    const styles = [{}, { lineWidth: 10 }, { indent: 4, noArrayIndent: true }, { flowLevel: 1, forceQuotes: true }];
+    const files = styles.map((style, seed) => [
+      `${seed}.yaml`,
+      head() + dump({ spec: fc.sample(value, { seed, numRuns: 300 }) }, style),
+    ]);
+    return expectSameObjects(folder(Object.fromEntries(files))());
+  });
+
+  it("finds the same objects in a folder, in the same order", () => {
+    const two = (name: string, between = "---\n") =>
+      [1, 2].map((i) => `${configMap(name + i)}data:\n  text: |+\n    é\n    ---\n\n`).join(between);
+    const json = (name: string) => JSON.stringify({ apiVersion: "v1", kind: "ConfigMap", metadata: { name } });
+    const path = folder({
+      ".hidden.yaml": two("a", "--- # comment\n"),
+      "B.yml": two("b").replaceAll("\n", "\r\n"),
+      "a/nested.yaml": `\uFEFF${two("c", "---\n# nothing\n---\nnull\n---\n")}`,
+      "a b.yaml": Buffer.from(`\uFEFF${two("d")}`, "utf16le"),
+      "empty.yaml": "",
+      "list.json": `{"apiVersion": "v1", "kind": "ConfigMapList", "items": [{"metadata": {"name": "e"}}, ${json("f")}]}`,
+      "notes.txt": two("g"),
+      "stream.json": json("h") + json("i"),
+    });
+    return expectSameObjects(path());
+  });
+
+  it("reads published manifests alike", ({ skip }) => {
+    const published = fileURLToPath(new URL("../../../../shared/manifests", import.meta.url));
+    skip(!existsSync(published), "../shared/manifests is absent");
+    return expectSameObjects(published);
+  });
 });
 
 describe("where kubectl guesses", () => {
@@ -71,6 +121,8 @@ describe("where kubectl guesses", () => {
 
   it.each([
     ["{a: 1, a: 2}", "duplicate"],
+    ["{<<: {a: 1}, b: {<<: {}}, << : {a: 2}}", "duplicate"],
+    ['"C:\\dir"', "backslash"],
     ["!vault abc", "tag is unknown"],
     ["{~: 1}", "key in this map is null"],
     [".inf", "JSON has no .inf"],

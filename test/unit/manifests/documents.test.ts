@@ -79,8 +79,9 @@ describe("lists", () => {
     ["item: []", 'no list under "items"'],
     ["items:", 'no list under "items"'],
     ["items: [{kind: List, items: []}]", "cannot hold a List"],
+    [`items: [${"3,".repeat(50_001)}]`, "limit of 50,000 objects"],
     ["items: [3]", "This is a number, not a Kubernetes object"],
-  ])("refuses a List with %s", async (items, cause) => {
+  ])("refuses a faulty List (%#)", async (items, cause) => {
     expect((await problemOf(plain(`${a}---\napiVersion: v1\nkind: List\n${items}`))).message).toContain(cause);
   });
 });
@@ -91,6 +92,7 @@ describe("limits", () => {
   it.each([
     ["aliases that multiply", `[&a0 x, ${multiplying}]`, "3,000,000 values"],
     ["aliases of long text", `[&a ${"x".repeat(200_000)}, ${"*a,".repeat(1000)}]`, "128 MiB of text"],
+    ["a flood of escapes", `"${"\\n".repeat(3_000_001)}"`, "3,000,000 values"],
     ["an alias of itself", "&a [*a]", "200 levels"],
     ["deep nesting", "[".repeat(50_000), "200 levels"],
     ["a flood of references", "${var.a}".repeat(100_001), "100,000 references"],

@@ -86,6 +86,10 @@ it.each([
   ["unmarked.yaml", "UTF-16 with no byte order mark"],
   ["tabs.yaml", "indented with a tab"],
   ["conflict.yaml", "merge conflict"],
+  ["fenced.yaml", "Markdown code block"],
+  ["commented.json", "// or /* comments"],
+  ["pasted.yaml", "no-break space"],
+  ["pasted-indent.yaml", "indented with no-break spaces"],
   ["long.yaml", "limit of 2,000,000 lines"],
   ["huge.yaml", "limit of 64 MiB"],
 ])("names the cause for %s", async (name, cause) => {
@@ -94,6 +98,10 @@ it.each([
     "unmarked.yaml": Buffer.from(configMap("a"), "utf16le"),
     "tabs.yaml": configMap("a").replace("  ", "\t"),
     "conflict.yaml": `<<<<<<< HEAD\n${configMap("a")}=======\n>>>>>>> main\n`,
+    "fenced.yaml": `\`\`\`yaml\n${configMap("a")}\`\`\`\n`,
+    "commented.json": '// The shop\n{\n  "kind": "ConfigMap"\n}',
+    "pasted.yaml": configMap("a").replace(" ", "\u00A0"),
+    "pasted-indent.yaml": `${configMap("a")}data:\n\u00A0\u00A0a: b\n`,
     "long.yaml": "\n".repeat(2_000_001),
     "huge.yaml": "",
   });
