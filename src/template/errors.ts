@@ -6,6 +6,8 @@ export class Mistake extends Error {
   readonly next: string;
   /** An offset in the file. Code that only sees values leaves it for the evaluator to fill in. */
   at: number | undefined;
+  /** The end of the message, worked out only if it is shown: `try` may discard the error many times over. */
+  hint: (() => string) | undefined;
 
   constructor(message: string, next: string, at?: number) {
     super(message);
@@ -34,7 +36,7 @@ export function locating<T>(file: string, text: string, work: () => T): T {
   } catch (error) {
     if (!(error instanceof Mistake)) throw error;
     const source = { file, line: lineAt(text, error.at ?? 0) };
-    throw new Failure({ source, message: error.message, next: error.next });
+    throw new Failure({ source, message: error.message + (error.hint?.() ?? ""), next: error.next });
   }
 }
 

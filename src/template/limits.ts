@@ -9,6 +9,7 @@ export const MAX_STEPS = 5_000_000;
 export const MAX_RANGE = 1024;
 export const MAX_DIGITS = 1000;
 export const MAX_PATTERN = 4096;
+export const MAX_ACCENTS = 100;
 
 const CHARACTERS_PER_STEP = 16;
 

@@ -8,11 +8,12 @@ import { resolveNames } from "./names.ts";
 import { parseFile } from "./syntax/cursor.ts";
 import { parseExpression } from "./syntax/expression.ts";
 import { parseTemplate } from "./syntax/template.ts";
+import { normalForm } from "./values/text.ts";
 
 export interface RenderOptions {
   file: string;
   scope: Scope;
-  /** Serves `file()` and `filebase64()`, and throws a Failure or a system error if it cannot. */
+  /** Serves `file()` and `filebase64()`, and throws a Failure if it cannot. */
   readFile: (path: string) => Uint8Array;
   /** Called for each variable that the template mentions, in whichever branch. */
   onUse?: (variableName: string) => void;
@@ -20,7 +21,7 @@ export interface RenderOptions {
 
 /** The text that Terraform's `templatefile()` gives, and the spans of it that derive from a sensitive value. */
 export function renderTemplate(template: string, options: RenderOptions): Output {
-  const text = template.normalize();
+  const text = locating(options.file, template, () => normalForm(template));
   return locating(options.file, text, () => {
     resetSteps();
     const parts = parseFile(text, parseExpression, parseTemplate);
@@ -34,7 +35,7 @@ export function renderTemplate(template: string, options: RenderOptions): Output
 
 /** Each piece is in normal form already, but an accent that starts one can still fuse with the letter before it. */
 function normalized(output: Output): Output {
-  const text = output.text.normalize();
+  const text = normalForm(output.text);
   const sensitive = output.sensitive.filter(({ start, end }) => start < end);
   const spansStillFit = text === output.text || sensitive.length === 0;
   return { text, sensitive: spansStillFit ? sensitive : [{ start: 0, end: text.length }] };

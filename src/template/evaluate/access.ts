@@ -21,11 +21,12 @@ function member(owner: Value, key: string, keyIsSensitive: boolean): Value {
   if (found) return markedIf(owner.sensitive || keyIsSensitive, found);
   const name = keyIsSensitive ? "(sensitive)" : quoted(key);
   if (!(entries instanceof Map)) throw wrongKind(`The value before the attribute ${name}`, "a map", owner);
-  // `try` may discard this error many times over, so a large map is not searched.
-  const mayHint = !owner.sensitive && !keyIsSensitive && entries.size <= 50;
-  if (mayHint) spend(entries.size);
-  const hint = mayHint ? didYouMean(key, entries.keys()) : "";
-  throw new Mistake(`The map has no key ${name}.${hint}`, "Check the key, or give a default with try() or lookup().");
+  const mistake = new Mistake(
+    `The map has no key ${name}.`,
+    "Check the key, or give a default with try() or lookup().",
+  );
+  if (!owner.sensitive && !keyIsSensitive) mistake.hint = (): string => didYouMean(key, entries.keys());
+  throw mistake;
 }
 
 function index(owner: Value, key: Value): Value {

@@ -21,7 +21,7 @@ export interface Context {
 
 export type Attempt = { sensitive: boolean } & ({ value: Value } | { value?: undefined; error: Mistake });
 
-const STEPS_PER_THROW = 10;
+const STEPS_PER_THROW = 40;
 
 export function attempt(expression: Expression, context: Context): Attempt {
   const before = context.sensitiveUses;

@@ -1,7 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
-import { codeOf, Failure } from "../../model/errors.ts";
-import { unreadable } from "../../model/input.ts";
+import { Failure } from "../../model/errors.ts";
 import { redact } from "../../model/secrets.ts";
 import { Mistake, quoted } from "../errors.ts";
 import { spend, spendOnText } from "../limits.ts";
@@ -39,12 +38,11 @@ function read(args: Arguments): Buffer {
     spendOnText(bytes.length);
     return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   } catch (error) {
-    const failure = codeOf(error) ? unreadable(path, error) : error;
-    if (!(failure instanceof Failure)) throw error;
+    if (!(error instanceof Failure)) throw error;
     // The cause may repeat the path.
     const detail = args.values[0]?.tainted
       ? "the file at a sensitive path."
-      : `${quoted(path)}. ${redact(failure.message)}`;
+      : `${quoted(path)}. ${redact(error.message)}`;
     throw new Mistake(`${args.name}() cannot read ${detail}`, "Check the path, which starts at the working directory.");
   }
 }

@@ -1,6 +1,7 @@
 import { entriesOf, type Json } from "../../model/json.ts";
 import { checkDepth, spend } from "../limits.ts";
 import { asNumber } from "../values/convert.ts";
+import { normalForm } from "../values/text.ts";
 import { mapping, scalar, sequence, type Value } from "../values/value.ts";
 import { badCall } from "./definition.ts";
 
@@ -15,7 +16,7 @@ export function decodeJson(text: string): Value {
     if (token === '"') inString = !inString;
     return inString || /^["\\]/.test(token) ? token : ` ${numbers.push(token) - 1} `;
   });
-  const wellFormed = (string: string): string => string.replace(/\p{Surrogate}/gu, "\ufffd").normalize();
+  const wellFormed = (string: string): string => normalForm(string.replace(/\p{Surrogate}/gu, "\ufffd"));
   const toValue = (json: Json, depth: number): Value => {
     checkDepth(depth);
     if (typeof json === "string") return scalar(wellFormed(json));

@@ -53,13 +53,19 @@ export function acceptWord(cursor: Cursor, word: string): boolean {
   return false;
 }
 
+const LOOKALIKES: [RegExp, string][] = [
+  [/['‘’“”„]/, ", but text takes straight double quotes"],
+  [/[\p{Z}\p{Cf}]/u, ", but there is a non-breaking space or another invisible character"],
+];
+
 /** A fault of syntax. It says what belongs here and never what was found, which may be a secret. */
 export class Unexpected extends Mistake {
   constructor(cursor: Cursor, wanted: string) {
     const ended = skip(cursor) >= cursor.text.length;
     const column = cursor.at - cursor.text.slice(0, cursor.at).lastIndexOf("\n");
     const place = ended ? "before the end of the file" : `at column ${column}`;
-    super(`Expected ${wanted} ${place}.`, "Correct the syntax.", cursor.at);
+    const lookalike = LOOKALIKES.find(([pattern]) => pattern.test(cursor.text.charAt(cursor.at)))?.[1] ?? "";
+    super(`Expected ${wanted} ${place}${lookalike}.`, "Correct the syntax.", cursor.at);
   }
 }
 

@@ -23,14 +23,18 @@ export function parseQuoted(cursor: Cursor, at: number): Expression {
 export function parseHeredoc(cursor: Cursor, at: number): Expression {
   const isIndented = scan(cursor, /-/y);
   const marker = scan(cursor, NAME);
-  if (!marker || !scan(cursor, LINE_END)) throw new Unexpected(cursor, "a heredoc's marker, then a new line,");
+  if (!marker) throw new Unexpected(cursor, "a heredoc's marker");
+  if (!scan(cursor, LINE_END))
+    throw new Mistake("A heredoc's marker does not end its line.", "Remove what follows it, spaces too.", at);
   let isClosed = false;
   const pieces = readPieces(cursor, () => {
     const start = cursor.at;
     const line = readLine(cursor);
-    isClosed = cursor.text[start - 1] === "\n" && !!line?.endsWith("\n") && trimEnd(trimStart(line)) === marker;
+    const endsLine = !!line?.endsWith("\n");
+    const isWhole = cursor.text[start - 1] === "\n" && (endsLine || cursor.at === cursor.text.length);
+    isClosed = isWhole && trimEnd(trimStart(line ?? "")) === marker;
     // The line feed is left to end the expression.
-    if (isClosed) cursor.at--;
+    if (isClosed && endsLine) cursor.at--;
     return isClosed ? undefined : line;
   });
   if (!isClosed) throw new Mistake("A heredoc is never closed.", "End it with its marker on a line of its own.", at);

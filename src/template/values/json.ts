@@ -2,6 +2,7 @@ import { entriesOf, put, type Json, type JsonObject } from "../../model/json.ts"
 import { checkDepth, checkSize, spendOnText } from "../limits.ts";
 import { numberText, toNative } from "./digits.ts";
 import { infinite, parseNumber } from "./number.ts";
+import { normalForm } from "./text.ts";
 import { isNumber, mapping, scalar, sequence, type Value } from "./value.ts";
 
 export function fromJson(json: Json, depth: number = 0): Value {
@@ -13,7 +14,7 @@ export function fromJson(json: Json, depth: number = 0): Value {
   }
   if (json === null || typeof json !== "object") return scalar(json);
   if (Array.isArray(json)) return sequence(json.map((item) => fromJson(item, depth + 1)));
-  return mapping(entriesOf(json).map(([key, item]) => [key.normalize(), fromJson(item, depth + 1)]));
+  return mapping(entriesOf(json).map(([key, item]) => [normalForm(key), fromJson(item, depth + 1)]));
 }
 
 export function toJson({ data }: Value): Json {

@@ -1,4 +1,17 @@
-import { spend } from "../limits.ts";
+import { Refusal } from "../errors.ts";
+import { MAX_ACCENTS, spend } from "../limits.ts";
+
+const TOO_MANY_ACCENTS = new RegExp(`(?<!\\p{M})\\p{M}{${MAX_ACCENTS + 1}}`, "u");
+
+/** Terraform holds every string in Unicode's form NFC. Sorting a run of accents for it takes quadratic time. */
+export function normalForm(text: string): string {
+  if (!/[\u0300-\uffff]/.test(text)) return text;
+  if (!TOO_MANY_ACCENTS.test(text)) return text.normalize();
+  throw new Refusal(
+    `A letter has more than the limit of ${MAX_ACCENTS} accents.`,
+    "Check that the text is not damaged.",
+  );
+}
 
 /** By code point, as Terraform sorts. JavaScript's own order differs for characters beyond U+FFFF. */
 export function compareText(a: string, b: string): number {

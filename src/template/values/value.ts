@@ -1,6 +1,6 @@
 import { checkDepth, checkSize, SIZE_OF_MEMBER, spend, spendOnText } from "../limits.ts";
 import type { Float } from "./number.ts";
-import { compareText } from "./text.ts";
+import { compareText, normalForm } from "./text.ts";
 import type { Type } from "./types.ts";
 
 /** The members of a map are in the order of their keys. */
@@ -24,8 +24,7 @@ const STEPS_PER_COLLECTION = 4;
 export function scalar(data: null | boolean | string | Float, type?: Type): Value {
   if (typeof data !== "string") return { data, type, sensitive: false, tainted: false, size: 0, depth: 0 };
   spendOnText(data.length);
-  // Terraform holds every string in this normal form.
-  return { data: data.normalize(), type, sensitive: false, tainted: false, size: data.length, depth: 0 };
+  return { data: normalForm(data), type, sensitive: false, tainted: false, size: data.length, depth: 0 };
 }
 
 function collection(data: Value[] | Map<string, Value>, type: Type | undefined, size: number): Value {

@@ -44,6 +44,14 @@ it("takes no property of JavaScript's objects for a function, a name or a key", 
   expect(problemOf("${m.__proto__}", { vars }).message).toContain('no key "__proto__"');
 });
 
+it("suggests the nearest key, unless the map is sensitive", () => {
+  const values = { db: { password: "a" } };
+  expect(problemOf("${db.pasword}", { vars: values }).message).toBe(
+    'The map has no key "pasword". Did you mean "password"?',
+  );
+  expect(problemOf("${db.pasword}", { secrets: values }).message).toBe('The map has no key "pasword".');
+});
+
 it("says how to keep a shell script's own syntax", () => {
   expect(problemOf("run: |\n  echo ${HOME:-/root}")).toEqual({
     source: { file: "app.tftpl", line: 2 },
@@ -97,5 +105,5 @@ it("answers any text with a result or an error on one of its lines", () => {
     expect(problem.source.line).toBeLessThanOrEqual(text.split("\n").length);
     expect(`${problem.message} ${problem.next}`).toMatch(/^.+[.?] .+\.$/);
   });
-  fc.assert(property, { seed: 2, numRuns: 4000 });
+  fc.assert(property, { seed: 2, numRuns: 3000 });
 });

@@ -76,6 +76,12 @@ describe("the limit on numbers", () => {
   });
 });
 
+describe("the limit on accents", () => {
+  refuses("A letter has more than the limit of 100 accents.", {
+    "a run that doubles": repeated('"${v}${v}"', '"\\u0301\\u0316"'),
+  });
+});
+
 describe("the limit on regular expressions", () => {
   refuses("The regular expression is longer than the limit of 4096 characters.", {
     "a long one": `\${replace("", "/${"a".repeat(4097)}/", "")}`,

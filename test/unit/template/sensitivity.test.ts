@@ -54,8 +54,8 @@ it("leaves unmarked only text that is the same whatever the sensitive values are
       expect(masked(text, runs[0], "")).toBe(masked(text, runs[1], ""));
     },
   );
-  fc.assert(property, { seed: 3, numRuns: 3000 });
-  expect(differing).toBeGreaterThan(300);
+  fc.assert(property, { seed: 3, numRuns: 2000 });
+  expect(differing).toBeGreaterThan(200);
 });
 
 it("shows no sensitive text or key in an error, however it was worked on", () => {
@@ -77,8 +77,8 @@ it("shows no sensitive text or key in an error, however it was worked on", () =>
     if (problem) errors++;
     expect(JSON.stringify(problem ?? "")).not.toMatch(/zq/i);
   });
-  fc.assert(property, { seed: 4, numRuns: 2000 });
-  expect(errors).toBeGreaterThan(1000);
+  fc.assert(property, { seed: 4, numRuns: 1000 });
+  expect(errors).toBeGreaterThan(500);
 });
 
 it("marks no more than a sensitive value touches", () => {

@@ -43,7 +43,7 @@ it("agrees with Terraform on generated files, whole and damaged", async () => {
   // Terraform gets them through file(), which would normalise them first.
   const files = fc.oneof(variableFiles, damagedVariableFiles).map((text) => text.normalize());
   const texts = fc.sample(files, { seed: 5, numRuns: 500 });
-  const theirs = await decodeWithTerraform(texts);
+  const theirs = await decodeWithTerraform(texts.map((text) => `${text}\n`));
   for (const [i, text] of texts.entries()) {
     const { result, problem } = parse(text);
     expect(result, text).toEqual(theirs[i] && parseJson(theirs[i]));
@@ -61,14 +61,21 @@ it("reads a file from Windows as it reads a clean one", async () => {
   }
 });
 
+it("takes a heredoc that ends the file without a line feed, which Terraform refuses", () => {
+  expect(parse("a = <<EOT\nb\nEOT").result).toEqual({ a: "b\n" });
+});
+
 it.each([
   ["key = hunter2", "A .tfvars file takes literal values, not names or function calls."],
   ['key = "${hunter2}"', "A .tfvars file takes literal values, not names or function calls."],
   ['key = "hunter2', "A string is not closed on its line."],
+  ["key = “hunter2”", "Expected a value at column 7, but text takes straight double quotes."],
+  ["hunter2\u00a0= 1", 'Expected "=" at column 8, but there is a non-breaking space or another invisible character.'],
+  ["key = <<EOT \nhunter2\nEOT", "A heredoc's marker does not end its line."],
   ["hunter2: 1", 'Expected "=" at column 8.'],
   ["key = { a = 1 }.hunter2", "This value cannot be worked out."],
   ['first = "hunter2"', "This variable is already set on line 1."],
-])("gives the line of %s and quotes none of it", (line, message) => {
+])("gives the line of %j and quotes none of it", (line, message) => {
   const { problem } = parse(`first = 1\n${line}\n`);
   expect(problem).toMatchObject({ source: { file: "prod.tfvars", line: 2 }, message });
   expect(problem.next).not.toContain("hunter2");
