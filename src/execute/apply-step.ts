@@ -1,21 +1,21 @@
 import { ApiError, hasStatus } from "../kube/api-error.ts";
-import { discover } from "../kube/discovery.ts";
 import { createObject, deleteObject } from "../kube/objects.ts";
-import { Failure } from "../model/errors.ts";
+import { Failure, type Problem } from "../model/errors.ts";
 import type { Entry } from "../model/inventory.ts";
+import { isClaim } from "../model/kinds.ts";
 import { isTerminating, uidOf, versionOf, type KubeObject } from "../model/object.ts";
 import { liveIn } from "../model/observation.ts";
 import type { Item, Step } from "../model/plan.ts";
-import { findResource } from "../model/resource.ts";
 import { sightOne } from "../observe/sight.ts";
-import { refusalOf } from "../observe/trial.ts";
+import { refusalOf, whyNotReplaceable } from "../observe/trial.ts";
 import { decide, isAdoption } from "../plan/decide.ts";
 import { adoptionHold } from "../plan/guards.ts";
 import { keepMarkOf } from "../plan/keep.ts";
-import { immutableProblem } from "../plan/trials.ts";
+import { immutableProblem, notReplaced } from "../plan/trials.ts";
+import { READY } from "../readiness/verdict.ts";
 import type { Run } from "./run.ts";
 import { waitUntilGone } from "./wait-gone.ts";
-import { waitFor } from "./wait.ts";
+import { waitFor, type Awaited } from "./wait.ts";
 import { beforeRereading, preconditionsOn, update } from "./write.ts";
 
 export interface Leave {
@@ -35,15 +35,21 @@ export interface Applied {
 /** Carries out one step. Whenever the object turns out to have changed, it is read and decided again. */
 export async function applyStep(run: Run, planned: Step, leave: Leave): Promise<Applied> {
   const { client } = run;
-  let step = planned.late ? await decideAgain(run, planned, await withServedApi(run, planned.item), leave) : planned;
+  let step = planned.late ? await decideAgain(run, planned, planned.item, leave) : planned;
   let tried: Step | undefined;
+  let hasDeleted = false;
   for (let attempt = 0; ; attempt++) {
     const { item, live, wanted } = step;
     // Nothing is left to do when a write landed and only its answer was lost.
     if (!wanted) return { step: tried ?? step, object: live };
     try {
       if (live && step.action === "replace") {
+        // Since the plan's own check, this run may have changed a CRD, a quota or an admission policy.
+        await client.pause(Math.max(leave.schemaSettlesAt - Date.now(), 0));
+        const objection = await whyNotReplaceable(client, run.stack, step, live);
+        if (objection) throw new Failure(notReplaced(objection));
         await deleteObject(client, item.resource, item.id, preconditionsOn(live, attempt));
+        hasDeleted = true;
         step = await decideAgain(run, planned, item, { ...leave, entry: undefined });
         continue;
       }
@@ -57,7 +63,7 @@ export async function applyStep(run: Run, planned: Step, leave: Leave): Promise<
       if (hasStatus(error, 400, 422) && Date.now() < leave.schemaSettlesAt) await client.pause(200);
       else {
         await beforeRereading(client, error, item.id.name, attempt).catch((error: unknown) => {
-          throw error instanceof ApiError ? refusal(error, step) : error;
+          throw error instanceof ApiError ? refusal(error, step, hasDeleted) : error;
         });
       }
       step = await decideAgain(run, planned, item, leave);
@@ -65,8 +71,12 @@ export async function applyStep(run: Run, planned: Step, leave: Leave): Promise<
   }
 }
 
-function refusal(error: ApiError, step: Step): Failure {
+function refusal(error: ApiError, step: Step, hasDeleted: boolean): Failure {
   const trial = refusalOf(error, step);
+  if (hasDeleted) {
+    const message = `The old object is deleted, but the new one could not be created. ${trial.problem.message}`;
+    return new Failure({ ...trial.problem, message });
+  }
   return new Failure(
     trial.verdict === "immutable" ? immutableProblem(step, trial.fields, trial.problem) : trial.problem,
   );
@@ -78,18 +88,8 @@ async function decideAgain(run: Run, planned: Step, item: Item, leave: Leave): P
   const live = liveIn(sighting);
   if (item.patch ? sighting.state === "absent" : live && isTerminating(live)) {
     const problems = live
-      ? await waitUntilGone(run, [{ ...item, uid: uidOf(live) }])
-      : (
-          await waitFor(client, stack, [
-            {
-              id: item.id,
-              resource: item.resource,
-              source: item.manifest.source,
-              written: false,
-              until: () => ({ state: "ready", reason: "" }),
-            },
-          ])
-        ).problems;
+      ? await untilGone(run, item, live)
+      : (await waitFor(client, stack, [existenceOf(item)])).problems;
     if (problems.length > 0) throw new Failure(problems);
     return decideAgain(run, planned, item, leave);
   }
@@ -108,32 +108,16 @@ async function decideAgain(run: Run, planned: Step, item: Item, leave: Leave): P
   return planned.action === "replace" && asPlanned && !keepMarkOf(live) ? { ...step, action: "replace" } : step;
 }
 
-/** Waits for a kind that something else in the run installs. */
-async function withServedApi({ client }: Run, item: Item): Promise<Item> {
-  if (item.api !== "awaited") return item;
-  const about = { object: item.id, source: item.manifest.source };
-  const { apiVersion } = item.resource;
-  for (;;) {
-    const resource = findResource(await discover(client), item.id, apiVersion);
-    if (resource?.apiVersion === apiVersion) {
-      if (resource.namespaced === item.resource.namespaced) return { ...item, resource, api: "served" };
-      const next = resource.namespaced
-        ? "Set metadata.namespace, or run again."
-        : "Remove metadata.namespace, or run again.";
-      throw new Failure({
-        ...about,
-        message: `Its kind, new to this cluster, turns out to be ${resource.namespaced ? "namespaced" : "cluster-wide"}.`,
-        next,
-      });
-    }
-    if (Date.now() >= client.deadline)
-      throw new Failure({
-        ...about,
-        message: `The server still has no kind ${item.id.kind} in ${apiVersion}.`,
-        next: "Check the kind, and what should install it.",
-        timedOut: true,
-      });
-    client.emit({ type: "waiting", pending: [{ id: item.id, reason: "its kind is not served yet" }] });
-    await client.pause(1000);
-  }
+export function existenceOf({ id, resource, manifest }: Item): Awaited {
+  return { id, resource, source: manifest.source, written: false, until: () => READY };
+}
+
+async function untilGone(run: Run, item: Item, live: KubeObject): Promise<Problem[]> {
+  const problems = await waitUntilGone(run, [{ ...item, uid: uidOf(live) }]);
+  const next = "A claim stays while a Pod uses it. Scale down or delete what runs that Pod, then apply again.";
+  return problems.map((problem) => ({
+    ...problem,
+    source: item.manifest.source,
+    ...(isClaim(item.id) && problem.timedOut && { next }),
+  }));
 }

@@ -1,23 +1,30 @@
-import { ConnectionError } from "../kube/transport.ts";
 import { problemsOf } from "../kube/explain.ts";
-import { memoized } from "../model/collections.ts";
-import { Failure } from "../model/errors.ts";
-import { crdId } from "../model/kinds.ts";
+import { ConnectionError } from "../kube/transport.ts";
+import { rememberLiveSecrets } from "../merge/view.ts";
+import { Failure, type Problem } from "../model/errors.ts";
+import { crdId, resourcesDefinedBy } from "../model/kinds.ts";
 import { WAIT } from "../model/marks.ts";
 import { annotationOf, keyOf, nameOf, type KubeObject } from "../model/object.ts";
 import { liveIn, type Target } from "../model/observation.ts";
 import type { Step } from "../model/plan.ts";
+import { findResource } from "../model/resource.ts";
 import type { Readiness } from "../model/result.ts";
-import { sightOne } from "../observe/sight.ts";
+import { ifReadable } from "../observe/rollout/reader.ts";
+import { sight, sightOne } from "../observe/sight.ts";
 import { changeOfStep } from "../plan/changes.ts";
 import { entryOf } from "../plan/entries.ts";
 import { stampFor, withStamp } from "../plan/restart.ts";
 import { runDigestOf } from "../plan/self-removing.ts";
+import { isCustom } from "../readiness/custom.ts";
+import { hasPods } from "../readiness/revision.ts";
 import { readinessOf } from "../readiness/rules.ts";
-import { applyStep, type Applied } from "./apply-step.ts";
+import { job } from "../readiness/workloads.ts";
+import { applyStep, existenceOf, type Applied } from "./apply-step.ts";
 import { record, type Progress, type Run } from "./run.ts";
 import { schedule } from "./schedule.ts";
-import { waitFor, type Awaited } from "./wait.ts";
+import { servedAs, servedKinds } from "./served.ts";
+import { sharedWait } from "./shared-wait.ts";
+import type { Awaited } from "./wait.ts";
 
 const SCHEMA_LAG = 5000;
 
@@ -32,55 +39,91 @@ export interface Applying {
 }
 
 export async function applySteps(run: Run, steps: Step[], applying: Applying): Promise<void> {
-  const { client, stack } = run;
+  const { client } = run;
   const { progress, applied } = applying;
-  const total = steps.filter(({ action }) => action !== "unchanged").length;
-  const targets = new Map(steps.flatMap(({ item }) => item.dependsOn.map((target) => [keyOf(target.id), target])));
-  let done = 0;
-  let giveUp: (proceed: false) => void = () => undefined;
-  const failed = new Promise<false>((resolve) => (giveUp = resolve));
+  const pending = steps.filter(({ action }) => action !== "unchanged");
+  const failure = new AbortController();
+  let [writing, done] = [0, 0];
 
-  async function succeeds(work: () => Promise<void>): Promise<boolean> {
+  function report(problems: Problem[]): void {
+    progress.problems.push(...problems.filter((problem) => !progress.problems.includes(problem)));
+    // After a timeout the other waits end by themselves, and each says what it still awaited.
+    if (problems.some(({ timedOut }) => !timedOut)) failure.abort();
+  }
+  const becomesReady = sharedWait(run, {
+    abandoned: failure.signal,
+    isWriting: () => writing > 0,
+    othersStarting: (awaited) => othersStarting(run, applied, awaited),
+    report: (problems) => report(problems.map((problem) => withHeldBack(problem, pending))),
+  });
+  const withServedKind = servedKinds(client, failure.signal);
+
+  /** The step once all that it waits for has come, or nothing if that has failed. */
+  async function whenDue(step: Step, crd: Applied | undefined): Promise<Step | undefined> {
+    if (crd?.step.action !== "replace" && step.action === "unchanged") return step;
+    const needed = [
+      ...(crd ? awaitedOf(crd).map((awaited) => ({ ...awaited, until: established })) : []),
+      ...step.item.dependsOn.flatMap((target) => {
+        const ours = applied.get(keyOf(target.id));
+        return ours ? awaitedOf(ours) : [{ ...target, written: false }];
+      }),
+    ];
+    if (!(await Promise.all(needed.map(becomesReady))).every(Boolean)) return undefined;
+    if (crd?.object && crd.step.action === "replace") return afterReplacedCrd(step, crd.object);
+    if (!step.late) return step;
+    const item = step.item.api === "awaited" ? await withServedKind(step.item) : step.item;
+    return item && (!item.patch || (await becomesReady(existenceOf(item)))) ? { ...step, item } : undefined;
+  }
+
+  await schedule(steps, async (planned) => {
+    if (applied.has(planned.item.key)) return true;
+    const crd = applied.get(keyOf(crdId(planned.item.resource)));
     try {
-      await work();
+      const step = await whenDue(planned, crd);
+      if (!step) return false;
+      writing++;
+      const schemaSettlesAt = crd?.step.action === "update" ? Date.now() + SCHEMA_LAG : 0;
+      await applyOne(run, step, applying, schemaSettlesAt).finally(() => writing--);
+      if (step.action !== "unchanged")
+        client.emit({ type: "activity", text: "Applying", done: ++done, total: pending.length });
       return true;
     } catch (error) {
       // Without this, each of thousands of requests would meet the same dead server in turn.
       if (error instanceof ConnectionError) client.abort(error);
-      progress.problems.push(...problemsOf(error).filter((problem) => !progress.problems.includes(problem)));
-      giveUp(false);
+      report(problemsOf(error));
       return false;
     }
-  }
-
-  /** Ends early when the run has failed elsewhere. */
-  async function awaits(awaited: Awaited[]): Promise<boolean> {
-    const outcome = await Promise.race([
-      failed,
-      waitFor(client, stack, awaited).catch((error: unknown) => ({ problems: problemsOf(error) })),
-    ]);
-    return outcome && (outcome.problems.length === 0 || succeeds(() => Promise.reject(new Failure(outcome.problems))));
-  }
-  const isEstablished = memoized((crd: Applied) =>
-    awaits(awaitedOf(crd).map((awaited) => ({ ...awaited, until: established }))),
-  );
-  const isReady = memoized((key: string) => {
-    const [ours, target] = [applied.get(key), targets.get(key)];
-    return awaits(ours ? awaitedOf(ours) : target ? [{ ...target, written: false }] : []);
   });
+}
 
-  await schedule(steps, async (step) => {
-    const { key, resource, dependsOn } = step.item;
-    if (applied.has(key)) return true;
-    if (step.action === "unchanged") return succeeds(() => applyOne(run, step, applying));
-    const crd = applied.get(keyOf(crdId(resource)));
-    if (crd && !(await isEstablished(crd))) return false;
-    if (!(await Promise.all(dependsOn.map(({ id }) => isReady(keyOf(id))))).every(Boolean)) return false;
-    return succeeds(async () => {
-      await applyOne(run, step, applying, crd?.step.action === "update" ? Date.now() + SCHEMA_LAG : 0);
-      client.emit({ type: "activity", text: "Applying", done: ++done, total });
-    });
-  });
+/** Whether another object that this run wrote may yet make a Secret, or start a service, for the awaited ones' Pods. */
+async function othersStarting(
+  { client, stack }: Run,
+  applied: Map<string, Applied>,
+  awaited: Awaited[],
+): Promise<boolean> {
+  const keys = new Set(awaited.map(({ id }) => keyOf(id)));
+  const others = [...applied.values()]
+    .filter(({ step: { action, item } }) => action !== "unchanged" && !keys.has(item.key))
+    .map(({ step: { item } }) => ({ id: item.id, resource: item.resource, expected: true, optional: true }))
+    .filter(({ id }) => hasPods(id) || isCustom(id.group));
+  const sightings = (await ifReadable(sight(client, stack, others)))?.values() ?? [];
+  return [...sightings].map(liveIn).some((live) => live && readinessOf(live).state === "waiting");
+}
+
+function withHeldBack(problem: Problem, pending: Step[]): Problem {
+  const key = problem.object && keyOf(problem.object);
+  const [first, ...rest] = pending.filter(({ item }) => item.dependsOn.some(({ id }) => keyOf(id) === key));
+  if (!first) return problem;
+  const names = `${nameOf(first.item.id)}${rest.length > 0 ? ` and ${rest.length} more` : ""}`;
+  return { ...problem, details: [`Held back until it is ready: ${names}`, ...(problem.details ?? [])] };
+}
+
+/** The old CRD took its objects along, whatever the plan saw of them. */
+function afterReplacedCrd(step: Step, crd: KubeObject): Step {
+  const { item } = step;
+  const resource = findResource({ resources: resourcesDefinedBy(crd) }, item.id, item.resource.apiVersion);
+  return { ...step, item: resource ? servedAs(item, resource) : item, late: true };
 }
 
 export async function applyOne(run: Run, planned: Step, applying: Applying, schemaSettlesAt = 0): Promise<void> {
@@ -89,6 +132,8 @@ export async function applyOne(run: Run, planned: Step, applying: Applying, sche
   const { entries } = progress.inventory;
   const entry = entries.get(key);
   const step = planned.action === "unchanged" ? planned : await restamped(run, planned, applied);
+  // A Pod's log may still quote the values that this write overwrites.
+  if (step.live && step.action !== "unchanged") rememberLiveSecrets(step.live, step.item.manifest);
   const outcome = await applyStep(run, step, {
     entry,
     adopt: applying.adopt,
@@ -98,8 +143,11 @@ export async function applyOne(run: Run, planned: Step, applying: Applying, sche
   applied.set(key, outcome);
   if (!entry) return;
 
-  const ran = outcome.object ? runDigestOf(outcome.step.item) : entry.ran;
-  entries.set(key, { ...entryOf(outcome.step), ran });
+  const digest = outcome.object ? runDigestOf(outcome.step.item) : entry.ran;
+  // A Job that is seen to have failed has not run, whether or not anyone goes on to wait for it.
+  const hasFailed = digest !== undefined && outcome.object !== undefined && job(outcome.object).state === "failed";
+  const ran = hasFailed ? undefined : digest;
+  entries.set(key, { ...entryOf(outcome.step), ran, ...(hasFailed && { pending: true }) });
   record(
     run,
     progress,

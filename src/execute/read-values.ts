@@ -1,11 +1,11 @@
+import { isUtf8 } from "node:buffer";
+import { groupBy } from "../model/collections.ts";
 import { Failure } from "../model/errors.ts";
-import { decodeText } from "../model/input.ts";
-import { objectAt } from "../model/json.ts";
+import { entriesOf, objectAt, stringAt } from "../model/json.ts";
 import { isSecret } from "../model/kinds.ts";
-import { keyOf, nameOf, type KubeObject } from "../model/object.ts";
+import { keyOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import { liveIn, type Target } from "../model/observation.ts";
 import { resolveReference, type Directory } from "../model/reference.ts";
-import { groupBy } from "../model/collections.ts";
 import { findResource } from "../model/resource.ts";
 import { sight } from "../observe/sight.ts";
 import { compileJsonPath } from "../readiness/jsonpath.ts";
@@ -34,14 +34,26 @@ export function resolveReads(texts: string[], directory: Directory): Read[] {
     names.add(name);
     const target = resolveReference(object, directory);
     const select = compileJsonPath(path);
-    const valueIn = (live: KubeObject): string | undefined => {
-      const value = select(live);
-      const encoded =
-        value !== undefined && isSecret(target.id) && Object.values(objectAt(live, "data")).includes(value);
-      return encoded ? decodeText(Buffer.from(value, "base64"), `${nameOf(target.id)} ${path}`) : value;
-    };
+    const valueIn = isSecret(target.id) ? decoding(select, target.id, path) : select;
     return { ...target, name, path, valueIn };
   });
+}
+
+function decoding(select: Read["valueIn"], object: ObjectId, path: string): Read["valueIn"] {
+  return (secret) => {
+    const values = entriesOf(objectAt(secret, "data")).map(
+      ([key, value]) => [key, Buffer.from(stringAt(value) ?? "", "base64")] as const,
+    );
+    const selectIn = (some: typeof values): string | undefined =>
+      select({ ...secret, data: Object.fromEntries(some.map(([key, bytes]) => [key, bytes.toString()])) });
+    const text = selectIn(values.filter(([, bytes]) => isUtf8(bytes)));
+    if (text === selectIn(values)) return text;
+    throw new Failure({
+      object,
+      message: `What ${path} holds is not UTF-8 text.`,
+      next: "Read only keys that hold text.",
+    });
+  };
 }
 
 /** The values as they are now. Those that are not there yet are left out. */

@@ -20,60 +20,78 @@ export interface Waited {
   problems: Problem[];
 }
 
-const CONTROLLER_GRACE = 3000;
+/** For a wait that covers only some of a run's objects, while others are still to be written. */
+export interface Part {
+  /** The run has failed elsewhere. */
+  abandoned: AbortSignal;
+  /** Whether something outside this wait may still bring what a Pod lacks. */
+  othersStarting: () => Promise<boolean>;
+  onReady(key: string): void;
+}
+
 const TICK = 100;
+// Even with no time left, an object is looked at before it is said not to be ready.
+const FIRST_LOOK = 2000;
 const LONGEST_CLAIM_PAUSE = 5000;
 
-/**
- * Waits until all are ready, one has failed or the client's deadline has passed.
- * `runHasWritten` says that the run may have mended Pods that are still backing off; pass it with a partial list.
- */
-export async function waitFor(
-  client: Client,
-  stack: Stack,
-  awaited: Awaited[],
-  runHasWritten: boolean = awaited.some(({ written }) => written),
-): Promise<Waited> {
+/** Waits until all are ready, one has failed or the client's deadline has passed. */
+export async function waitFor(client: Client, stack: Stack, awaited: Awaited[], part?: Part): Promise<Waited> {
   client.signal.throwIfAborted();
-  const groups = groupBy(awaited, ({ id }) => keyOf(id));
-  const trackers = [...groups.values()].map((group) => new Tracker(group, runHasWritten));
+  const hasWritten = part !== undefined || awaited.some(({ written }) => written);
+  const trackers = [...groupBy(awaited, ({ id }) => keyOf(id)).values()].map((group) => new Tracker(group, hasWritten));
   const inState = (state: string): Tracker[] => trackers.filter(({ readiness }) => readiness.state === state);
-  if (inState("failed").length === 0 && inState("waiting").length > 0)
-    await supervise(client, stack, inState("waiting"), runHasWritten);
+  if (inState("failed").length === 0 && !part?.abandoned.aborted) {
+    for (const { id } of inState("ready")) part?.onReady(keyOf(id));
+    if (inState("waiting").length > 0) await supervise(client, stack, inState("waiting"), hasWritten, part);
+  }
 
   const ready = new Map<string, KubeObject>();
   for (const { id, latest } of inState("ready")) if (latest) ready.set(keyOf(id), latest);
-  const unready = inState(inState("failed").length > 0 ? "failed" : "waiting");
+  const unready = inState(inState("failed").length > 0 || part?.abandoned.aborted ? "failed" : "waiting");
   return { ready, problems: unready.length === 0 ? [] : await problemsFor(client, unready) };
 }
 
-async function supervise(client: Client, stack: Stack, trackers: Tracker[], runHasWritten: boolean): Promise<void> {
+async function supervise(
+  client: Client,
+  stack: Stack,
+  trackers: Tracker[],
+  hasWritten: boolean,
+  part: Part | undefined,
+): Promise<void> {
   const reader = openReader(client);
   const progress = showProgress(client, trackers);
-  const stopExpecting = (): void => trackers.forEach((tracker) => tracker.stopExpectingController());
+  let isOverdue = false;
   const outcome = new Promise<void>((resolve) => {
     let pending = trackers.length;
     for (const tracker of trackers) {
       tracker.onSettled = () => {
         const isReady = tracker.readiness.state === "ready";
-        if (isReady && tracker.followsRules) client.emit({ type: "ready", id: tracker.id });
+        if (isReady && tracker.followsRules && !isOverdue) client.emit({ type: "ready", id: tracker.id });
+        if (isReady) part?.onReady(keyOf(tracker.id));
         if (!isReady || --pending === 0) resolve();
       };
     }
   });
   const keepTime = async (): Promise<void> => {
+    const started = Date.now();
     // The deadline is read anew each time, because a prompt moves it.
+    const hasTime = (): boolean =>
+      Date.now() < client.deadline || (Date.now() < started + FIRST_LOOK && trackers.some(({ isUnseen }) => isUnseen));
     do {
       await reader.pause(TICK);
+      if (part?.abandoned.aborted) return;
+      // A custom resource's controller may be among the workloads. In a part, they could be waiting for it in turn.
+      const mayBeStarting = !part && trackers.some(({ id, isSettled }) => id.group === "apps" && !isSettled);
+      if (!mayBeStarting) for (const tracker of trackers) tracker.passTime(Date.now());
       progress.update();
-    } while (Date.now() < client.deadline);
-    stopExpecting();
+    } while (hasTime());
+    isOverdue = true;
+    for (const tracker of trackers) tracker.stopExpectingController();
   };
   const observers = [
     follow(reader, stack, trackers),
-    inspectPods(client, reader, trackers, runHasWritten),
+    inspectPods(client, reader, trackers, { hasWritten, othersStarting: part?.othersStarting }),
     inspectClaims(client, reader, trackers),
-    reader.pause(CONTROLLER_GRACE).then(stopExpecting),
   ];
   try {
     await Promise.race([outcome, keepTime(), Promise.all(observers)]);

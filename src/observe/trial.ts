@@ -7,9 +7,9 @@ import { readRecord } from "../merge/record.ts";
 import { rememberLiveSecrets } from "../merge/view.ts";
 import { mergePatch } from "../merge/wire-patch.ts";
 import type { Problem } from "../model/errors.ts";
-import { at, listAt, stringsAt } from "../model/json.ts";
+import { at, isObject, listAt, objectAt, stringsAt, type Json } from "../model/json.ts";
 import { isSecret } from "../model/kinds.ts";
-import type { KubeObject } from "../model/object.ts";
+import { groupKind, type KubeObject } from "../model/object.ts";
 import type { Trial } from "../model/observation.ts";
 import type { Step } from "../model/plan.ts";
 import type { Stack } from "../model/stack.ts";
@@ -29,11 +29,7 @@ export async function dryRun(client: Client, stack: Stack, step: Step, wanted: K
     if (!(error instanceof ApiError)) throw error;
     const refusal = refusalOf(error, step);
     if (refusal.verdict !== "immutable" || !live || step.shared) return refusal;
-    const replacement = await createObject(client, item.resource, objectToCreate(item.manifest, stack), options).then(
-      () => undefined,
-      (error: unknown) => whyNotReplaceable(error, step, live),
-    );
-    return { ...refusal, replacement };
+    return { ...refusal, replacement: await whyNotReplaceable(client, stack, step, live, options.retryUntil) };
   }
 }
 
@@ -55,18 +51,39 @@ function explainFor(error: ApiError, { item, live }: Step): Problem {
   return explain(error, { object: item.id, source: item.manifest.source, secretive });
 }
 
-/** The name is taken, and so are the old Service's own address and node ports. Any other objection stands. */
-function whyNotReplaceable(error: unknown, step: Step, live: KubeObject): Problem | undefined {
-  if (!(error instanceof ApiError)) throw error;
-  if (error.reason === "AlreadyExists") return undefined;
-  const held = [
-    ...stringsAt(live, "spec", "clusterIPs"),
+/** What the server has against a new object in the place of `live`. It says that the name is taken only if that is all. */
+export async function whyNotReplaceable(
+  client: Client,
+  stack: Stack,
+  step: Step,
+  live: KubeObject,
+  retryUntil?: number,
+): Promise<Problem | undefined> {
+  const { id, resource, manifest } = step.item;
+  const object = objectToCreate(manifest, stack);
+  const candidate = groupKind(id) === "Service" ? withoutHeldAddresses(object, live) : object;
+  try {
+    await createObject(client, resource, candidate, { dryRun: true, about: id, retryUntil });
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    return error.reason === "AlreadyExists" ? undefined : explainFor(error, step);
+  }
+}
+
+/** The server would object that the old Service holds these, and would then not go on to check the rest. */
+function withoutHeldAddresses(service: KubeObject, live: KubeObject): KubeObject {
+  const held = new Set<Json | undefined>([
+    ...stringsAt(live, "spec", "clusterIPs").filter((address) => address !== "None"),
     ...listAt(live, "spec", "ports").map((port) => at(port, "nodePort")),
-  ];
-  const isOwn = (message: string): boolean =>
-    message.includes("already allocated") &&
-    message.split(/[^\d.]+/).some((word) => held.includes(word) || held.includes(Number(word)));
-  return error.causes.length > 0 && error.causes.every(({ message }) => isOwn(message))
-    ? undefined
-    : explainFor(error, step);
+    at(live, "spec", "healthCheckNodePort"),
+  ]);
+  const free = (value: Json | undefined): Json | undefined => (held.has(value) ? undefined : value);
+  const spec = objectAt(service, "spec");
+  const holdsAddress = [spec.clusterIP, ...listAt(spec, "clusterIPs")].some((address) => free(address) !== address);
+  const ports = listAt(spec, "ports").map((port) =>
+    isObject(port) ? { ...port, nodePort: free(port.nodePort) } : port,
+  );
+  const addresses = holdsAddress && { clusterIP: undefined, clusterIPs: undefined };
+  return { ...service, spec: { ...spec, ...addresses, ports, healthCheckNodePort: free(spec.healthCheckNodePort) } };
 }

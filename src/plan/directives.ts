@@ -7,6 +7,8 @@ import type { Target } from "../model/observation.ts";
 import type { Item } from "../model/plan.ts";
 import { resolveReference, type Directory } from "../model/reference.ts";
 import { nearest } from "../model/suggest.ts";
+import { isCustom } from "../readiness/custom.ts";
+import { hasPods } from "../readiness/revision.ts";
 import { checkWaitRule } from "../readiness/wait-rule.ts";
 
 const CHOICES = new Map([
@@ -71,7 +73,10 @@ export function withReferences(item: Item, directory: Directory): Item {
   const restartOn = listIn(object, RESTART_ON).map((text) => resolve(RESTART_ON, text));
   const stray = restartOn.find(({ id }) => !isSecret(id) && !sameKind(id, CONFIG_MAPS));
   if (stray) throw refuse(`${RESTART_ON} names ${nameOf(stray.id)}.`, "Name only ConfigMaps and Secrets there.");
-  if (restartOn.length > 0 && !item.patch && !isObject(at(object, "spec", "template"))) {
+  // A patch need not repeat the template.
+  const rolls =
+    (hasPods(item.id) || isCustom(item.id.group)) && (item.patch || isObject(at(object, "spec", "template")));
+  if (restartOn.length > 0 && !rolls) {
     throw refuse(
       `It has no spec.template for ${RESTART_ON} to roll.`,
       "Put the annotation on a workload, such as a Deployment.",

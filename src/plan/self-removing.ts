@@ -1,4 +1,5 @@
-import { digestOf, slowDigestOf } from "../model/digest.ts";
+import { memoized } from "../model/collections.ts";
+import { slowDigestOf } from "../model/digest.ts";
 import { numberAt } from "../model/json.ts";
 import { groupKind } from "../model/object.ts";
 import type { Item } from "../model/plan.ts";
@@ -11,9 +12,12 @@ export function removesItself({ id, manifest, patch }: Item): boolean {
   );
 }
 
-/** All that is left to compare the manifest with, once a Job has removed itself. */
+const slowDigest = memoized((item: Item) => slowDigestOf(item.manifest.object, item.key));
+
+/**
+ * All that is left to compare the manifest with, once a Job has removed itself. It is made the same way whether or not
+ * a value is sensitive, so that passing the value in another way does not run the Job again.
+ */
 export function runDigestOf(item: Item): string | undefined {
-  if (!removesItself(item)) return undefined;
-  const { object, sensitive } = item.manifest;
-  return sensitive.length > 0 ? slowDigestOf(object, item.key) : digestOf(object).slice(0, 32);
+  return removesItself(item) ? slowDigest(item) : undefined;
 }

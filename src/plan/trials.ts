@@ -17,6 +17,15 @@ const MUTABLE = new Map([
   ["Service", ["spec.ports", "spec.selector"]],
 ]);
 
+// The server blames these kinds' whole spec for a change to any field of it but these.
+const MUTABLE_IN_SPEC = new Map([
+  [
+    "StatefulSet.apps",
+    /^(replicas|ordinals|template|updateStrategy|revisionHistoryLimit|minReadySeconds|persistentVolumeClaimRetentionPolicy)$/,
+  ],
+  ["PersistentVolumeClaim", /^(resources|volumeAttributesClassName)$/],
+]);
+
 /** `apply` skips the dry run where it could show neither a false change nor an immutable field. */
 export function needsTrial({ item, live, wanted }: Step): boolean {
   if (!live || !wanted) return false;
@@ -46,7 +55,9 @@ export function afterTrial(step: Step, trial: Trial, { replace, schemaChanges, p
     case "accepted":
       return live && equal(comparable(live), comparable(trial.object)) ? unchanged : { ...step, preview: trial.object };
     case "immutable":
-      return replacing(step, trial, replace);
+      return schemaChanges && !mayReplace(step, replace)
+        ? { ...step, unverified: "its CRD changes in this run" }
+        : replacing(step, trial, replace);
     case "invalid":
       return schemaChanges
         ? { ...step, unverified: "its CRD changes in this run" }
@@ -71,8 +82,7 @@ function replacing(
   { fields, problem, replacement }: Trial & { verdict: "immutable" },
   named: boolean,
 ): Step {
-  const { item, live } = step;
-  const annotated = annotationOf(item.manifest.object, REPLACE) === "true" && !holdsData(item.id);
+  const { live } = step;
   const keepMark = live && keepMarkOf(live);
   const refusal = immutableProblem(step, fields, problem);
   if (step.shared) return { ...step, problem: refusal };
@@ -85,29 +95,49 @@ function replacing(
         next: `It is marked ${keepMark}, so it is never replaced. Undo the change, or first apply it without that mark.`,
       },
     };
-  if (!named && !annotated) return { ...step, problem: refusal };
-  if (replacement)
-    return {
-      ...step,
-      problem: {
-        ...replacement,
-        message: `It is not replaced, because the new object would be refused. ${replacement.message}`,
-      },
-    };
-  return { ...step, action: "replace", note: `${fields.join(", ")} cannot be changed in place` };
+  if (!mayReplace(step, named)) return { ...step, problem: refusal };
+  if (replacement) return { ...step, problem: notReplaced(replacement) };
+  return { ...step, action: "replace", note: cannotChange(step, fields) };
 }
 
-export function immutableProblem({ item, shared }: Step, fields: string[], problem: Problem): Problem {
-  const message = `${fields.join(", ")} cannot be changed in place.`;
-  if (shared)
+function mayReplace(step: Step, named: boolean): boolean {
+  return named || (isAnnotated(step) && !losesData(step));
+}
+
+function isAnnotated({ item }: Step): boolean {
+  return annotationOf(item.manifest.object, REPLACE) === "true";
+}
+
+function losesData({ item, live }: Step): boolean {
+  // Such a StatefulSet takes its claims along.
+  return holdsData(item.id) || at(live, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") === "Delete";
+}
+
+export function notReplaced(objection: Problem): Problem {
+  return { ...objection, message: `It is not replaced, because the new object would be refused. ${objection.message}` };
+}
+
+export function immutableProblem(step: Step, fields: string[], problem: Problem): Problem {
+  const message = `${cannotChange(step, fields)}.`;
+  if (step.shared)
     return { ...problem, message, next: "Undo the change: an object that is only patched is never replaced." };
-  const loss = holdsData(item.id) ? " What it holds is lost." : "";
+  const loss = ` The data that it holds is then lost${isAnnotated(step) ? `, so ${REPLACE} is not enough` : ""}.`;
   return {
     ...problem,
     message,
-    next: `Undo the change, or pass --replace to delete it and create it again.${loss}`,
-    remedy: { flags: ["--replace", nameOf(item.id)] },
+    next: `Undo the change, or pass --replace to delete it and create it again.${losesData(step) ? loss : ""}`,
+    remedy: { flags: ["--replace", nameOf(step.item.id)] },
   };
+}
+
+function cannotChange({ item, live, wanted }: Step, blamed: string[]): string {
+  const mutable = MUTABLE_IN_SPEC.get(groupKind(item.id));
+  const [before, after] = [objectAt(live, "spec"), objectAt(wanted, "spec")];
+  const changed = Object.keys({ ...before, ...after })
+    .filter((key) => mutable && !mutable.test(key) && !onlyNormalised(own(before, key), own(after, key), false))
+    .map((key) => `spec.${key}`);
+  const fields = blamed.flatMap((field) => (field === "spec" && changed.length > 0 ? changed : field));
+  return `${[...new Set(fields)].join(", ")} cannot be changed in place`;
 }
 
 function sameRecord(live: KubeObject, wanted: KubeObject): boolean {

@@ -82,8 +82,8 @@ async function eventLines(reader: Reader, objects: KubeObject[]): Promise<string
     if (event.type !== "Warning" && kind !== "PersistentVolumeClaim" && kind !== "Service") continue;
     const times = numberAt(event, "count") ?? numberAt(event, "series", "count") ?? 1;
     // Each Pod, and each attempt to make one, repeats the same complaint under another name.
-    const complaint = `${kind} ${causeOf(event)}`.replace(/-[a-z0-9]{5}\b/g, "");
-    lines.set(complaint, `  ${kind} ${causeOf(event)}${times > 1 ? ` (${times} times)` : ""}`);
+    const text = `${kind} ${causeOf(event).replace("(combined from similar events): ", "")}`;
+    lines.set(text.replace(/-[a-z0-9]{5}\b/g, ""), `  ${text}${times > 1 ? ` (${times} times)` : ""}`);
   }
   return lines.size === 0 ? [] : ["Events:", ...[...lines.values()].slice(-MOST_EVENTS)];
 }

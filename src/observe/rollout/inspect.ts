@@ -29,7 +29,7 @@ export async function inspectPods(
   client: Client,
   reader: Reader,
   trackers: Tracker[],
-  hasWritten: boolean,
+  run: { hasWritten: boolean; othersStarting?: () => Promise<boolean> },
 ): Promise<void> {
   // In the server's time, which is known only to the second.
   const runStart = client.serverTime() - performance.now() - 1000;
@@ -49,14 +49,14 @@ export async function inspectPods(
     }
 
     const troubled = new Set(sightings.filter(({ isConfirmed }) => isConfirmed).map(({ tracker }) => tracker));
-    const othersStarting = pending.some(
-      (tracker) => !tracker.isSettled && !troubled.has(tracker) && (hasPods(tracker.id) || isCustom(tracker.id.group)),
-    );
+    const othersStarting =
+      pending.some((one) => !troubled.has(one) && isStarting(one)) ||
+      (troubled.size > 0 && (await run.othersStarting?.()) === true);
     const gravest = new Map<Tracker, Suspicion>();
     for (const sighting of sightings) {
       const { tracker, pod, trouble, isConfirmed } = sighting;
       const isNew = tracker.written && Date.parse(stringAt(pod.metadata, "creationTimestamp") ?? "") >= runStart;
-      const mayBeMended = hasWritten && !isNew;
+      const mayBeMended = run.hasWritten && !isNew;
       const key = keyFor(sighting);
       const suspicion = weigh(suspicions.get(key), trouble, { now: Date.now(), mayBeMended, othersStarting });
       suspicions.set(key, suspicion);
@@ -68,6 +68,10 @@ export async function inspectPods(
       tracker.suspect(suspicion && { ...describeTrouble(suspicion.trouble), verdict: suspicion.verdict });
     }
   }
+}
+
+function isStarting({ id, isSettled, isUnanswered }: Tracker): boolean {
+  return !isSettled && (hasPods(id) || (isCustom(id.group) && !isUnanswered));
 }
 
 function keyFor({ pod, trouble }: Sighting): string {

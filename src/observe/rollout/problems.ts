@@ -11,7 +11,7 @@ import type { Tracker } from "./tracker.ts";
 
 const MOST_NAMED = 20;
 const MOST_DIAGNOSED = 5;
-const DIAGNOSIS_TIME = 4000;
+const DIAGNOSIS_TIME = 20_000;
 const LONGER = "Run again to keep waiting, or allow more time with --timeout.";
 
 /** One problem for each object that failed or is still pending, the first few with a diagnosis. */
@@ -63,10 +63,13 @@ function timeoutOf({ readiness, suspicion }: Tracker): Problem {
 }
 
 async function diagnoseAll(client: Client, trackers: Tracker[]): Promise<string[][]> {
+  client.emit({ type: "activity", text: "Finding out why" });
   const reader = openReader(client);
+  const unfinished = new Set(trackers.keys());
   const diagnoses = trackers.map((): string[] => []);
   const work = trackers.map(async ({ latest }, i) => {
     if (latest) for await (const lines of diagnose(reader, latest)) diagnoses[i]?.push(...lines);
+    unfinished.delete(i);
   });
   try {
     await Promise.race([Promise.all(work), reader.pause(DIAGNOSIS_TIME)]);
@@ -74,5 +77,7 @@ async function diagnoseAll(client: Client, trackers: Tracker[]): Promise<string[
     reader.stop();
   }
   client.signal.throwIfAborted();
-  return diagnoses;
+  return diagnoses.map((lines, i) =>
+    unfinished.has(i) ? [...lines, "The server is too slow to find out more."] : lines,
+  );
 }

@@ -19,7 +19,7 @@ export function showProgress(client: Client, trackers: Tracker[]): Progress {
   const show = (): void => {
     board.shownAt = Date.now();
     const pending = [...board.trackers]
-      .filter(({ isSettled }) => !isSettled)
+      .filter(({ isSettled, isUnseen, fault }) => !isSettled && (!isUnseen || fault !== undefined))
       .map(({ id, readiness, suspicion }) => ({ id, reason: (suspicion ?? readiness).reason }));
     client.emit({ type: "waiting", pending });
   };

@@ -28,6 +28,9 @@ export interface Awaited {
   until?: (object: KubeObject) => Readiness;
 }
 
+const CONTROLLER_GRACE = 3000;
+const UNREAD = waiting("it could not be read yet");
+
 /** What is known about one awaited object. It stops changing once it is ready or has failed. */
 export class Tracker {
   readonly id: ObjectId;
@@ -37,14 +40,17 @@ export class Tracker {
   readonly followsRules: boolean;
   readonly written: boolean;
   latest?: KubeObject;
-  readiness: Readiness & Finding = waiting("it does not exist yet");
+  readiness: Readiness & Finding = UNREAD;
   /** The gravest trouble among its Pods. */
   suspicion?: Finding & Pick<Suspicion, "verdict">;
   /** Why the last look at it failed. */
   fault?: string;
   onSettled?: () => void;
+  /** As this run left it, or found it among its own. */
+  private readonly known?: KubeObject;
   private first?: KubeObject;
   private expectsController: boolean;
+  private silentSince?: number;
 
   constructor(
     private readonly awaited: [Awaited, ...Awaited[]],
@@ -55,12 +61,21 @@ export class Tracker {
     this.followsRules = awaited.some(({ until }) => until === undefined);
     this.written = awaited.some(({ written }) => written);
     this.expectsController = awaited.some(mayGetStatus);
-    const known = awaited.find((one) => one.known)?.known;
-    if (known) this.saw(known);
+    this.known = awaited.find(({ known }) => known)?.known;
+    if (this.known) this.saw(this.known);
   }
 
   get isSettled(): boolean {
     return this.readiness.state !== "waiting";
+  }
+
+  get isUnseen(): boolean {
+    return this.readiness === UNREAD;
+  }
+
+  /** It is a custom resource of which no controller has said anything. */
+  get isUnanswered(): boolean {
+    return this.expectsController && this.readiness === UNSEEN;
   }
 
   /** How it failed, or what counts as its failure once time has run out. */
@@ -78,13 +93,13 @@ export class Tracker {
     this.fault = undefined;
     const verdict = this.judge(object);
     if (verdict.state === "waiting" || isTerminating(object)) this.conclude(verdict);
-    else if (this.expectsController && !hasAnswered(object, this.first)) this.conclude(UNSEEN);
+    else if (this.expectsController && !hasAnswered(object, this.known)) this.conclude(UNSEEN);
     else this.conclude(verdict.state === "failed" && this.isOldFailure(object) ? waiting(verdict.reason) : verdict);
   }
 
   missed(): void {
     this.fault = undefined;
-    if (this.latest) this.conclude({ state: "failed", ...vanished(this.latest) });
+    this.conclude(this.latest ? { state: "failed", ...vanished(this.latest) } : waiting("it does not exist yet"));
   }
 
   interrupted(error: ApiError | ConnectionError): void {
@@ -93,7 +108,7 @@ export class Tracker {
 
   refused(error: ApiError): void {
     const { message } = explain(error);
-    const next = `Use credentials that may read it, or set ${WAIT}: none on it.`;
+    const next = `Use credentials that may read it${this.known ? `, or set ${WAIT}: none on it` : ""}.`;
     this.conclude({ state: "failed", reason: `its state cannot be read. ${message}`, next });
   }
 
@@ -101,6 +116,13 @@ export class Tracker {
     if (this.isSettled) return;
     this.suspicion = suspicion;
     if (suspicion?.verdict === "certain") this.conclude({ ...suspicion, state: "failed" });
+  }
+
+  /** Counts the time in which a controller could have answered. */
+  passTime(now: number): void {
+    if (!this.expectsController || !this.latest) return;
+    this.silentSince ??= now;
+    if (now - this.silentSince >= CONTROLLER_GRACE) this.stopExpectingController();
   }
 
   /** No controller has shown up, so the object is taken as it is. */
@@ -139,7 +161,8 @@ export class Tracker {
 
 function mayGetStatus({ id, resource, known, written, wait, until }: Awaited): boolean {
   const isExempt = until !== undefined || isNoWait(wait ?? annotationOf(known ?? {}, WAIT));
-  return written && resource.hasStatus && isCustom(id.group) && !isExempt;
+  // Someone else's object may be as new as one that this run wrote.
+  return (written || !known) && resource.hasStatus && isCustom(id.group) && !isExempt;
 }
 
 function vanished(last: KubeObject): Finding {

@@ -1,0 +1,51 @@
+import type { Client } from "../kube/client.ts";
+import { discover } from "../kube/discovery.ts";
+import { Failure } from "../model/errors.ts";
+import type { Item } from "../model/plan.ts";
+import { findResource, type Catalog, type Resource } from "../model/resource.ts";
+
+/** Waits for kinds that something else in the run installs. It gives nothing once the run is abandoned. */
+export function servedKinds(client: Client, abandoned: AbortSignal): (item: Item) => Promise<Item | undefined> {
+  let asking: Promise<Catalog> | undefined;
+  let asked = 0;
+  // However many objects wait, the server is asked once a second.
+  const nextCatalog = (): Promise<Catalog> =>
+    (asking ??= client
+      .pause(Math.max(asked + 1000 - Date.now(), 0))
+      .then(() => discover(client))
+      .finally(() => {
+        asking = undefined;
+        asked = Date.now();
+      }));
+  let catalog: Catalog = { resources: [], staleGroups: [] };
+
+  return async (item) => {
+    const { apiVersion } = item.resource;
+    for (let looked = false; !abandoned.aborted; looked = true) {
+      const resource = findResource(catalog, item.id, apiVersion);
+      if (resource?.apiVersion === apiVersion) return servedAs(item, resource);
+      if (looked && Date.now() >= client.deadline)
+        throw new Failure({
+          object: item.id,
+          source: item.manifest.source,
+          message: `The server still has no kind ${item.id.kind} in ${apiVersion}.`,
+          next: "Check the kind, and what should install it.",
+          timedOut: true,
+        });
+      if (looked) client.emit({ type: "waiting", pending: [{ id: item.id, reason: "its kind is not served yet" }] });
+      catalog = await nextCatalog();
+    }
+    return undefined;
+  };
+}
+
+/** An object's identity, which the inventory holds already, depends on the scope of its kind. */
+export function servedAs(item: Item, resource: Resource): Item {
+  if (resource.namespaced === item.resource.namespaced) return { ...item, resource, api: "served" };
+  throw new Failure({
+    object: item.id,
+    source: item.manifest.source,
+    message: `It is not created, because its kind turns out to be ${resource.namespaced ? "namespaced" : "cluster-wide"}.`,
+    next: "Apply again, now that the server knows the kind.",
+  });
+}
