@@ -49,11 +49,7 @@ export async function chooseAccess(
 function checkFlags(flags: ClusterFlags, named: boolean, hasTerraform: boolean): void {
   // An unset shell variable must not send the run to whichever cluster is current, or with the stored identity.
   const empty = [...NAMING_FLAGS, ...(["cluster", "token"] as const)].find((flag) => flags[flag]?.trim() === "");
-  if (empty) {
-    const variable = `TFK8S_${empty.toUpperCase()}`;
-    const setting = process.env[variable] === flags[empty] ? variable : `--${empty}`;
-    throw new Failure({ message: `${setting} is empty.`, next: "Give it a value, or leave it out." });
-  }
+  if (empty) throw new Failure({ message: `--${empty} is empty.`, next: "Give it a value, or leave it out." });
   if (flags.cluster !== undefined && (named || !hasTerraform)) {
     throw new Failure({
       message: `--cluster picks a cluster from Terraform's state, but ${named ? "another flag names the cluster" : "no state was given"}.`,

@@ -2,7 +2,7 @@ import { createReadStream, existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { Failure, messageOf } from "../model/errors.ts";
 import { MEBIBYTE, readStream } from "../model/input.ts";
-import { parseJson, type Json } from "../model/json.ts";
+import { at, parseJson, type Json } from "../model/json.ts";
 
 export const STATE_LIMIT = 256 * MEBIBYTE;
 
@@ -37,6 +37,13 @@ export function refuseIfLocked(file: string): void {
   });
 }
 
+/** Exact parsing is ten times slower, and many states hold 64-bit IDs in resources, where nothing reads them. */
+function parseWithExactOutputs(text: string): Json {
+  const rounded = JSON.parse(text) as Json;
+  const outputs = at(rounded, "version") === 4 ? at(rounded, "outputs") : rounded;
+  return /[:,[]-?(\d{16}|[\d.]+e\+)/.test(JSON.stringify(outputs ?? null)) ? parseJson(text) : rounded;
+}
+
 /** No message quotes the text, which holds secrets. */
 export function parseDocument(text: string, file: string): Json {
   const refuse = (message: string, next: string, line?: number): never => {
@@ -49,7 +56,7 @@ export function parseDocument(text: string, file: string): Json {
     );
   }
   try {
-    return parseJson(text);
+    return parseWithExactOutputs(text);
   } catch (error) {
     if (text.startsWith("[command]")) {
       refuse(

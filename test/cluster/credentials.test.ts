@@ -1,9 +1,11 @@
 import { existsSync } from "node:fs";
+import { createServer } from "node:https";
+import { connect } from "node:net";
 import { join } from "node:path";
 import { dump } from "js-yaml";
 import { describe, expect, test } from "vitest";
-import { cluster, configMap, sandbox, startRelay, type Sandbox } from "../support/index.ts";
-import { freePorts } from "../support/loopback.ts";
+import { cluster, configMap, onCleanup, sandbox, startRelay, type Sandbox } from "../support/index.ts";
+import { freePorts, listen } from "../support/loopback.ts";
 import { fakePlugin } from "../unit/credentials/plugin.ts";
 import { fixture, kubeconfig, resource, state } from "../unit/terraform/support.ts";
 
@@ -88,6 +90,26 @@ describe.concurrent("a run", () => {
     const { stderr } = await apply(box, ["--server", cluster.url, ...flags], { KUBECONFIG: undefined });
     expect(stderr).toContain("Credentials: --server with --client-certificate");
     expect(await box.api.exists("cm/app")).toBe(true);
+  });
+
+  test("goes through a proxy that itself speaks TLS", async () => {
+    let tunnels = 0;
+    const proxy = createServer({ cert: cluster.serverCert, key: cluster.serverKey }).on("connect", (_, client) => {
+      tunnels++;
+      const server = connect(cluster.port, "127.0.0.1").on("error", () => client.destroy());
+      client.on("error", () => server.destroy()).write("HTTP/1.1 200 OK\r\n\r\n");
+      client.pipe(server).pipe(client);
+    });
+    const { port, stop } = await listen(proxy);
+    onCleanup(stop);
+    const config = kubeconfig(cluster);
+    config.clusters[0].cluster["proxy-url"] = `https://127.0.0.1:${port}`;
+    const box = await project({ config });
+    const result = await apply(box, ["--kubeconfig", "config"], {
+      NODE_EXTRA_CA_CERTS: join(cluster.folder, "ca.crt"),
+    });
+    expect(result, result.stderr).toMatchObject({ code: 0 });
+    expect(tunnels).toBeGreaterThan(0);
   });
 
   test("outlasts a token that expires between two of its writes", async () => {

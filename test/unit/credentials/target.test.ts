@@ -35,8 +35,6 @@ describe("beside a state", () => {
     const data = await read(fixture("v4-eks"));
     for (const flag of ["context", "kubeconfig", "server", "cluster", "token"])
       expect(await refusal(chooseAccess({ [flag]: "" }, data))).toContain(`--${flag} is empty.`);
-    vi.stubEnv("TFK8S_TOKEN", "");
-    expect(await refusal(chooseAccess({ token: "" }, data))).toContain("TFK8S_TOKEN is empty.");
   });
 
   test("--cluster is refused where it would pick nothing", async () => {

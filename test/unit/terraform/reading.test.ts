@@ -20,8 +20,11 @@ describe("formats", () => {
   });
 
   test("a large integer stays exact", async () => {
-    const data = await read('{"id": {"value": 9007199254740993, "sensitive": false}}');
-    expect(data.outputs.get("id")?.value).toBe(9007199254740993n);
+    for (const value of [9007199254740993n, -(10n ** 30n) - 1n]) {
+      const printed = `{"id": {"value": ${value}, "sensitive": false}}`;
+      for (const content of [printed, `{"version": 4, "outputs": ${printed}}`])
+        expect((await read(content)).outputs.get("id")?.value).toBe(value);
+    }
   });
 
   test("a version 3 state gives only the root's outputs", async () => {
