@@ -1,5 +1,6 @@
 import type { Client } from "../kube/client.ts";
 import type { Entry } from "../model/inventory.ts";
+import { stringAt } from "../model/json.ts";
 import { crdId, CRDS } from "../model/kinds.ts";
 import { groupKind, keyOf } from "../model/object.ts";
 import type { Sighting, Sightings } from "../model/observation.ts";
@@ -18,7 +19,8 @@ export async function sightEntries(
   const sought = new Map<string, Sought>();
   const unserved: Entry[] = [];
   for (const entry of entries) {
-    const resource = findResource(catalog, entry.id, entry.apiVersion);
+    const served = findResource(catalog, entry.id, entry.apiVersion);
+    const resource = served?.namespaced === (entry.id.namespace !== "") ? served : undefined;
     const target = resource
       ? { id: entry.id, resource, expected: !entry.patch }
       : { id: definitionOf(entry), resource: CRDS };
@@ -40,6 +42,9 @@ function definitionOf({ id, plural }: Entry): Entry["id"] {
 function withoutApi({ id }: Entry, catalog: Catalog, crd: Sighting | undefined): Sighting {
   const stale = catalog.staleGroups.includes(id.group);
   if (!stale && crd?.state === "absent") return crd;
+  // A CRD's scope cannot change, so one with the other scope has been deleted and made again.
+  const otherScope = id.namespace === "" ? "Namespaced" : "Cluster";
+  if (crd?.state === "present" && stringAt(crd.object, "spec", "scope") === otherScope) return { state: "absent" };
   const problem = {
     object: id,
     message: stale
