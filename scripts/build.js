@@ -2,8 +2,9 @@
 import { build } from "esbuild";
 import writeFileAtomic from "write-file-atomic";
 import { mkdirSync } from "node:fs";
+import { NOTICES_FILE, noticesOf } from "./notices.js";
 
-const { outputFiles } = await build({
+const { outputFiles, metafile } = await build({
   entryPoints: ["src/cli/main.ts"],
   outfile: "dist/tfk8s.cjs",
   bundle: true,
@@ -11,8 +12,11 @@ const { outputFiles } = await build({
   target: "node20.19",
   format: "cjs",
   write: false,
+  metafile: true,
   logLevel: "warning",
+  logOverride: { "import-is-undefined": "error" },
 });
 
 mkdirSync("dist", { recursive: true });
 for (const { path, contents } of outputFiles) writeFileAtomic.sync(path, Buffer.from(contents));
+writeFileAtomic.sync(`dist/${NOTICES_FILE}`, noticesOf(metafile));

@@ -23,7 +23,12 @@ export function connect(
     timeout: timeoutOf(pace.timeout ?? DEFAULT_TIMEOUT),
     concurrency: concurrencyOf(pace.concurrency ?? DEFAULT_CONCURRENCY),
   };
-  const client = createClient(openTransport(access), { server: access.server, ...options, signal, emit });
+  const client = createClient(openTransport(access, options.timeout), {
+    server: access.server,
+    ...options,
+    signal,
+    emit,
+  });
   void ended.then(() => client.close());
   return client;
 }

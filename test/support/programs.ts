@@ -26,7 +26,8 @@ const programs = {
   fish: { package: "fish", version: "4.6.0", versionArgs: ["--version"], oldest: "3.6" },
   openssl: { package: "openssl", version: "3.6.5", versionArgs: ["version", "-v"], oldest: "3.0" },
 } satisfies Record<string, Program>;
-const externalProvider: Pin = { package: "terraform-provider-external", version: "2.4.0" };
+const providerVersions = { external: "2.4.0", null: "3.3.0", template: "2.2.0" };
+const nodeVersions = { 20: "20.19.3", 24: "24.16.0" };
 
 export type ProgramName = keyof typeof programs;
 
@@ -39,9 +40,10 @@ export async function program(name: ProgramName): Promise<string> {
   return path;
 }
 
-/** The folder for `init -plugin-dir=`, of Terraform and OpenTofu alike. It holds the external provider. */
-export async function providerDirectory(): Promise<string> {
-  const prefix = await install(externalProvider, "Terraform's external provider is missing.", (fresh) =>
+/** The folder for `init -plugin-dir=`, of Terraform and OpenTofu alike. It holds one provider. */
+export async function providerDirectory(name: keyof typeof providerVersions = "external"): Promise<string> {
+  const pin = { package: `terraform-provider-${name}`, version: providerVersions[name] };
+  const prefix = await install(pin, `Terraform's ${name} provider is missing.`, (fresh) =>
     cpSync(join(fresh, "plugins/registry.terraform.io"), join(fresh, "plugins/registry.opentofu.org"), {
       recursive: true,
     }),
@@ -49,11 +51,19 @@ export async function providerDirectory(): Promise<string> {
   return join(prefix, "plugins");
 }
 
+/** The folder with `node` and `npm` of a release that the package must run on, whichever one runs the tests. */
+export async function nodeFolder(major: keyof typeof nodeVersions): Promise<string> {
+  return join(await install({ package: "nodejs", version: nodeVersions[major] }, `Node ${major} is missing.`), "bin");
+}
+
 /** Gets everything ready up front, so that no test spends its time limit on a download. */
 export async function installEverything(): Promise<Record<string, string>> {
   const paths: Record<string, string> = {};
   for (const name of Object.keys(programs) as ProgramName[]) paths[name] = await program(name);
-  return { ...paths, providers: await providerDirectory() };
+  for (const major of [20, 24] as const) paths[`node ${major}`] = await nodeFolder(major);
+  for (const name of ["external", "null", "template"] as const)
+    paths[`provider ${name}`] = await providerDirectory(name);
+  return paths;
 }
 
 async function locate(name: ProgramName): Promise<string> {

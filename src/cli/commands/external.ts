@@ -28,6 +28,8 @@ export async function run(): Promise<number> {
     const action = actionOf(fields);
     const names = readNames(fields);
     const state = stringAt(fields, "from_tfstate");
+    if (state === "")
+      throw new Failure({ message: "The query's from_tfstate is empty.", next: "Give it a path, or leave it out." });
     const terraform = state === undefined ? undefined : await readTerraform(state, lifetime);
     const session = { ...lifetime, request: requestOf(fields), terraform, emit: () => undefined };
     request = session.request;

@@ -26,10 +26,10 @@ export function nextMarks(stored: Marks, changes: Change[], nonce: string): Mark
   // Terraform shows a line that disappears as a deletion, so those of objects that have left stay for long.
   const departed = [...stored].filter(([key]) => key !== STACK && !named.has(key)).slice(-MOST_DEPARTED);
   const current = [...named].map(([key, change]): [string, string] => {
-    const text = `[${nonce}] ${changeText(change)}`;
+    const text = `#${nonce} ${changeText(change)}`;
     return [key, change.action === "unchanged" ? (stored.get(key) ?? text) : text];
   });
-  return new Map([[STACK, `[${nonce}] ${summaryText(changes)}`], ...departed, ...current]);
+  return new Map([[STACK, `#${nonce} ${summaryText(changes)}`], ...departed, ...current]);
 }
 
 /** Whether apply has nothing to do. An object that is kept may still have our marks to lose. */

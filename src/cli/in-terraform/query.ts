@@ -81,7 +81,9 @@ export function fieldsOf(query: JsonObject): JsonObject {
   for (const [key, given] of entriesOf(query)) {
     const type = KEYS.get(key);
     if (!type) throw unknownKey(key);
-    if (given === null) continue;
+    // As in providers, "" means not set. For these it could be a variable that nobody filled in, so it is refused later.
+    if (given === null || (given === "" && !["name", "namespace", "path", "from_tfstate", "action"].includes(key)))
+      continue;
     const text = stringAt(given);
     const value = text === undefined ? undefined : TYPES[type].read(text);
     if (value === undefined)

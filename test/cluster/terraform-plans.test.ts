@@ -1,0 +1,97 @@
+import { cpSync, rmSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { claim, configMap, deployment, launcher, secret } from "../support/index.ts";
+import { announced, moduleBlock, terraformProject, TOOLS } from "../support/terraform.ts";
+
+describe.each(TOOLS)("the module in %s", (tool) => {
+  test("reaches a cluster that is unknown until apply, from a saved plan in a fresh checkout, unless the manifests changed", async () => {
+    const project = await terraformProject(tool);
+    project.write({
+      "main.tf": `resource "terraform_data" "cluster" { input = var.host }\n${moduleBlock({ host: "terraform_data.cluster.output" })}`,
+      "k8s/app.yaml": configMap("settings", { color: "red" }),
+    });
+    await project.init();
+    expect(await project.succeed(["plan", "-out=plan"])).toContain("data.external.plan will be read during apply");
+    for (const checkout of ["../edited", "../fresh"])
+      cpSync(project.folder, project.path(checkout), { recursive: true, verbatimSymlinks: true });
+    rmSync(project.path("k8s"), { recursive: true });
+
+    project.write({ "../edited/k8s/app.yaml": configMap("settings", { color: "blue" }) });
+    const refused = await project.attempt(["apply", "plan"], { cwd: "../edited" });
+    expect(refused.code).toBe(1);
+    expect(refused.text).toContain("The manifests have changed since the plan was made.");
+    expect(await project.api.exists("configmap/settings")).toBe(false);
+
+    await project.succeed(["apply", "plan"], { cwd: "../fresh" });
+    expect((await project.api.get("configmap/settings")).data).toEqual({ color: "red" });
+    await project.succeed(["plan", "-detailed-exitcode"], { cwd: "../fresh" });
+  });
+
+  test("shows no secret in its output or in process arguments, and keeps progress visible", async () => {
+    const project = await terraformProject(tool);
+    const inline = `yamlencode({ apiVersion = "v1", kind = "ConfigMap", metadata = { name = "inline" }, data = { url = "db://\${var.password}" } })`;
+    project.set({ password: "marker-old" });
+    project.write({
+      "spy.cjs": `require("fs").appendFileSync("arguments.log", process.argv.join(" ") + "\\n"); require(${JSON.stringify(launcher)});`,
+      "main.tf": `${moduleBlock({
+        command: '["node", "spy.cjs"]',
+        host: "sensitive(var.host)",
+        manifests: `[${inline}]`,
+        vars: '{ marked = var.password, plain = "visible-${length(nonsensitive(var.password))}" }',
+        sensitive_vars: '{ declared = "${nonsensitive(var.password)}-declared" }',
+        read: '{ password = "secret/db:{.data.password}" }',
+      })}
+        output "values" { value = module.shop.values }
+        output "secrets" {
+          value     = module.shop.sensitive_values
+          sensitive = true
+        }`,
+      "k8s/app.yaml": [
+        secret("db", { password: "${var.declared}" }),
+        configMap("settings", { marked: "${var.marked}", plain: "${var.plain}" }),
+        deployment("web", { env: { PASSWORD: "${var.declared}" } }),
+      ],
+    });
+    await project.init();
+    expect(await project.apply()).toContain(`created Secret/${project.namespace}/db`);
+    project.set({ password: "marker-newer" });
+    const changes = announced(await project.apply());
+    expect(changes["ConfigMap/settings"]).toMatch(/^update data.marked: .*, data.plain: visible-10 => visible-12$/);
+    expect(Object.keys(changes)).toEqual(["ConfigMap/inline", "ConfigMap/settings", "Deployment/web", "Secret/db"]);
+    expect([project.output("values"), project.output("secrets")]).toEqual([{}, { password: "marker-newer-declared" }]);
+    expect((await project.api.get("configmap/inline")).data.url).toBe("db://marker-newer");
+    const { resources } = JSON.parse(project.read("terraform.tfstate"));
+    const key = resources.find(({ name }) => name === "key").instances[0].attributes.triggers_replace.value;
+    await project.apply("-destroy");
+
+    const shown = project.transcript.join("") + project.read("arguments.log");
+    expect(shown).toContain("spy.cjs terraform destroy");
+    for (const hidden of ["marker-", btoa("marker"), project.cluster.token, key]) expect(shown).not.toContain(hidden);
+  });
+
+  test("fails the plan on a guard or on inline manifests past the limit, and says how to go on", async () => {
+    const project = await terraformProject(tool);
+    project.write({
+      "main.tf": moduleBlock({ wait: "false" }),
+      "k8s/app.yaml": [configMap("settings"), claim("data")],
+    });
+    await project.init();
+    await project.apply();
+
+    project.write({ "k8s/app.yaml": configMap("settings") });
+    const held = await project.attempt(["plan"]);
+    expect(held.code).toBe(1);
+    expect(held.text).toContain(`PersistentVolumeClaim/${project.namespace}/data`);
+    const allow_delete = /allow_delete = (\["\w+"\])/.exec(held.text)?.[1];
+    project.write({ "main.tf": moduleBlock({ allow_delete }) });
+    expect(announced(await project.succeed(["plan"]))).toEqual({ "PersistentVolumeClaim/data": "delete" });
+
+    project.write({
+      "main.tf": moduleBlock({ manifests: '[file("big.yaml")]' }),
+      "big.yaml": configMap("big", { text: "x".repeat(140_000) }),
+    });
+    const tooBig = await project.attempt(["plan"]);
+    expect(tooBig.code).toBe(1);
+    expect(tooBig.text).toContain("Terraform can pass at most 128 KiB to a provisioner. Put the manifests in files");
+  });
+});
