@@ -1,4 +1,4 @@
-import { at, equal, isObject, objectAt, type Json, type JsonObject } from "../model/json.ts";
+import { at, equal, isObject, type JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { isOwnedBy, KUBECTL_LAST_APPLIED, LAST_APPLIED, ownerLabels, stackOf } from "../model/marks.ts";
 import { groupKind, idOf, type KubeObject } from "../model/object.ts";
@@ -6,6 +6,7 @@ import type { FieldPath } from "../model/sensitive.ts";
 import type { Stack } from "../model/stack.ts";
 import { readAnnotation } from "./annotation.ts";
 import { baselineOf } from "./baseline.ts";
+import { leavesHeadless, withAddressRequest } from "./headless.ts";
 import { ignoredPaths, keepIgnored, withoutIgnored, type IgnoredPath } from "./ignore.ts";
 import { shapeOf } from "./kind-shapes.ts";
 import { keysIn, OWNER_LABELS, withEntries, withoutEntries } from "./metadata.ts";
@@ -75,20 +76,4 @@ function withInheritedLabels(object: KubeObject): KubeObject {
   const labels = at(object, "spec", "template", "metadata", "labels");
   if (!inherits || !isObject(labels) || keysIn(object, "labels").length > 0) return object;
   return { ...object, metadata: { ...object.metadata, labels } };
-}
-
-/**
- * The server reads a missing cluster IP as "leave it", so a Service that is no longer meant to be headless would
- * silently stay so. Asking for an address, any address, draws the error that says it has to be replaced.
- */
-function withAddressRequest(merged: KubeObject): KubeObject {
-  return { ...merged, spec: { ...objectAt(merged, "spec"), clusterIP: "0.0.0.0", clusterIPs: ["0.0.0.0"] } };
-}
-
-function leavesHeadless(live: KubeObject, wanted: KubeObject, recorded: JsonObject): boolean {
-  const address = (object: JsonObject): Json | undefined =>
-    at(object, "spec", "clusterIP") || at(object, "spec", "clusterIPs", 0);
-  if (address(live) !== "None" || address(recorded) !== "None" || groupKind(idOf(live)) !== "Service") return false;
-  const isIgnored = ignoredPaths(wanted).some((path) => path.join(".") === "spec.clusterIP");
-  return !isIgnored && !address(wanted) && at(wanted, "spec", "type") !== "ExternalName";
 }

@@ -6,7 +6,9 @@ import { CUSTOM, METADATA, PLAIN, SHARED_MAP, type Shape } from "./shape.ts";
 const BUILT_IN_GROUP =
   /^(|apps|autoscaling|batch|policy|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|flowcontrol\.apiserver|internal\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage|storagemigration)\.k8s\.io)$/;
 
-const withSpec = (fields: Record<string, Shape>): Shape => ({ fields: { spec: { fields } } });
+const withSpec = (fields: Record<string, Shape>, defaults?: JsonObject): Shape => ({
+  fields: { spec: { fields, defaults } },
+});
 const listOf = (items: Shape): Shape => ({ items });
 
 const ASSIGNED: Shape = { assigned: true };
@@ -42,7 +44,10 @@ const SHAPES: Record<string, Shape> = {
   ReplicationController: withSpec({ template: POD, selector: FREE_MAP }),
   "ReplicaSet.apps": withSpec({ template: POD }),
   "DaemonSet.apps": withSpec({ template: POD }),
-  "Deployment.apps": withSpec({ template: POD, strategy: { displaces: displacedFromStrategy } }),
+  "Deployment.apps": withSpec(
+    { template: POD, strategy: { displaces: displacedFromStrategy } },
+    { minReadySeconds: 0 },
+  ),
   "StatefulSet.apps": withSpec({
     template: POD,
     updateStrategy: { displaces: (wanted, field) => field === "rollingUpdate" && wanted.type === "OnDelete" },
@@ -85,9 +90,7 @@ const SHAPES: Record<string, Shape> = {
     variables: listBy("name"),
   }),
   "MutatingAdmissionPolicy.admissionregistration.k8s.io": withSpec({ matchConditions: listBy("name") }),
-  "CustomResourceDefinition.apiextensions.k8s.io": {
-    fields: { spec: { defaults: { preserveUnknownFields: false }, fields: { versions: CUSTOM } } },
-  },
+  "CustomResourceDefinition.apiextensions.k8s.io": withSpec({ versions: CUSTOM }, { preserveUnknownFields: false }),
   "DeviceClass.resource.k8s.io": withSpec({ config: CUSTOM }),
   "ResourceClaim.resource.k8s.io": DEVICE_CLAIM,
   "ResourceClaimTemplate.resource.k8s.io": { fields: { spec: DEVICE_CLAIM } },

@@ -24,6 +24,8 @@ export function withEntries(object: KubeObject, block: Block, entries: Record<st
 }
 
 export function withoutEntries(object: KubeObject, block: Block, keys: string[]): KubeObject {
+  const old = objectAt(object.metadata, block);
+  if (!keys.some((key) => Object.hasOwn(old, key))) return object;
   return withEntries(object, block, Object.fromEntries(keys.map((key) => [key, undefined])));
 }
 

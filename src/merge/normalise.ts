@@ -1,3 +1,4 @@
+import { memoized } from "../model/collections.ts";
 import { Failure, type Problem } from "../model/errors.ts";
 import { at, entriesOf, isObject, objectAt, type Json, type JsonObject } from "../model/json.ts";
 import { isSecret } from "../model/kinds.ts";
@@ -85,14 +86,14 @@ export function withoutAccountAlias<T extends JsonObject & Pick<KubeObject, "api
   return podSpec ? changeAt(object, podSpec, (spec) => withField(spec, "serviceAccount", undefined)) : object;
 }
 
-function podSpecPath(shape: Shape): string[] | undefined {
+const podSpecPath = memoized((shape: Shape): string[] | undefined => {
   if (shape === POD_SPEC) return [];
   for (const [field, below] of Object.entries(shape.fields ?? {})) {
     const rest = podSpecPath(below);
     if (rest) return [field, ...rest];
   }
   return undefined;
-}
+});
 
 /** Changes the maps at a path, through every item of any list on the way. */
 function changeAt<T extends JsonObject>(root: T, path: string[], change: (map: JsonObject) => JsonObject): T {

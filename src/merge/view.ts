@@ -8,6 +8,7 @@ import type { Stack } from "../model/stack.ts";
 import { readAnnotation } from "./annotation.ts";
 import { revealKeys } from "./blanks.ts";
 import { compare } from "./comparison.ts";
+import { withoutAddressRequest } from "./headless.ts";
 import { shapeOf } from "./kind-shapes.ts";
 import { managersOf } from "./managers.ts";
 import { masksFor } from "./masks.ts";
@@ -63,7 +64,11 @@ export function rememberLiveSecrets(live: KubeObject, manifest?: Manifest): void
 }
 
 function visiblePart(object: KubeObject): JsonObject {
-  return withField(withoutAccountAlias(withoutBookkeeping(object, FOREIGN_RECORDS)), "status", undefined);
+  return withField(
+    withoutAccountAlias(withoutBookkeeping(withoutAddressRequest(object), FOREIGN_RECORDS)),
+    "status",
+    undefined,
+  );
 }
 
 /** The manifest last time and now, in the same form, so that comparing them shows where it has changed. */

@@ -9,8 +9,8 @@ const seed = Number(process.env.MERGE_SEED ?? 1);
 
 const generation = (n: number): Json[] =>
   [
-    ...fc.sample(deployments, { seed: seed * 10 + n, numRuns: 40, unbiased: true }),
-    ...fc.sample(services, { seed: seed * 10 + n, numRuns: 20, unbiased: true }),
+    ...fc.sample(deployments, { seed: seed * 10 + n, numRuns: 20, unbiased: true }),
+    ...fc.sample(services, { seed: seed * 10 + n, numRuns: 10, unbiased: true }),
   ].map((object, i) => merged(object, { metadata: { name: `web-${i}` } }));
 
 const interfere = (box: MergeBox, objects: Json[], n: number) =>

@@ -69,6 +69,17 @@ describe("where kubectl goes wrong", () => {
   });
 });
 
+it("orders a list as kubectl does, around others' items", () => {
+  const web = (names: string) => k.deployment("web", { container: { env: [...names].map((name) => ({ name })) } });
+  const order = (recorded: string, live: string, wanted: string) => {
+    const result = applied({ ...created(web(recorded)), spec: web(live).spec }, web(wanted));
+    return containerOf(result)
+      .env.map(({ name }: k.Json) => name)
+      .join("");
+  };
+  expect([order("ABC", "AXBCZ", "CNAB"), order("A", "AX", "N")]).toEqual(["XCNABZ", "XN"]);
+});
+
 describe("a manifest", () => {
   it("may be a live object that was saved, bookkeeping and all", () => {
     const saved = k.merged(created(k.configMap("c")), { metadata: { uid: "1", resourceVersion: "5" }, status: {} });

@@ -68,6 +68,11 @@ describe("a diff", () => {
     expect(difference(live, k.secret("s", { a: "next" })).text).not.toMatch(/-value|bm93/);
   });
 
+  it("shows no made-up address for a Service that stops being headless", () => {
+    const live = created(k.service("web", { spec: { clusterIP: "None" } }));
+    expect(difference(live, k.service("web")).lines).toEqual([["spec.clusterIP", "None", undefined]]);
+  });
+
   it("tells drift from change, field by field", () => {
     const live = edited(created(web({ A: "1" })), (copy) => (containerOf(copy).env[0].value = "edited"));
     expect(difference(live, web({ A: "1" }, "app:2")).fields).toEqual([
