@@ -1,0 +1,40 @@
+// npm run bench -- [--runs 3] [--only start,1000,prometheus,10000] [--tools tfk8s,floor,kubectl,helm] [--links ...]
+import { availableParallelism } from "node:os";
+import { parseArgs } from "node:util";
+import { cleanUp } from "../test/support/cleanup.ts";
+import { report } from "./report.ts";
+import { SCENARIOS, TOOLS, type Link, type Tool } from "./scenarios.ts";
+
+const LINKS: Link[] = ["counted", "loopback", "30 ms"];
+
+function chosen<T extends string>(given: string | undefined, known: readonly T[]): T[] {
+  const wanted = given?.split(",") ?? known;
+  const unknown = wanted.find((name) => !known.includes(name as T));
+  if (unknown !== undefined) throw new Error(`"${unknown}" is none of ${known.join(", ")}.`);
+  return wanted as T[];
+}
+
+try {
+  const text = { type: "string" } as const;
+  const { values } = parseArgs({ options: { runs: text, only: text, tools: text, links: text } });
+  const runs = Number(values.runs ?? 3);
+  const tools: Tool[] = chosen(values.tools, TOOLS);
+  for (const name of chosen(values.only, Object.keys(SCENARIOS))) {
+    for (const link of chosen(values.links, LINKS)) {
+      for (let run = 1; run <= (link === "counted" ? 1 : runs); run++) {
+        console.error(`${name}, ${link}, run ${run}`);
+        // Each run starts with another tool, so that none always meets the emptiest server.
+        await SCENARIOS[name]!(
+          link,
+          tools.map((_, i) => tools[(i + run - 1) % tools.length]!),
+        );
+      }
+    }
+  }
+  console.log(`Medians of ${runs} on ${availableParallelism()} cores, Node ${process.versions.node}.\n\n${report()}`);
+} catch (error) {
+  console.error((error as Error).message);
+  process.exitCode = 1;
+} finally {
+  await cleanUp();
+}
