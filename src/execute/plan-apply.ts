@@ -10,11 +10,12 @@ import type { Plan, Step } from "../model/plan.ts";
 import { resolveKnown } from "../model/reference.ts";
 import { findResource } from "../model/resource.ts";
 import { sightEntries } from "../observe/entries.ts";
-import type { Sought } from "../observe/sight.ts";
+import { sight, type Sought } from "../observe/sight.ts";
 import { isAdoption } from "../plan/decide.ts";
 import { entryOf } from "../plan/entries.ts";
 import { adoptionHold } from "../plan/guards.ts";
 import { resolveItems } from "../plan/items.ts";
+import { ownerOf } from "../plan/owners.ts";
 import { sparingNeeded } from "../plan/removals.ts";
 import { guardRemovals, removalsOf } from "./plan-removals.ts";
 import { planSteps, type Desired } from "./plan-steps.ts";
@@ -65,6 +66,8 @@ export async function planApply(run: Run, desired: Desired, inventory: Inventory
     others: soughtFor(run, desired, inventory),
     optional: true,
   });
+  for (const [key, sighting] of await sight(client, stack, doubtfulNamespaces(run, desired, sightings)))
+    sightings.set(key, sighting);
 
   const steps = await planSteps(run, desired, inventory, sightings, options.thorough);
   const removals = sparingNeeded(removalsOf(leaving, catalog, sightings, stack), steps.map(entryOf), stack);
@@ -76,7 +79,7 @@ export async function planApply(run: Run, desired: Desired, inventory: Inventory
   );
 
   const unclaimed = steps.filter(
-    (step) => isAdoption(step, stack) && !step.problem && !desired.takeOver.has(step.item.key),
+    (step) => step.live && isAdoption(step, stack) && !ownerOf(step.live) && !desired.takeOver.has(step.item.key),
   );
   const adoption = options.adopt ? undefined : adoptionHold(unclaimed);
   return {
@@ -100,6 +103,17 @@ function soughtFor({ stack }: Run, { items, catalog }: Desired, { entries }: Inv
       return resource ? [{ id, resource, expected: entry !== undefined && !entry.patch }] : [];
     }),
   ];
+}
+
+/** An object that has vanished may have gone with its Namespace, and the inventory's copy with the home one. */
+function doubtfulNamespaces({ stack }: Run, { items }: Desired, sightings: Sightings): Sought[] {
+  const names = items.flatMap(({ key, id }) =>
+    sightings.get(key)?.state === "absent" && id.namespace !== "" ? [id.namespace] : [],
+  );
+  const unseen = (some: string[]): string[] =>
+    [...new Set(some)].filter((name) => !sightings.has(keyOf(namespaceId(name))));
+  if (unseen(names).length === 0) return [];
+  return unseen([...names, stack.namespace]).map((name) => ({ id: namespaceId(name), resource: NAMESPACES }));
 }
 
 function missingNamespaces({ stack, inCluster }: Run, steps: Step[], sightings: Sightings): Problem[] {

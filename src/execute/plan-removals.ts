@@ -7,9 +7,9 @@ import { tryResolve, type Directory } from "../model/reference.ts";
 import { findResource, type Catalog } from "../model/resource.ts";
 import type { Stack } from "../model/stack.ts";
 import { readContents } from "../observe/contents.ts";
-import { isContainer, lossesIn, sparing, withDependants } from "../plan/cascade.ts";
+import { isContainer, lossesIn, onceEmptied, sparing, withDependants } from "../plan/cascade.ts";
 import { entryOf } from "../plan/entries.ts";
-import { checkGuards } from "../plan/guards.ts";
+import { deletionHold } from "../plan/guards.ts";
 import { decideRemoval } from "../plan/removals.ts";
 import type { Run } from "./run.ts";
 
@@ -55,20 +55,22 @@ export async function guardRemovals(
     return found ? { ...removal, losses: lossesIn(found, doomed, stack) } : removal;
   };
 
-  const ids = allowDelete.flatMap((text) => (text.includes("/") ? (tryResolve(text, directory) ?? []) : []));
-  const named = new Set(ids.map(keyOf));
-  const kept = new Set(removals.filter(({ fate }) => fate === "release").map(({ entry }) => nameOf(entry.id)));
-  const weighed = removals.map(withLosses).map((removal) => {
+  const tokens = allowDelete.filter((text) => !text.includes("/"));
+  const named = new Set(allowDelete.flatMap((text) => tryResolve(text, directory) ?? []).map(keyOf));
+  const released = new Set(removals.filter(({ fate }) => fate === "release").map(({ entry }) => nameOf(entry.id)));
+  const weighed = removals.map(withLosses).map((removal): Removal => {
     const { entry, key, losses = [] } = removal;
+    if (named.has(key)) return { ...removal, allowed: true };
     // No token covers an object with a keep mark: only naming its container does.
-    const spared = losses.some((loss) => kept.has(loss)) || (!pruning && isNamespace(entry.id) && losses.length > 0);
-    return spared && !named.has(key) ? sparing(removal, losses) : removal;
+    if (losses.some((loss) => released.has(loss))) return sparing(removal, losses);
+    return !pruning && isNamespace(entry.id) && losses.length > 0 ? onceEmptied(removal, losses) : removal;
   });
 
   const deletions = weighed.filter(({ fate }) => fate === "delete");
-  const { allowed, hold } = checkGuards({ pruning, deletions, replaced: replacing.map(withLosses), steps }, stack, {
-    ids,
-    tokens: allowDelete,
+  const kept = weighed.filter(({ fate }) => fate === "release" || fate === "hold").length;
+  const hold = deletionHold({ pruning, deletions, kept, replaced: replacing.map(withLosses), steps }, stack, {
+    keys: named,
+    tokens,
   });
   const replacedCrds = new Set(replacing.filter(({ entry }) => isCrd(entry.id)).map(({ entry }) => entry.id.name));
   return {
@@ -77,7 +79,7 @@ export async function guardRemovals(
         ? { item: step.item, action: "create", late: true, note: "its CRD is replaced" }
         : step,
     ),
-    removals: weighed.map((removal) => ({ ...removal, allowed: allowed.has(removal.key) })),
+    removals: weighed,
     doomed,
     problems: [],
     holds: hold ? [hold] : [],

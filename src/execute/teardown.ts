@@ -123,10 +123,10 @@ async function lastLook(
   { catalog, doomed }: Surroundings,
 ): Promise<Removal> {
   if (removal.allowed || isTerminating(live)) return removal;
-  // A yes at the prompt covers a CRD's objects as they were listed there, but never a Namespace's.
-  const agreed = new Set(isNamespace(removal.entry.id) ? [] : removal.losses);
+  // A token, like a yes at the prompt, covers only the losses that were listed.
+  const agreed = new Set(removal.losses);
   const losses = lossesIn(await readContents(client, catalog, live), doomed, stack).filter((loss) => !agreed.has(loss));
-  return losses.length > 0 ? sparing(removal, losses) : removal;
+  return losses.length > 0 ? sparing(removal, losses) : { ...removal, note: undefined };
 }
 
 /** Discovery once it has caught up with the CRDs and APIServices that this run deleted. */

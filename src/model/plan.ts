@@ -59,7 +59,7 @@ export interface Removal {
   live?: KubeObject;
   /** What else a deletion would take, by name. */
   losses?: string[];
-  /** `--allow-delete` covers it, contents and all. */
+  /** `--allow-delete` names it, contents and all. */
   allowed?: boolean;
   note?: string;
   unverified?: string;

@@ -1,11 +1,12 @@
 import { ApiError } from "../kube/api-error.ts";
 import type { Client } from "../kube/client.ts";
+import { discover } from "../kube/discovery.ts";
 import { listObjects } from "../kube/objects.ts";
 import { groupBy } from "../model/collections.ts";
 import { isNamespace, resourcesDefinedBy } from "../model/kinds.ts";
 import { groupKind, idOf, type KubeObject } from "../model/object.ts";
 import type { Contents } from "../model/observation.ts";
-import type { Catalog, Resource } from "../model/resource.ts";
+import { findResource, type Catalog, type Resource } from "../model/resource.ts";
 import { BRIEF_PATIENCE } from "./sight.ts";
 
 const NEVER_WORTH_KEEPING = new Set(["Event", "Event.events.k8s.io", "Lease.coordination.k8s.io"]);
@@ -31,18 +32,28 @@ async function listAll(
   namespace: string,
   staleGroups: string[],
 ): Promise<Contents> {
-  const unlisted = [...new Set(staleGroups)];
   const options = { metadataOnly: true, retryUntil: Math.min(Date.now() + BRIEF_PATIENCE, client.deadline) };
+  const [refused, unserved]: [Resource[], Resource[]] = [[], []];
   const lists = await Promise.all(
     resources.map(async (resource) => {
       try {
         return (await listObjects(client, resource, namespace, options)).items;
       } catch (error) {
         if (!(error instanceof ApiError)) throw error;
-        unlisted.push(groupKind(resource));
+        (error.status === 404 && namespace !== "" ? unserved : refused).push(resource);
         return [];
       }
     }),
   );
-  return { objects: lists.flat(), unlisted: unlisted.sort() };
+  const unlisted = [...refused, ...(await stillDiscovered(client, unserved))].map(groupKind);
+  return { objects: lists.flat(), unlisted: [...new Set([...staleGroups, ...unlisted])].sort() };
+}
+
+/** Discovery lists a kind for a moment after its CRD is deleted, which this very run may have done. */
+async function stillDiscovered(client: Client, resources: Resource[]): Promise<Resource[]> {
+  if (resources.length === 0) return [];
+  const catalog = await discover(client);
+  return resources.filter(
+    (resource) => findResource(catalog, resource) ?? catalog.staleGroups.includes(resource.group),
+  );
 }

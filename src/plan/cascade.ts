@@ -17,6 +17,7 @@ import {
 import type { Contents } from "../model/observation.ts";
 import type { Removal } from "../model/plan.ts";
 import { copyId, type Stack } from "../model/stack.ts";
+import { keepMarkOf } from "./keep.ts";
 
 // Put into every Namespace by the control plane or a common add-on, and made again in a new one.
 const FURNITURE = new Set([
@@ -31,12 +32,12 @@ export function isContainer(id: ObjectId): boolean {
   return isNamespace(id) || isCrd(id);
 }
 
-const ownersOf = (object: KubeObject): { uid: string; apiVersion: string; kind: string }[] =>
-  listAt(object, "metadata", "ownerReferences").map((owner) => ({
-    uid: stringAt(owner, "uid") ?? "",
-    apiVersion: stringAt(owner, "apiVersion") ?? "",
-    kind: stringAt(owner, "kind") ?? "",
-  }));
+export function isFurniture(id: ObjectId): boolean {
+  return FURNITURE.has(`${groupKind(id)}/${id.name}`);
+}
+
+const ownersOf = (object: KubeObject): string[] =>
+  listAt(object, "metadata", "ownerReferences").map((owner) => stringAt(owner, "uid") ?? "");
 
 /** The given UIDs, and those of objects that the garbage collector would remove along with them. */
 export function withDependants(uids: Iterable<string>, objects: KubeObject[]): Set<string> {
@@ -45,7 +46,7 @@ export function withDependants(uids: Iterable<string>, objects: KubeObject[]): S
     size = doomed.size;
     for (const object of objects) {
       const owners = ownersOf(object);
-      if (owners.length > 0 && !isClaim(idOf(object)) && owners.every(({ uid }) => doomed.has(uid)))
+      if (owners.length > 0 && !isClaim(idOf(object)) && owners.every((uid) => doomed.has(uid)))
         doomed.add(uidOf(object));
     }
   }
@@ -61,9 +62,7 @@ export function lossesIn({ objects, unlisted }: Contents, deleted: Set<string>, 
   );
   // Naming a Deployment says enough about its Pods, whose names would also change the --allow-delete token.
   const uids = new Set(others.map(uidOf));
-  const topmost = others.filter(
-    (object) => isClaim(idOf(object)) || !ownersOf(object).some(({ uid }) => uids.has(uid)),
-  );
+  const topmost = others.filter((object) => isClaim(idOf(object)) || !ownersOf(object).some((uid) => uids.has(uid)));
   const names = (topmost.length > 0 ? topmost : others).map((object) => nameOf(idOf(object))).sort();
   return [...names, ...unlisted.map((kind) => `${kind} (cannot be listed)`)];
 }
@@ -71,7 +70,8 @@ export function lossesIn({ objects, unlisted }: Contents, deleted: Set<string>, 
 function isDispensable(object: KubeObject): boolean {
   const id = idOf(object);
   if (isClaim(id)) return false;
-  if (isTerminating(object) || FURNITURE.has(`${groupKind(id)}/${id.name}`)) return true;
+  if (isTerminating(object)) return true;
+  if (isFurniture(id)) return labelOf(object, STACK_LABEL) === undefined && keepMarkOf(object) === undefined;
   // These have no owner reference, yet a controller makes and removes them along with a Service or an account.
   if (groupKind(id) === "Endpoints")
     return listAt(object, "metadata", "managedFields").some(
@@ -87,7 +87,15 @@ function isDispensable(object: KubeObject): boolean {
 
 /** Leaves a container in place, for the sake of what it holds. */
 export function sparing(removal: Removal, losses: string[]): Removal {
-  const rest = losses.length - NAMED_IN_A_NOTE;
-  const named = losses.slice(0, NAMED_IN_A_NOTE).join(", ") + (rest > 0 ? ` and ${counted(rest, "other")}` : "");
-  return { ...removal, fate: "release", losses: undefined, note: `it still holds ${named}` };
+  return { ...removal, fate: "release", losses: undefined, note: `it still holds ${someOf(losses)}` };
+}
+
+/** Agrees to no loss, and leaves the decision to the container's turn: a controller may yet remove what it made. */
+export function onceEmptied(removal: Removal, losses: string[]): Removal {
+  return { ...removal, losses: undefined, note: `kept instead if it then still holds ${someOf(losses)}` };
+}
+
+function someOf(names: string[]): string {
+  const rest = names.length - NAMED_IN_A_NOTE;
+  return names.slice(0, NAMED_IN_A_NOTE).join(", ") + (rest > 0 ? ` and ${counted(rest, "other")}` : "");
 }

@@ -10,6 +10,8 @@ export interface Deletions {
   /** False for `destroy`, where deleting the stack's own objects is what was asked for. */
   pruning: boolean;
   deletions: Removal[];
+  /** How many objects leave the manifests without being deleted. */
+  kept: number;
   /** Namespaces and CRDs that `--replace` would delete first. */
   replaced: Removal[];
   steps: Step[];
@@ -18,15 +20,16 @@ export interface Deletions {
 /** A guard returns the deletions that it holds back, and why. */
 type Guard = (plan: Deletions) => { held: Removal[]; reason: string };
 
+const wasOurs = ({ action, shared, vanished }: Step): boolean =>
+  vanished === true || (action !== "create" && action !== "adopt" && !shared);
+
 const dataHolders: Guard = ({ pruning, deletions }) => ({
   held: pruning ? deletions.filter(({ entry }) => holdsData(entry.id)) : [],
   reason: "a Namespace, a CRD or a volume takes its contents along",
 });
 
-const mostOfTheStack: Guard = ({ pruning, deletions, steps }) => {
-  const size =
-    deletions.length +
-    steps.filter((step) => step.action !== "create" && step.action !== "adopt" && !step.shared).length;
+const mostOfTheStack: Guard = ({ pruning, deletions, kept, steps }) => {
+  const size = deletions.length + kept + steps.filter(wasOurs).length;
   return {
     held: pruning && deletions.length >= 3 && deletions.length > size / 2 ? deletions : [],
     reason: `that is ${deletions.length} of the stack's ${size} objects, as when a path is missing from -f`,
@@ -36,11 +39,8 @@ const mostOfTheStack: Guard = ({ pruning, deletions, steps }) => {
 const changeOfNamespace: Guard = ({ deletions, steps }) => {
   const namespacesOf = (ids: ObjectId[]): Set<string> => new Set(ids.map(({ namespace }) => namespace).filter(Boolean));
   const deleted = deletions.map(({ entry }) => entry.id);
-  const after = namespacesOf(steps.map(({ item }) => item.id));
-  const before = namespacesOf([
-    ...deleted,
-    ...steps.filter((step) => step.action !== "create" && step.action !== "adopt").map(({ item }) => item.id),
-  ]);
+  const after = namespacesOf(steps.filter(({ shared }) => !shared).map(({ item }) => item.id));
+  const before = namespacesOf([...deleted, ...steps.filter(wasOurs).map(({ item }) => item.id)]);
   const left = [...before].filter((namespace) => !after.has(namespace));
   const entered = [...after].filter((namespace) => !before.has(namespace));
   return {
@@ -57,23 +57,19 @@ const othersObjects: Guard = ({ deletions, replaced }) => ({
 const GUARDS = [dataHolders, mostOfTheStack, changeOfNamespace, othersObjects];
 const LISTED = 20;
 
-export interface Guarded {
-  /** The keys that `--allow-delete` covers, by name or by token. */
-  allowed: Set<string>;
-  hold?: Problem;
+/** What `--allow-delete` gave: the keys of the objects that it names, and tokens. */
+export interface Allowed {
+  keys: Set<string>;
+  tokens: string[];
 }
 
-export function checkGuards(
-  plan: Deletions,
-  stack: Stack,
-  allowDelete: { ids: ObjectId[]; tokens: string[] },
-): Guarded {
-  const allowed = new Set(allowDelete.ids.map(keyOf));
-  const verdicts = GUARDS.map((guard) => guard(plan)).filter(({ held }) => held.some(({ key }) => !allowed.has(key)));
+/** The refusal of all guarded deletions that `--allow-delete` does not cover, if there are any. */
+export function deletionHold(plan: Deletions, stack: Stack, { keys, tokens }: Allowed): Problem | undefined {
+  const verdicts = GUARDS.map((guard) => guard(plan)).filter(({ held }) => held.some(({ key }) => !keys.has(key)));
   const held = [...new Set(verdicts.flatMap((verdict) => verdict.held))]
-    .filter(({ key }) => !allowed.has(key))
+    .filter(({ key }) => !keys.has(key))
     .sort((a, b) => (a.key < b.key ? -1 : 1));
-  if (held.length === 0) return { allowed };
+  if (held.length === 0) return undefined;
 
   // With the UIDs in it, a token that was left in a pipeline never covers a later object of the same name.
   const token = digestOf([
@@ -81,21 +77,27 @@ export function checkGuards(
     stack.namespace,
     held.map(({ key, live, losses }) => [key, uidOf(live ?? {}), losses ?? []]),
   ]).slice(0, 10);
-  if (allowDelete.tokens.includes(token)) return { allowed: new Set([...allowed, ...held.map(({ key }) => key)]) };
+  if (tokens.includes(token)) return undefined;
+  const stale = tokens.length > 0 ? "The token that was given stands for another set. " : "";
   return {
-    allowed,
-    hold: {
-      message: `Deleting ${counted(held.length, "object")} needs your consent: ${verdicts.map(({ reason }) => reason).join("; ")}.`,
-      details: capped([...held].sort((a, b) => Number(holdsData(b.entry.id)) - Number(holdsData(a.entry.id)))).flatMap(
-        (removal) =>
-          typeof removal === "string"
-            ? [removal]
-            : [nameOf(removal.entry.id), ...capped(removal.losses ?? []).map((loss) => `  with ${loss}`)],
-      ),
-      next: `To delete exactly these, pass --allow-delete ${token}. To leave one in place, run tfk8s forget on it first.`,
-      remedy: { flags: ["--allow-delete", token] },
-    },
+    message: `Deleting ${counted(held.length, "object")} needs your consent: ${verdicts.map(({ reason }) => reason).join("; ")}.`,
+    details: lossLines(held),
+    next: `${stale}To delete exactly these, pass --allow-delete ${token}. To leave one in place, run tfk8s forget on it first.`,
+    remedy: { flags: ["--allow-delete", token] },
   };
+}
+
+/** What holds data is always named, however long the list. */
+function lossLines(held: Removal[]): string[] {
+  const holders = held.filter(({ entry }) => holdsData(entry.id));
+  const others = held.filter(({ entry }) => !holdsData(entry.id));
+  return [
+    ...holders.flatMap(({ entry, losses = [] }) => [
+      nameOf(entry.id),
+      ...capped(losses).map((loss) => `  with ${loss}`),
+    ]),
+    ...capped(others.map(({ entry }) => nameOf(entry.id))),
+  ];
 }
 
 /** Objects that nobody claims are adopted only with consent. */

@@ -1,15 +1,16 @@
 import { groupBy } from "../model/collections.ts";
 import type { Problem } from "../model/errors.ts";
 import { stringAt } from "../model/json.ts";
-import { crdId, isCrd, isNamespace, namespaceId } from "../model/kinds.ts";
+import { crdId, isNamespace, namespaceId } from "../model/kinds.ts";
 import { groupKind, keyOf, nameOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import type { Item, Removal } from "../model/plan.ts";
 import { tryResolve, type Directory } from "../model/reference.ts";
+import { isContainer } from "./cascade.ts";
 import { dependenciesOf } from "./directives.ts";
 
 const STAGES = ["containers", "needs", "bindings", "workloads", "hooks", "custom"] as const;
 type Stage = (typeof STAGES)[number];
-const TEARDOWN: Stage[] = ["custom", "hooks", "workloads", "bindings", "needs", "containers"];
+const TEARDOWN: Stage[] = ["custom", "hooks", "workloads", "needs", "containers"];
 
 const WORKLOADS = new Set(["apps", "batch", "autoscaling"]);
 const HOOKS = new Set(["admissionregistration.k8s.io", "apiregistration.k8s.io"]);
@@ -32,7 +33,7 @@ const NEEDS = new Set([
 ]);
 
 function stageNameOf(id: ObjectId, object: KubeObject | undefined): Stage {
-  if (isNamespace(id) || isCrd(id)) return "containers";
+  if (isContainer(id)) return "containers";
   if (WORKLOADS.has(id.group) || ["Pod", "ReplicationController"].includes(groupKind(id))) return "workloads";
   if (HOOKS.has(id.group)) return "hooks";
   if (!NEEDS.has(id.group) || id.kind === "Ingress") return "custom";
@@ -84,36 +85,44 @@ export function findCycle(items: Item[]): Problem | undefined {
 
 /** The rounds of a teardown. Each must be gone before the next begins. */
 export function teardownRounds(removals: Removal[], resources: Directory["resources"], home: string): Removal[][] {
-  const last = TEARDOWN.length;
-  const rounds = new Map(removals.map((removal) => [removal.key, firstRoundOf(removal)]));
-  const known = removals.map(({ entry }) => entry.id);
-  const edges = removals.flatMap(({ key, live, entry }) =>
-    (live ? dependenciesOf(live) : []).flatMap((text): [string, string][] => {
-      const id = tryResolve(text, { resources, known, namespace: entry.id.namespace || home });
-      return id && rounds.has(keyOf(id)) ? [[key, keyOf(id)]] : [];
-    }),
-  );
-  // Bounded, since live annotations from different applies can form a cycle.
-  for (let pass = 0, moved = true; moved && pass < edges.length; pass++) {
-    moved = false;
-    for (const [dependant, dependency] of edges) {
-      const earliest = (rounds.get(dependant) ?? 0) + 1;
-      if ((rounds.get(dependency) ?? 0) >= earliest) continue;
-      rounds.set(dependency, earliest);
-      moved = true;
+  const dependants = dependantsAmong(removals, resources, home);
+  const rounds: Removal[][] = [];
+  const left = new Set(removals);
+  const blockersOf = (removal: Removal): Removal[] =>
+    (dependants.get(removal.key) ?? []).filter((one) => left.has(one));
+  const isFree = (removal: Removal): boolean => blockersOf(removal).length === 0;
+
+  const steps = [...groupBy(removals, (removal) => String(teardownStepOf(removal, home)))];
+  for (const [, step] of steps.sort(([a], [b]) => Number(a) - Number(b))) {
+    for (let due; (due = step.filter((removal) => left.has(removal))).length > 0;) {
+      // Dependants go early. Were their dependency to go late instead, it could outlive the controller that finalizes it.
+      const reached = new Set(due);
+      for (const removal of reached) for (const blocker of blockersOf(removal)) reached.add(blocker);
+      // Nothing is free where live annotations from different applies form a cycle.
+      const round = [due.filter(isFree), [...reached].filter(isFree)].find((free) => free.length > 0) ?? due;
+      rounds.push(round);
+      for (const removal of round) left.delete(removal);
     }
   }
-  const afterAll = last + edges.length ** 2;
-  const roundOf = ({ key, entry: { id } }: Removal): number => {
-    if (isNamespace(id)) return afterAll + (id.name === home ? 2 : 1);
-    return isCrd(id) ? afterAll : (rounds.get(key) ?? 0);
-  };
-  return [...groupBy(removals, (removal) => String(roundOf(removal)))]
-    .sort(([a], [b]) => Number(a) - Number(b))
-    .map(([, round]) => round);
+  return rounds;
 }
 
-function firstRoundOf({ entry: { id }, live }: Removal): number {
+/** By key. A Namespace or CRD never goes early, since it would take its contents along. */
+function dependantsAmong(removals: Removal[], resources: Directory["resources"], home: string): Map<string, Removal[]> {
+  const known = removals.map(({ entry }) => entry.id);
+  const dependants = new Map<string, Removal[]>();
+  for (const removal of removals) {
+    const { live, entry } = removal;
+    for (const text of live && !isContainer(entry.id) ? dependenciesOf(live) : []) {
+      const id = tryResolve(text, { resources, known, namespace: entry.id.namespace || home });
+      if (id) dependants.set(keyOf(id), [...(dependants.get(keyOf(id)) ?? []), removal]);
+    }
+  }
+  return dependants;
+}
+
+function teardownStepOf({ entry: { id }, live }: Removal, home: string): number {
+  if (isNamespace(id)) return TEARDOWN.length + (id.name === home ? 1 : 0);
   // A load balancer is released by a controller, which may be among the workloads.
   if (groupKind(id) === "Service" && stringAt(live, "spec", "type") === "LoadBalancer") return 0;
   const stage = stageNameOf(id, live);

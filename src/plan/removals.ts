@@ -2,12 +2,13 @@ import { hasPatch } from "../merge/patch-mode.ts";
 import type { Entry } from "../model/inventory.ts";
 import { crdId, namespaceId, NAMESPACES } from "../model/kinds.ts";
 import { isOwnedBy } from "../model/marks.ts";
-import { keyOf } from "../model/object.ts";
+import { keyOf, type KubeObject } from "../model/object.ts";
 import type { Sighting } from "../model/observation.ts";
 import type { Removal } from "../model/plan.ts";
 import type { Resource } from "../model/resource.ts";
 import type { Stack } from "../model/stack.ts";
 import { keepMarkOf } from "./keep.ts";
+import { successorOf } from "./owners.ts";
 
 /** The inventory only names candidates: the live object decides. Asked again when that changes mid-run. */
 export function decideRemoval(entry: Entry, resource: Resource | undefined, sighting: Sighting, stack: Stack): Removal {
@@ -18,12 +19,20 @@ export function decideRemoval(entry: Entry, resource: Resource | undefined, sigh
     return { ...removal, fate: entry.patch ? "unpatch" : "delete", unverified };
   }
   const live = sighting.object;
-  if (!isOwnedBy(live, stack))
-    return hasPatch(live, stack)
-      ? { ...removal, live, fate: "unpatch", note: "the fields that this stack set are taken back" }
-      : { ...removal, fate: "drop" };
-  const mark = keepMarkOf(live);
-  return mark ? { ...removal, live, fate: "release", note: `marked ${mark}` } : { ...removal, live, fate: "delete" };
+  const ours = isOwnedBy(live, stack);
+  if (hasPatch(live, stack) && (entry.patch || !ours))
+    return { ...removal, live, fate: "unpatch", note: "the fields that this stack set are taken back" };
+  if (!ours) return { ...removal, fate: "drop" };
+  const note = reasonToKeep(entry, live);
+  return note ? { ...removal, live, fate: "release", note } : { ...removal, live, fate: "delete" };
+}
+
+/** Why an object that carries our labels is still not deleted. */
+function reasonToKeep(entry: Entry, live: KubeObject): string | undefined {
+  // An operator may have copied the labels from one of our objects.
+  if (entry.patch) return "this stack only patched it";
+  const [mark, successor] = [keepMarkOf(live), successorOf(live)];
+  return mark ? `marked ${mark}` : successor && `it now belongs to ${successor}`;
 }
 
 /** `forget` leaves an object as it is, the fields that the stack set on it included. */
