@@ -1,4 +1,4 @@
-import { join } from "shlex";
+import { join, quote } from "shlex";
 import { printableUrl } from "../manifests/urls.ts";
 import type { Problem } from "../model/errors.ts";
 import { redact } from "../model/secrets.ts";
@@ -6,33 +6,48 @@ import type { Stack } from "../model/stack.ts";
 import type { Call } from "./definitions.ts";
 import { CLUSTER, longName, STACK, type Flag } from "./flags.ts";
 
+const HIDDEN = "HIDDEN_";
+
 /** Spells out each remedy as a command to paste. One command carries the flags of all, since each alone would be refused again. */
 export function withCommands(problems: Problem[], call: Call, stack: Stack | undefined): Problem[] {
   const added = new Set(problems.flatMap(({ remedy }) => (remedy && "flags" in remedy ? [join(remedy.flags)] : [])));
-  const again = [join(["tfk8s", call.definition.name, ...call.operands, ...wordsOf(call.typed)]), ...added].join(" ");
+  const again = [join(["tfk8s", call.definition.name, ...call.operands]), ...wordsOf(call.typed), ...added];
   const place = call.typed.filter(
     ({ flag }) => CLUSTER.includes(flag) || (STACK.includes(flag) && longName(flag).includes("inventory")),
   );
-  const onStack = [...(stack ? ["--name", stack.name, "-n", stack.namespace] : []), ...wordsOf(place)];
+  const onStack = [...(stack ? [join(["--name", stack.name, "-n", stack.namespace])] : []), ...wordsOf(place)];
 
   return problems.map((problem) => {
     const { remedy } = problem;
     if (!remedy) return problem;
-    return {
-      ...problem,
-      command: "flags" in remedy ? again : join(["tfk8s", remedy.command, ...remedy.objects, ...onStack]),
-    };
+    const words = "flags" in remedy ? again : [join(["tfk8s", remedy.command, ...remedy.objects]), ...onStack];
+    const command = words.join(" ");
+    const needs = [
+      ...(words.some((word) => word.endsWith(':?}"'))
+        ? [`Set each ${HIDDEN} variable to the value that it hides.`]
+        : []),
+      ...(words.includes("-") ? ["Pipe the same input in again."] : []),
+    ];
+    return { ...problem, command, next: [problem.next ?? [], ...needs].flat().join(" ") };
   });
 }
 
+/** Quoted for a shell. */
 function wordsOf(typed: Call["typed"]): string[] {
   return typed.flatMap(({ flag, values }) => {
     const name = /^-\w/.exec(flag.usage)?.[0] ?? longName(flag);
-    return values.length === 0 ? [name] : values.flatMap((value) => [name, printable(flag, value)]);
+    return values.length === 0 ? [name] : values.flatMap((value, i) => [name, wordFor(flag, value, i)]);
   });
 }
 
-function printable(flag: Flag, value: string): string {
-  if (!flag.secret) return redact(printableUrl(value));
-  return `${flag.many ? value.slice(0, value.indexOf("=") + 1) : ""}...`;
+/** A hidden value becomes a variable that the shell insists on. Any mask would be applied as the value when pasted. */
+function wordFor(flag: Flag, value: string, position: number): string {
+  const isVariable = flag.usage.endsWith("<NAME=VALUE>");
+  const lead = isVariable ? value.slice(0, value.indexOf("=") + 1) : "";
+  const rest = value.slice(lead.length);
+  // Paths and names are shown even if a Secret holds the same word, as they are in all other output.
+  const isHidden = flag.secret === true || printableUrl(rest) !== rest || (isVariable && redact(rest) !== rest);
+  if (!isHidden) return quote(value);
+  const name = lead.slice(0, -1) || longName(flag).slice(2) + (flag.many ? `_${position + 1}` : "");
+  return `${lead && quote(lead)}"\${${HIDDEN}${name.replace(/\W/g, "_")}:?}"`;
 }
