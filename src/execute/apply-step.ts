@@ -8,6 +8,7 @@ import { liveIn } from "../model/observation.ts";
 import type { Item, Step } from "../model/plan.ts";
 import { sightOne } from "../observe/sight.ts";
 import { refusalOf, whyNotReplaceable } from "../observe/trial.ts";
+import { isFurniture } from "../plan/cascade.ts";
 import { decide, isAdoption } from "../plan/decide.ts";
 import { adoptionHold } from "../plan/guards.ts";
 import { keepMarkOf } from "../plan/keep.ts";
@@ -30,6 +31,8 @@ export interface Applied {
   /** As it turned out. */
   step: Step;
   object?: KubeObject;
+  /** It has been waited for already, as a dependency. */
+  wasReady?: boolean;
 }
 
 /** Carries out one step. Whenever the object turns out to have changed, it is read and decided again. */
@@ -102,7 +105,9 @@ async function decideAgain(run: Run, planned: Step, item: Item, leave: Leave): P
     takeOver: leave.takeOver,
     autoscaled: planned.autoscaled,
   });
-  const consented = leave.adopt || leave.takeOver || (asPlanned && isAdoption(planned, stack));
+  // The control plane furnishes a new Namespace, and may be quicker about it than this run.
+  const furnished = planned.action === "create" && isFurniture(item.id);
+  const consented = leave.adopt || leave.takeOver || furnished || (asPlanned && isAdoption(planned, stack));
   const problem = step.problem ?? (isAdoption(step, stack) && !consented ? adoptionHold([step]) : undefined);
   if (problem) throw new Failure(problem);
   return planned.action === "replace" && asPlanned && !keepMarkOf(live) ? { ...step, action: "replace" } : step;
