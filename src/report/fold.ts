@@ -49,10 +49,12 @@ function withContext(lines: DiffLine[]): Set<DiffLine> {
   };
   const changed = lines.filter((line) => line.sign !== " ");
   changed.forEach(want);
-  // Only siblings count as neighbours: the tail of some other field says nothing about this one.
+  // Only siblings count as neighbours: the tail of some other field says nothing about this one, nor does its bare key.
+  const parents = new Set(lines.map((line) => line.parent));
   for (const [i, { sign, parent }] of lines.entries()) {
     if (sign === " ") continue;
-    for (const near of lines.slice(Math.max(i - CONTEXT, 0), i + CONTEXT + 1)) if (near.parent === parent) want(near);
+    for (const near of lines.slice(Math.max(i - CONTEXT, 0), i + CONTEXT + 1))
+      if (near.parent === parent && !parents.has(near)) want(near);
   }
   return wanted;
 }
@@ -85,7 +87,8 @@ function changedRows(run: Run, facing: Run | undefined, fold: boolean): Row[] {
 }
 
 function remark(lines: DiffLine[], text: string): Row {
-  const indent = Math.min(Math.max(lines[0]?.text.search(/[^ ]/) ?? 0, 0), 40);
+  // As far out as the outermost hidden line, so that the remark does not seem to belong to the line above.
+  const indent = lines.reduce((least, line) => (line.text ? Math.min(least, line.text.search(/[^ ]|$/)) : least), 40);
   return { sign: lines[0]?.sign ?? " ", text: `${" ".repeat(indent)}... ${text}`, remark: true };
 }
 

@@ -1,8 +1,8 @@
 import { isPending } from "../model/change.ts";
 import { counted } from "../model/collections.ts";
 import type { Emit, Event } from "../model/events.ts";
-import { keyOf, nameOf } from "../model/object.ts";
-import {} from "./actions.ts";
+import { isCrd } from "../model/kinds.ts";
+import { keyOf, nameOf, type ObjectId } from "../model/object.ts";
 import { changeLine, labelled } from "./changes.ts";
 import { linesOf, oneLine } from "./escape.ts";
 import { firstOf, wrap, type Style } from "./style.ts";
@@ -24,6 +24,9 @@ export interface ProgressOptions {
 }
 
 const MOST_REPEATS = 5;
+const MOST_NAMED = 5;
+// Most waits are over by then, and the rest have a better reason to show than their first.
+const BRIEF_WAIT = 800;
 
 export function createProgress({ print, style, live, verbose }: ProgressOptions): Progress {
   const { paint } = style;
@@ -31,6 +34,8 @@ export function createProgress({ print, style, live, verbose }: ProgressOptions)
   let pending = new Map<string, EventOf<"waiting">["pending"][number]>();
   let waitingSince = 0;
   const awaited = new Set<string>();
+  const announced = new Set<string>();
+  let announcing: NodeJS.Timeout | undefined;
   const warned = new Map<string, Set<string>>();
 
   const elapsed = (): string => duration(Date.now() - waitingSince);
@@ -41,7 +46,7 @@ export function createProgress({ print, style, live, verbose }: ProgressOptions)
     return oneLine(`Waiting ${elapsed()} for ${nameOf(first.id)}${others}: ${first.reason}`);
   };
   const waitLines = (title: string): string[] => {
-    const { shown, hidden } = firstOf([...pending.values()], 5, { ...style, fold: true });
+    const { shown, hidden } = firstOf([...pending.values()], MOST_NAMED, { ...style, fold: true });
     const lines = shown.flatMap(({ id, reason }) => wrap(oneLine(`${nameOf(id)}: ${reason}`), style, "  ", "    "));
     return [title, ...lines, ...(hidden > 0 ? [`  ... and ${hidden} more`] : [])];
   };
@@ -49,13 +54,40 @@ export function createProgress({ print, style, live, verbose }: ProgressOptions)
     ? liveLine(describe, paint.level > 0)
     : heartbeat(() => print(pending.size > 0 ? waitLines(`Still waiting after ${elapsed()}:`) : [`${describe()}...`]));
 
+  const announce = (): void => {
+    announcing = undefined;
+    const fresh = [...pending].filter(([key]) => !announced.has(key));
+    for (const [key] of fresh) announced.add(key);
+    const { shown, hidden } = firstOf(fresh, MOST_NAMED, style);
+    const texts = shown.map(([, { id, reason }]) => oneLine(`Waiting for ${nameOf(id)}: ${reason}`));
+    if (hidden > 0) texts.push(`Waiting for ${counted(hidden, "more object")}`);
+    if (texts.length > 0) print(texts.flatMap((text) => wrap(text, style, "", "  ")));
+  };
+
   const onWaiting = (event: EventOf<"waiting">): void => {
-    const begins = pending.size === 0 && event.pending.some(({ id }) => !awaited.has(keyOf(id)));
+    const hasNew = event.pending.some(({ id }) => !awaited.has(keyOf(id)));
+    if (hasNew && pending.size === 0) waitingSince = Date.now();
     pending = new Map(event.pending.map((entry) => [keyOf(entry.id), entry]));
     for (const key of pending.keys()) awaited.add(key);
-    if (!begins) return;
-    waitingSince = Date.now();
-    if (!live) print([`Waiting for ${counted(pending.size, "object")}...`]);
+    if (pending.size === 0) stopAnnouncing();
+    else if (!live) announcing ??= setTimeout(announce, BRIEF_WAIT).unref();
+  };
+
+  const stopAnnouncing = (): void => {
+    clearTimeout(announcing);
+    announcing = undefined;
+  };
+
+  const settle = (id: ObjectId): void => {
+    pending.delete(keyOf(id));
+    if (pending.size === 0) stopAnnouncing();
+  };
+
+  const onReady = ({ id }: EventOf<"ready">): void => {
+    if (!awaited.delete(keyOf(id))) return;
+    settle(id);
+    // Every new CRD takes a moment to be served, which is news only where the wait was told.
+    if (!isCrd(id) || announced.has(keyOf(id))) print(labelled("ready", paint.green, nameOf(id), style));
   };
 
   // A dry run and the write itself earn the same warning, and one old API earns it for every object that uses it.
@@ -79,12 +111,10 @@ export function createProgress({ print, style, live, verbose }: ProgressOptions)
       case "request":
         return verbose ? print([paint.dim(requestLine(event))]) : undefined;
       case "done":
-        if (event.change.action === "delete") pending.delete(keyOf(event.change.id));
+        settle(event.change.id);
         return isPending(event.change) ? print(changeLine(event.change, "past", style)) : undefined;
       case "ready":
-        if (!awaited.delete(keyOf(event.id))) return;
-        pending.delete(keyOf(event.id));
-        return print(labelled("ready", paint.green, nameOf(event.id), style));
+        return onReady(event);
       case "activity":
         activity = event;
         return ticker.update();
@@ -93,7 +123,11 @@ export function createProgress({ print, style, live, verbose }: ProgressOptions)
         return ticker.update();
     }
   };
-  return { emit, pause: ticker.stop };
+  const pause = (): void => {
+    stopAnnouncing();
+    ticker.stop();
+  };
+  return { emit, pause };
 }
 
 function targetLines({ server, origin, stack }: EventOf<"target">, style: Style): string[] {

@@ -1,6 +1,16 @@
 import MarkdownIt from "markdown-it";
 import { describe, expect, test } from "vitest";
-import { configMap, crd, customResource, inNamespace, namespace, sandbox } from "../support/index.ts";
+import {
+  annotated,
+  configMap,
+  crd,
+  customResource,
+  deployment,
+  inNamespace,
+  namespace,
+  sandbox,
+  secret,
+} from "../support/index.ts";
 
 const stack = ["-f", "k8s", "--name", "shop"];
 
@@ -95,6 +105,39 @@ describe.concurrent("a saved plan", () => {
     expect(box.read("shop.plan")).not.toContain("reviewed");
     expect(await apply()).toMatchObject({ code: 0, stdout: "Apply complete: 1 created, 1 updated.\n" });
     expect((await box.api.get("configmap/settings")).data).toEqual({ a: "reviewed" });
+  });
+
+  test("of a first install applies in a fresh folder, and holds no secret", async () => {
+    const box = await sandbox({ createNamespace: false });
+    const definition = crd(box.group);
+    const web = annotated(deployment("web"), { "tfk8s.io/restart-on": "secret/db" });
+    const db = secret("db", { password: "hunter2-hunter2" });
+    const objects = [namespace(box.namespace), definition, customResource(definition, "one"), db, web];
+    box.write({ "k8s/all.yaml": objects, "runner/k8s/all.yaml": objects });
+    expect(await box.tfk8s(["plan", ...stack, "--out", "shop.plan"])).toMatchObject({ code: 0 });
+    expect(box.read("shop.plan")).not.toMatch(/hunter2|aHVudGVy/);
+    // As a Windows runner might hand it on.
+    box.write({ "runner/shop.plan": `\ufeff${box.read("shop.plan").replaceAll("\n", "\r\n")}` });
+    const run = await box.tfk8s(["apply", ...stack, "--plan", "shop.plan", "--no-wait"], { cwd: "runner" });
+    expect(run).toMatchObject({ code: 0, stdout: "Apply complete: 5 created.\n" });
+  });
+
+  test("survives a change by others that it does not touch", async () => {
+    const { box, apply } = await saved();
+    await box.api.patch("configmap/settings", { data: { theirs: "kept" } });
+    expect(await apply()).toMatchObject({ code: 0 });
+    expect((await box.api.get("configmap/settings")).data).toEqual({ a: "reviewed", theirs: "kept" });
+  });
+
+  test("is refused when it would delete what the reviewer did not see, or is cut short", async () => {
+    const box = await applied([configMap("a"), configMap("b")]);
+    box.write({ "k8s/all.yaml": configMap("a") });
+    await box.tfk8s(["plan", ...stack, "--no-prune", "--out", "shop.plan"]);
+    box.write({ "cut.plan": box.read("shop.plan").slice(0, 100) });
+    const refusal = async (file) => (await box.tfk8s(["apply", ...stack, "--plan", file])).stderr;
+    expect(await refusal("shop.plan")).toContain("The pending changes differ from the plan's");
+    expect(await refusal("cut.plan")).toContain("Error: cut.plan\n  It is not a plan");
+    expect(await box.api.exists("configmap/b")).toBe(true);
   });
 
   test("is refused on another server", async () => {

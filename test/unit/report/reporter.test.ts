@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { crdId } from "../../../src/model/kinds.ts";
 import { createReporter } from "../../../src/report/reporter.ts";
 import { change, DANGEROUS, hostileResult, id, result } from "./samples.ts";
 
@@ -61,6 +62,29 @@ test("a long wait says now and then what is awaited, and nothing follows the dia
   emit({ type: "notice", text: "late" });
   vi.advanceTimersByTime(600_000);
   expect(printed.stderr).toMatch(/\n\nTimed out: Not ready\.\n$/);
+});
+
+test("a log names what is awaited once, with its latest reason, and passes over brief waits", () => {
+  vi.useFakeTimers();
+  const { emit } = reporter();
+  const [web, definition] = [id("web", "Deployment"), crdId({ plural: "backups", group: "example.test" })];
+  emit({ type: "waiting", pending: [{ id: definition, reason: "not established" }] });
+  vi.advanceTimersByTime(100);
+  emit({ type: "ready", id: definition });
+  for (const reason of ["not seen yet", "0 of 2 ready", "1 of 2 ready", "1 of 2 ready"]) {
+    emit({ type: "waiting", pending: [{ id: web, reason }] });
+    vi.advanceTimersByTime(600);
+  }
+  emit({ type: "ready", id: web });
+  expect(printed.stderr).toBe("Waiting for Deployment/shop/web: 0 of 2 ready\n  ready    Deployment/shop/web\n");
+});
+
+test("a log names only the first few of many awaited objects", () => {
+  vi.useFakeTimers();
+  const pending = Array.from({ length: 50 }, (_, i) => ({ id: id(`n${i}`), reason: "soon" }));
+  reporter().emit({ type: "waiting", pending });
+  vi.advanceTimersByTime(1000);
+  expect(printed.stderr).toMatch(/^(Waiting for ConfigMap\/shop\/n\d: soon\n){5}Waiting for 45 more objects\n$/);
 });
 
 test("requests are shown only when verbose", () => {
