@@ -42,14 +42,12 @@ export interface Definition {
   load(): Promise<{ run: (call: Call) => Promise<number> | number }>;
 }
 
-export const SHELLS = ["bash", "zsh", "fish"] as const;
-
 const manifests: FlagGroup = { title: "Manifests", flags: [...SOURCES, ...VARIABLES] };
 const cluster: FlagGroup = { title: "Cluster", flags: CLUSTER };
 const output: FlagGroup = { title: "Output", flags: OUTPUT };
 const existingStack: FlagGroup[] = [
   { title: "Stack", flags: STACK },
-  { title: "Or the stack of these paths, which are not read", flags: SOURCES },
+  { title: "Or by its paths, which are not read", flags: SOURCES },
   { title: "Variables", flags: VARIABLES, hidden: true },
   cluster,
 ];
@@ -148,5 +146,32 @@ export const DEFINITIONS: Definition[] = [
     groups: [...existingStack, { title: "Run", flags: PACE }, output],
     examples: ["tfk8s forget pvc/data --name shop"],
     load: () => import("./commands/forget.ts"),
+  },
+  {
+    name: "external",
+    summary: "answer Terraform's external data source",
+    description: "Reads the query of Terraform's external data source on stdin, and prints its result.",
+    groups: [],
+    examples: ['data "external" "app" { program = ["tfk8s", "external"] ... }'],
+    load: () => import("./commands/external.ts"),
+  },
+  {
+    name: "terraform",
+    operands: { usage: "<STEP>", help: "a step", choices: ["digest", "plan", "seal", "apply", "read", "destroy"] },
+    summary: "serve the Terraform module",
+    description: "Serves the Terraform module. Nothing else should call it.",
+    groups: [],
+    examples: [],
+    hidden: true,
+    load: () => import("./commands/terraform.ts"),
+  },
+  {
+    name: "completion",
+    operands: { usage: "<SHELL>", help: "bash, zsh or fish", choices: ["bash", "zsh", "fish"] },
+    summary: "print completions for bash, zsh or fish",
+    description: "Prints a script that completes commands, flags and their values.",
+    groups: [],
+    examples: ['eval "$(tfk8s completion bash)"', "tfk8s completion fish > ~/.config/fish/completions/tfk8s.fish"],
+    load: async () => (await import("./commands/completion.ts")).completing(DEFINITIONS),
   },
 ];

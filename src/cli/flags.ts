@@ -9,6 +9,10 @@ export interface Flag {
   many?: boolean;
   /** May be set as `TFK8S_` and the flag's name. Flags that give consent never may. */
   env?: boolean;
+  /** Its variable is ignored when one of these is typed, since they say the same thing in another way. */
+  yieldsTo?: string[];
+  /** A second one is refused, where taking the last would drop manifests and so prune their objects. */
+  once?: boolean;
   default?: string;
   choices?: readonly string[];
   /** What shells complete. */
@@ -65,15 +69,20 @@ export const SOURCES: Flag[] = [
   { usage: "-f, --filename <PATH>", help: "a file, a folder, an https URL or - for stdin", many: true, path: "file" },
   { usage: "-t, --template <PATH>", help: "like -f, in Terraform's template language", many: true, path: "file" },
   { usage: "-R, --recursive", help: "read subfolders too" },
-  { usage: "-k, --kustomize <DIR>", help: "a kustomization, built by kustomize or kubectl", path: "folder" },
+  {
+    usage: "-k, --kustomize <DIR>",
+    help: "a kustomization, built by kustomize or kubectl",
+    once: true,
+    path: "folder",
+  },
 ];
 
 export const VARIABLES: Flag[] = [
-  { usage: "--var <NAME=VALUE>", help: "a value for ${var.NAME}", many: true },
   { usage: "--var-file <FILE>", help: "values from .tfvars, .tfvars.json or YAML", many: true, path: "file" },
+  { usage: "--var <NAME=VALUE>", help: "a value for ${var.NAME}", many: true },
   {
     usage: "--sensitive-var <NAME=VALUE>",
-    help: "a value that is never shown; also TFK8S_VAR_NAME",
+    help: "the same, but never shown; or TFK8S_VAR_NAME",
     many: true,
     secret: true,
   },
@@ -82,31 +91,52 @@ export const VARIABLES: Flag[] = [
 export const TERRAFORM: Flag[] = [
   {
     usage: "--from-tfstate [PATH]",
-    help: "take the cluster and ${output.NAME} from a Terraform folder (default: .), a state file or -",
+    help: "take the cluster and ${output.NAME} from a Terraform folder (default: .), a state file, or - for stdin",
     env: true,
+    yieldsTo: ["--from-outputs"],
     path: "file",
   },
-  { usage: "--from-outputs <PATH>", help: "the same, for output -json or show -json", env: true, path: "file" },
+  {
+    usage: "--from-outputs <PATH>",
+    help: "the same, for output -json or show -json",
+    env: true,
+    yieldsTo: ["--from-tfstate"],
+    path: "file",
+  },
 ];
+
+const CERTIFICATE: Partial<Flag> = { env: true, yieldsTo: ["--token", "--username"], path: "file" };
+const BASIC: Partial<Flag> = { env: true, yieldsTo: ["--token", "--client-certificate"] };
 
 export const CLUSTER: Flag[] = [
   ...TERRAFORM,
-  { usage: "--cluster <NAME>", help: "pick one of the state's clusters", env: true },
-  { usage: "--kubeconfig <FILE>", help: "use this kubeconfig", env: true, path: "file" },
-  { usage: "--context <NAME>", help: "use this context of the kubeconfig", env: true },
-  { usage: "--server <URL>", help: "the API server", env: true },
+  {
+    usage: "--cluster <NAME>",
+    help: "pick one of the state's clusters",
+    env: true,
+    yieldsTo: ["--kubeconfig", "--context", "--server"],
+  },
+  { usage: "--kubeconfig <FILE>", help: "use this kubeconfig", env: true, yieldsTo: ["--cluster"], path: "file" },
+  { usage: "--context <NAME>", help: "use this context of the kubeconfig", env: true, yieldsTo: ["--cluster"] },
+  { usage: "--server <URL>", help: "the API server", env: true, yieldsTo: ["--cluster", "--kubeconfig", "--context"] },
   { usage: "--certificate-authority <FILE>", help: "the server's CA", env: true, path: "file" },
-  { usage: "--tls-server-name <NAME>", help: "the name in the server's certificate" },
+  { usage: "--tls-server-name <NAME>", help: "the name in the server's certificate", env: true },
   { usage: "--insecure-skip-tls-verify", help: "do not verify the server's certificate" },
-  { usage: "--token <TOKEN>", help: "a bearer token", env: true, secret: true },
-  { usage: "--client-certificate <FILE>", help: "a client certificate", env: true, path: "file" },
-  { usage: "--client-key <FILE>", help: "its key", env: true, path: "file" },
-  { usage: "--username <NAME>", help: "for basic authentication", env: true },
-  { usage: "--password <PASSWORD>", help: "its password", env: true, secret: true },
+  {
+    usage: "--token <TOKEN>",
+    help: "a bearer token",
+    env: true,
+    yieldsTo: ["--client-certificate", "--username"],
+    secret: true,
+  },
+  { usage: "--client-certificate <FILE>", help: "a client certificate", ...CERTIFICATE },
+  { usage: "--client-key <FILE>", help: "its key", ...CERTIFICATE },
+  { usage: "--username <NAME>", help: "for basic authentication", ...BASIC },
+  { usage: "--password <PASSWORD>", help: "its password", ...BASIC, secret: true },
 ];
 
 export const STACK: Flag[] = [
-  { usage: "--name <STACK>", help: "the stack's name (default: made from the paths)", env: true },
+  { usage: "--name <STACK>", help: "the stack's name (default: from the paths)", env: true },
   { usage: "-n, --namespace <NAME>", help: "its home namespace (default: the context's)", env: true },
   { usage: "--inventory <FILE>", help: "its inventory file (default: in .tfk8s/)", env: true, path: "file" },
   { usage: "--local-inventory", help: "keep no copy and no lock in the cluster", env: true },
@@ -129,7 +159,7 @@ export const ALLOW_DELETE: Flag = {
 export const CONSENT: Flag[] = [
   { usage: "--adopt", help: "manage existing objects that nobody owns" },
   { usage: "--take-over <OBJECT>", help: "take an object from its owner", many: true },
-  { usage: "--replace <OBJECT>", help: "delete and create it if an immutable field changed", many: true },
+  { usage: "--replace <OBJECT>", help: "recreate it if an immutable field changed", many: true },
   ALLOW_DELETE,
 ];
 
@@ -140,7 +170,7 @@ export const PACE: Flag[] = [
 
 export const FORMAT: Flag = {
   usage: "-o, --output <FORMAT>",
-  help: "the result's form",
+  help: "text, json or markdown",
   choices: ["text", "json", "markdown"],
   env: true,
 };
@@ -154,6 +184,11 @@ export const OUTPUT: Flag[] = [
 /** `--from-tfstate` */
 export function longName({ usage }: Flag): string {
   return /--[\w-]+/.exec(usage)?.[0] ?? usage;
+}
+
+/** `-f` */
+export function shortName({ usage }: Flag): string | undefined {
+  return /^-\w/.exec(usage)?.[0];
 }
 
 export function takesValue({ usage }: Flag): boolean {

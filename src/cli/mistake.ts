@@ -1,24 +1,62 @@
+import type { Problem } from "../model/errors.ts";
+import { nearest } from "../model/suggest.ts";
 import { createReporter } from "../report/reporter.ts";
-import type { Call } from "./definitions.ts";
+import { DEFINITIONS, type Call, type Definition } from "./definitions.ts";
+import { longName, shortName, takesValue, type Flag } from "./flags.ts";
+import { COMMAND_HABITS, FLAG_HABITS, nameIn } from "./habits.ts";
 
 const COMMANDS = ["plan", "apply", "destroy", "forget", "status", "render"] as const;
 
 /** Reports a command line that could not be parsed, in the form that every other error has. */
 export function reportMistake(mistake: string, call: Call | undefined): number {
-  const [said = "", suggestion] = mistake.replace(/^error: /, "").split(/\n\((?=Did you mean)/);
-  // What follows the "=" of a mistyped flag may well be a secret.
-  const cause = said.replace(/^(unknown (?:option|command) '[^=]*)=.*'$/s, "$1'").replace(/\.?$/, ".");
-  const name = call?.definition.name;
-  const takesPaths =
-    cause.startsWith("too many arguments") && name !== undefined && ["apply", "plan", "render"].includes(name);
-  const hint = takesPaths ? "Give each file or folder with its own -f." : suggestion?.slice(0, -1);
-  const next = `${hint ? `${hint} ` : ""}See tfk8s ${name ? `${name} ` : ""}--help.`;
-  const command = COMMANDS.find((known) => known === name);
   createReporter({ format: call?.flags.output ?? "text", verbose: false }).finish({
-    command: command ?? "render",
+    command: COMMANDS.find((known) => known === call?.definition.name) ?? "render",
     changes: [],
     values: {},
-    problems: [{ message: cause.charAt(0).toUpperCase() + cause.slice(1), next }],
+    problems: [explainMistake(mistake, call?.definition)],
   });
   return 1;
+}
+
+export function explainMistake(mistake: string, definition: Definition | undefined): Problem {
+  const [said = "", suggestion] = mistake.replace(/^error: /, "").split(/\n\((?=Did you mean)/);
+  const problem = (message: string, hint = suggestion?.slice(0, -1)): Problem => ({
+    message: message.charAt(0).toUpperCase() + message.slice(1).replace(/(?<![.?])$/, "."),
+    next: `${hint ? `${hint} ` : ""}See tfk8s ${definition ? `${definition.name} ` : ""}--help.`,
+  });
+
+  const [, what, word] = /^unknown (option|command) '(.*)'$/s.exec(said) ?? [];
+  if (word === undefined) {
+    const takesPaths = definition && !definition.operands && find(definition, "-f");
+    return said.startsWith("too many arguments") && takesPaths
+      ? problem(said, "Give each file or folder with its own -f, and quote a value that has spaces.")
+      : problem(said);
+  }
+  // What is glued to a short flag is its value, as in -pSECRET.
+  const name = /^-[^-]/.exec(word)?.[0] ?? nameIn(word);
+  if (what === "command") return problem(`Unknown command '${name}'`, COMMAND_HABITS.get(name));
+  const own = definition && find(definition, name);
+  if (own && !takesValue(own)) return problem(`${name} takes no value`, "");
+  return problem(
+    `Unknown option '${name}'`,
+    FLAG_HABITS.get(name) ?? placeOf(name, definition) ?? guess(name, definition),
+  );
+}
+
+/** Commander has no suggestion for a flag that is written with "=". */
+function guess(name: string, definition: Definition | undefined): string | undefined {
+  const known = definition?.groups.flatMap(({ flags }) => flags.map((flag) => longName(flag).slice(2))) ?? [];
+  const meant = name.startsWith("--") ? nearest(name.slice(2), known) : undefined;
+  return meant && `Did you mean --${meant}?`;
+}
+
+/** Where a flag does belong, if it exists at all. */
+function placeOf(name: string, definition: Definition | undefined): string | undefined {
+  const homes = DEFINITIONS.filter((other) => !other.hidden && find(other, name)).map((other) => other.name);
+  if (homes.length === 0) return undefined;
+  return definition ? `It is a flag of ${new Intl.ListFormat("en-GB").format(homes)}.` : "Put it after the command.";
+}
+
+function find({ groups }: Definition, name: string): Flag | undefined {
+  return groups.flatMap(({ flags }) => flags).find((flag) => [longName(flag), shortName(flag)].includes(name));
 }

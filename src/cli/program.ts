@@ -2,19 +2,27 @@ import { Argument, Command, CommanderError, Option } from "commander";
 import { version } from "../../package.json";
 import { terminalWidth, writeErr, writeOut } from "../report/streams.ts";
 import { DEFINITIONS, type Call, type Definition } from "./definitions.ts";
-import { takesValue, variableOf, type Flag, type Flags } from "./flags.ts";
+import { settingOf } from "./environment.ts";
+import { longName, shortName, type Flag, type Flags } from "./flags.ts";
+import { slipIn } from "./habits.ts";
+import { HELP, helpFooter } from "./help.ts";
 
 export type Parsed = { call: Call } | { exitCode: number } | { mistake: string; call?: Call };
 
+const EXAMPLES = ["tfk8s plan -f k8s/ --from-tfstate", "tfk8s apply -f k8s/ --from-tfstate"];
+
 /** Help and the version are printed here. Anything else is left to the caller. */
-export function parseCommandLine(args: string[]): Parsed {
+export function parseCommandLine(args: string[], env: NodeJS.ProcessEnv = process.env): Parsed {
   const program = new Command("tfk8s")
     .description("Applies Kubernetes manifests with credentials and values from Terraform.")
+    .usage("<command> [options]")
     .version(version, "-V, --version", "print the version")
+    // Otherwise `apply --version 1.2` would print tfk8s's version, and pass for a deployment.
+    .enablePositionalOptions()
     .helpOption("-h, --help", "print this help")
     .helpCommand("help [COMMAND]", "print a command's help")
-    .addHelpText("after", examplesText(["tfk8s plan -f k8s/ --from-tfstate", "tfk8s apply -f k8s/ --from-tfstate"]))
-    .configureHelp({ subcommandTerm: (command) => [command.name(), ...command.aliases()].join(", ") })
+    .addHelpText("after", () => helpFooter([], EXAMPLES, terminalWidth()))
+    .configureHelp(HELP)
     .configureOutput({
       writeOut,
       writeErr,
@@ -24,63 +32,80 @@ export function parseCommandLine(args: string[]): Parsed {
     })
     .exitOverride();
 
-  const readers = new Map(DEFINITIONS.map((definition) => define(program, definition)));
-  let readCall: (() => Call) | undefined;
-  program.hook("preSubcommand", (_, command) => void (readCall = readers.get(command)));
+  const commands = DEFINITIONS.map((definition) => define(program, definition));
+  let chosen: Defined | undefined;
+  let mistake: string | undefined;
+  program.hook("preSubcommand", (_, command) => void (chosen = commands.find((one) => one.command === command)));
   try {
     program.parse(args, { from: "user" });
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
-    const printed = error.exitCode === 0 || error.code === "commander.help";
-    return printed ? { exitCode: error.exitCode } : { mistake: error.message, call: readCall?.() };
+    if (error.exitCode === 0 || error.code === "commander.help") return { exitCode: error.exitCode };
+    mistake = error.message;
   }
-  return readCall ? { call: readCall() } : { exitCode: 0 };
+  if (!chosen) return mistake === undefined ? { exitCode: 0 } : { mistake };
+  const { call, mistakes } = readCall(chosen, env);
+  mistake = slipIn(args, [...chosen.options.keys()]) ?? mistake ?? mistakes[0];
+  return mistake === undefined ? { call } : { mistake, call };
 }
 
-function define(program: Command, definition: Definition): [Command, () => Call] {
+interface Defined {
+  definition: Definition;
+  command: Command;
+  options: Map<Flag, Option>;
+}
+
+function define(program: Command, definition: Definition): Defined {
   const { name, alias, operands, summary, description, groups, examples, hidden } = definition;
   const command = program.command(name, { hidden }).summary(summary).description(description);
-  command.addHelpText("after", examplesText(examples));
+  command.addHelpText("after", () => helpFooter(groups, examples, terminalWidth()));
   if (alias) command.alias(alias);
   if (operands) {
     const argument = new Argument(operands.usage, operands.help);
     command.addArgument(operands.choices ? argument.choices(operands.choices) : argument);
   }
-  const options = groups.flatMap((group) =>
-    group.flags.map((flag) => ({
-      flag,
-      option: optionOf(flag)
-        .helpGroup(`${group.title}:`)
-        .hideHelp(group.hidden === true),
-    })),
-  );
-  for (const { option } of options) command.addOption(option);
+  const options = new Map<Flag, Option>();
+  for (const group of groups) {
+    for (const flag of group.flags) {
+      const option = optionOf(flag, command).helpGroup(`${group.title}:`);
+      options.set(flag, option);
+      command.addOption(option.hideHelp(group.hidden === true));
+    }
+  }
   command.action(() => undefined);
-
-  const readCall = (): Call => ({
-    definition,
-    operands: command.args,
-    flags: command.opts<Flags>(),
-    typed: options
-      .filter(({ option }) => command.getOptionValueSource(option.attributeName()) === "cli")
-      .map(({ flag, option }) => {
-        const values = [command.getOptionValue(option.attributeName()) as unknown].flat();
-        return { flag, values: values.filter((value) => typeof value === "string") };
-      }),
-  });
-  return [command, readCall];
+  return { definition, command, options };
 }
 
-function optionOf(flag: Flag): Option {
+function optionOf(flag: Flag, command: Command): Option {
   const option = new Option(flag.usage, flag.help);
-  if (flag.many) option.argParser((value: string, earlier: string[] = []) => [...earlier, value]);
-  if (flag.choices) option.choices(flag.choices);
   if (flag.default) option.default(flag.default, flag.default);
-  // Commander takes any value of a switch's variable for "on", even "false".
-  const isOff = !takesValue(flag) && /^(|0|false|no|off)$/i.test(process.env[variableOf(flag)] ?? "on");
-  return flag.env && !isOff ? option.env(variableOf(flag)) : option;
+  if (!option.required) return option;
+  return option.argParser((given: string, earlier: string | string[] | undefined) => {
+    // As in kubectl, `-n=shop` is `-n shop`.
+    const value = shortName(flag) ? given.replace(/^=/, "") : given;
+    if (flag.choices && !flag.choices.includes(value))
+      command.error(`${longName(flag)} must be one of ${flag.choices.join(", ")}.`);
+    if (flag.once && earlier !== undefined) command.error(`${longName(flag)} can be given only once.`);
+    return flag.many ? [earlier ?? [], value].flat() : value;
+  });
 }
 
-function examplesText(examples: string[]): string {
-  return `\nExamples:\n${examples.map((example) => `  ${example}`).join("\n")}`;
+function readCall(
+  { definition, command, options }: Defined,
+  env: NodeJS.ProcessEnv,
+): { call: Call; mistakes: string[] } {
+  const typed = [...options]
+    .filter(([, option]) => command.getOptionValueSource(option.attributeName()) === "cli")
+    .map(([flag, option]) => {
+      const values = [command.getOptionValue(option.attributeName()) as unknown].flat();
+      return { flag, values: values.filter((value) => typeof value === "string") };
+    });
+  const typedFlags = typed.map(({ flag }) => flag);
+  const mistakes: string[] = [];
+  for (const [flag, option] of options) {
+    const setting = settingOf(flag, typedFlags, env);
+    if (typeof setting === "object") mistakes.push(setting.mistake);
+    else if (setting !== undefined) command.setOptionValue(option.attributeName(), option.negate ? false : setting);
+  }
+  return { call: { definition, operands: command.args, flags: command.opts<Flags>(), typed }, mistakes };
 }

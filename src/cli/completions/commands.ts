@@ -1,0 +1,38 @@
+import type { Definition } from "../definitions.ts";
+import { longName, shortName, takesValue, type Flag } from "../flags.ts";
+
+/** A command as a shell offers it. */
+export interface Offered {
+  /** Its name and any alias. */
+  names: string[];
+  summary: string;
+  flags: Flag[];
+  /** Only those that can be listed without a cluster. */
+  operands: readonly string[];
+}
+
+export const NOTICE = "# Completions for tfk8s, made by `tfk8s completion`. Do not edit.";
+
+const HELP_FLAG: Flag = { usage: "-h, --help", help: "print help" };
+export const TOP_FLAGS: Flag[] = [HELP_FLAG, { usage: "-V, --version", help: "print the version" }];
+
+export function offeredCommands(definitions: Definition[]): Offered[] {
+  const shown = definitions.filter(({ hidden }) => !hidden);
+  const commands = shown.map(({ name, alias, summary, groups, operands }) => ({
+    names: alias ? [name, alias] : [name],
+    summary,
+    flags: [...groups.flatMap(({ flags, hidden }) => (hidden ? [] : flags)), HELP_FLAG],
+    operands: operands?.choices ?? [],
+  }));
+  const topics = shown.map(({ name }) => name);
+  return [...commands, { names: ["help"], summary: "print a command's help", flags: [], operands: topics }];
+}
+
+/** `-f` and `--filename`. */
+export function spellingsOf(flag: Flag): string[] {
+  return [shortName(flag), longName(flag)].filter((name) => name !== undefined);
+}
+
+export function needsValue(flag: Flag): boolean {
+  return takesValue(flag) && !flag.usage.endsWith("]");
+}

@@ -1,0 +1,43 @@
+// What people type out of habit from kubectl, Helm and Terraform, and what does that job here.
+import { longName, type Flag } from "./flags.ts";
+
+export const COMMAND_HABITS = new Map([
+  ...["delete", "uninstall", "rm"].map((word) => [word, "Did you mean destroy?"] as const),
+  ...["install", "upgrade", "deploy", "create"].map((word) => [word, "Did you mean apply?"] as const),
+  ...["list", "ls", "get"].map((word) => [word, "Did you mean status?"] as const),
+  ["template", "Did you mean render?"],
+  ["version", "Did you mean --version?"],
+]);
+
+export const FLAG_HABITS = new Map([
+  ["--auto-approve", "Did you mean --yes?"],
+  ["--dry-run", "To see what apply would do, run tfk8s plan."],
+  ["--force", "There is no blanket switch: a refusal names the flag that it needs."],
+  ["--no-color", "Set NO_COLOR=1."],
+  ["--prune", "Apply prunes unless you pass --no-prune."],
+  ["--set", "Did you mean --var?"],
+  ["--values", "Did you mean --var-file?"],
+  ["--wait", "Apply waits unless you pass --no-wait."],
+]);
+
+/**
+ * Two slips that would parse, as something else. Terraform's `-no-color` would be the namespace "o-color", and in
+ * `--inventory $UNSET --no-prune` the switch would be taken for the file.
+ */
+export function slipIn(args: string[], flags: Flag[]): string | undefined {
+  const names = new Set(flags.map(longName));
+  const isKnown = (word: string): boolean => names.has(word) || FLAG_HABITS.has(word);
+  for (const [i, word] of args.entries()) {
+    const doubled = `-${nameIn(word)}`;
+    if (isKnown(doubled))
+      return `Unknown option '${nameIn(word)}'. ${FLAG_HABITS.get(doubled) ?? `Did you mean ${doubled}?`}`;
+    const needsValue = flags.some(({ usage }) => usage.endsWith(">") && usage.split(/,? /).includes(word));
+    if (needsValue && word.startsWith("-") && names.has(nameIn(args[i + 1] ?? ""))) return `${word} has no value.`;
+  }
+  return undefined;
+}
+
+/** What follows the "=" may well be a secret. */
+export function nameIn(word: string): string {
+  return word.replace(/=.*/s, "");
+}

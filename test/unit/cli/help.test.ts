@@ -1,0 +1,79 @@
+import { readFileSync } from "node:fs";
+import { split } from "shlex";
+import { afterEach, describe, expect, test, vi } from "vitest";
+import { DEFINITIONS } from "../../../src/cli/definitions.ts";
+import { longName, variableOf } from "../../../src/cli/flags.ts";
+import { parseCommandLine } from "../../../src/cli/program.ts";
+
+const screen = vi.hoisted(() => ({ text: "", width: 80 }));
+vi.mock("../../../src/report/streams.ts", () => ({
+  writeOut: (text) => (screen.text += text),
+  writeErr: (text) => (screen.text += text),
+  terminalWidth: () => screen.width,
+}));
+afterEach(() => void (screen.width = 80));
+
+function helpOf(...args: string[]) {
+  screen.text = "";
+  expect(parseCommandLine([...args, "--help"], {})).toEqual({ exitCode: 0 });
+  return screen.text;
+}
+
+function expectToParse(line: string) {
+  const words = split(/\btfk8s ([^|>)#]*)/.exec(line)[1]);
+  expect(parseCommandLine(words, {}).mistake, line).toBeUndefined();
+}
+
+const shown = DEFINITIONS.filter(({ hidden }) => !hidden);
+const manual = readFileSync("docs/commands.md", "utf8");
+const rows = manual.split("\n").filter((line) => line.startsWith("|"));
+
+describe.each(shown)("$name", ({ name, groups }) => {
+  const flags = groups.flatMap((group) => (group.hidden ? [] : group.flags));
+
+  test.each([80, 40])("has help with every flag in a group, and examples, within %i columns", (width) => {
+    screen.width = width;
+    const [body, tail] = helpOf(name).split("\nExamples:\n");
+    for (const { usage } of flags) expect(body).toContain(`\n  ${usage}`);
+    expect(body).toContain("\nOptions:\n  -h, --help");
+    expect(body.split("\n").filter((line) => line.length > width && !line.startsWith("Usage"))).toEqual([]);
+    expect(tail).toMatch(new RegExp(`tfk8s\\W+${name}`));
+  });
+
+  test("is in the manual, with each flag and variable", () => {
+    expect(rows.some((row) => row.startsWith(`| \`${name}`))).toBe(true);
+    for (const flag of flags) {
+      const row = rows.find((line) => line.startsWith(`| \`${flag.usage.replace(/[<>]/g, "").replace("|", "\\|")}\``));
+      expect(row, flag.usage).toBeDefined();
+      expect(row.includes(`\`${variableOf(flag)}\``), variableOf(flag)).toBe(flag.env === true);
+    }
+  });
+});
+
+test("every command line among the examples parses", () => {
+  const lines = shown.flatMap(({ examples }) => examples).filter((example) => example.includes("tfk8s "));
+  expect(lines.length).toBeGreaterThan(10);
+  lines.forEach(expectToParse);
+});
+
+test("the top help lists the commands that are not hidden", () => {
+  const listed = [
+    ...helpOf()
+      .split("Commands:")[1]
+      .split("Examples:")[0]
+      .matchAll(/^ {2}(\w+)/gm),
+  ].map((m) => m[1]);
+  expect(listed).toEqual([...shown.map(({ name }) => name), "help"]);
+});
+
+test("the manual lists no flag that does not exist", () => {
+  const known = DEFINITIONS.flatMap(({ groups }) => groups.flatMap(({ flags }) => flags.map(longName)));
+  const listed = rows.flatMap((row) => /^\| `(?:-\w, )?(--[\w-]+)/.exec(row)?.[1] ?? []);
+  expect(known).toEqual(expect.arrayContaining(listed));
+});
+
+test.each(["docs/commands.md", "docs/ci.md"])("every command line in %s parses", (page) => {
+  const lines = readFileSync(page, "utf8").match(/^(?: +- )?tfk8s \w+ (?:-|\w+\/|bash|zsh|fish).*/gm);
+  expect(lines.length).toBeGreaterThan(3);
+  lines.forEach(expectToParse);
+});
