@@ -25,6 +25,12 @@ test("actionlint accepts the action with the manual's workflows", async () => {
   expect(await actionlint(workflows)).toMatchObject({ code: 0, stdout: "" });
 });
 
+test("actionlint accepts the project's own workflow, which runs .ci/run", async () => {
+  const text = readFileSync(".github/workflows/ci.yml", "utf8");
+  expect(load(text).jobs.checks.steps.at(-1)).toEqual({ run: ".ci/run" });
+  expect(await actionlint([text])).toMatchObject({ code: 0, stdout: "" });
+});
+
 test("actionlint does read the action's inputs and outputs", async () => {
   const { stdout } = await actionlint([workflows[0].replace("args:", "typo:").replace("markdown-file", "nothing")]);
   expect(stdout).toContain('input "typo" is not defined');
