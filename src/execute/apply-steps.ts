@@ -2,7 +2,7 @@ import { problemsOf } from "../kube/explain.ts";
 import { ConnectionError } from "../kube/transport.ts";
 import { rememberLiveSecrets } from "../merge/view.ts";
 import { Failure, type Problem } from "../model/errors.ts";
-import { crdId, resourcesDefinedBy } from "../model/kinds.ts";
+import { crdId, isCrd, resourcesDefinedBy } from "../model/kinds.ts";
 import { WAIT } from "../model/marks.ts";
 import { annotationOf, keyOf, nameOf, type KubeObject } from "../model/object.ts";
 import { liveIn, type Target } from "../model/observation.ts";
@@ -58,17 +58,23 @@ export async function applySteps(run: Run, steps: Step[], applying: Applying): P
   });
   const withServedKind = servedKinds(client, failure.signal);
 
+  async function dependencyIsReady(target: Target): Promise<boolean> {
+    const ours = applied.get(keyOf(target.id));
+    const [awaited] = ours ? awaitedOf(ours) : [{ ...target, written: false }];
+    const isReady = awaited === undefined || (await becomesReady(awaited));
+    // A CRD's own rule need not mean that it is established.
+    if (ours && !isCrd(target.id)) ours.wasReady = isReady;
+    return isReady;
+  }
+
   /** The step once all that it waits for has come, or nothing if that has failed. */
   async function whenDue(step: Step, crd: Applied | undefined): Promise<Step | undefined> {
-    if (crd?.step.action !== "replace" && step.action === "unchanged") return step;
+    if (step.action === "unchanged") return step;
     const needed = [
-      ...(crd ? awaitedOf(crd).map((awaited) => ({ ...awaited, until: established })) : []),
-      ...step.item.dependsOn.flatMap((target) => {
-        const ours = applied.get(keyOf(target.id));
-        return ours ? awaitedOf(ours) : [{ ...target, written: false }];
-      }),
+      ...(crd ? awaitedOf(crd).map((awaited) => becomesReady({ ...awaited, until: established })) : []),
+      ...step.item.dependsOn.map(dependencyIsReady),
     ];
-    if (!(await Promise.all(needed.map(becomesReady))).every(Boolean)) return undefined;
+    if (!(await Promise.all(needed)).every(Boolean)) return undefined;
     if (crd?.object && crd.step.action === "replace") return afterReplacedCrd(step, crd.object);
     if (!step.late) return step;
     const item = step.item.api === "awaited" ? await withServedKind(step.item) : step.item;
@@ -119,11 +125,11 @@ function withHeldBack(problem: Problem, pending: Step[]): Problem {
   return { ...problem, details: [`Held back until it is ready: ${names}`, ...(problem.details ?? [])] };
 }
 
-/** The old CRD took its objects along, whatever the plan saw of them. */
+/** The plan knew the kind as the old CRD defined it. */
 function afterReplacedCrd(step: Step, crd: KubeObject): Step {
   const { item } = step;
   const resource = findResource({ resources: resourcesDefinedBy(crd) }, item.id, item.resource.apiVersion);
-  return { ...step, item: resource ? servedAs(item, resource) : item, late: true };
+  return { ...step, item: resource ? servedAs(item, resource) : item };
 }
 
 export async function applyOne(run: Run, planned: Step, applying: Applying, schemaSettlesAt = 0): Promise<void> {
@@ -175,10 +181,10 @@ async function restamped({ client }: Run, step: Step, applied: Map<string, Appli
   return { ...step, item: withStamp(step.item, stampFor(sources)), late: true };
 }
 
-/** Nothing, for a Job that has run and removed itself. */
-export function awaitedOf({ step: { item, action }, object }: Applied): Awaited[] {
+/** Nothing, for what was ready as a dependency and for a Job that has run and removed itself. */
+export function awaitedOf({ step: { item, action }, object, wasReady }: Applied): Awaited[] {
   const { id, resource, manifest } = item;
-  return object
+  return object && !wasReady
     ? [
         {
           id,

@@ -33,6 +33,7 @@ const TICK = 100;
 // Even with no time left, an object is looked at before it is said not to be ready.
 const FIRST_LOOK = 2000;
 const LONGEST_CLAIM_PAUSE = 5000;
+const PATIENCE_FOR_WORKLOADS = 90_000;
 
 /** Waits until all are ready, one has failed or the client's deadline has passed. */
 export async function waitFor(client: Client, stack: Stack, awaited: Awaited[], part?: Part): Promise<Waited> {
@@ -80,9 +81,6 @@ async function supervise(
     do {
       await reader.pause(TICK);
       if (part?.abandoned.aborted) return;
-      // A custom resource's controller may be among the workloads. In a part, they could be waiting for it in turn.
-      const mayBeStarting = !part && trackers.some(({ id, isSettled }) => id.group === "apps" && !isSettled);
-      if (!mayBeStarting) for (const tracker of trackers) tracker.passTime(Date.now());
       progress.update();
     } while (hasTime());
     isOverdue = true;
@@ -92,6 +90,7 @@ async function supervise(
     follow(reader, stack, trackers),
     inspectPods(client, reader, trackers, { hasWritten, othersStarting: part?.othersStarting }),
     inspectClaims(client, reader, trackers),
+    expectControllers(reader, trackers, part),
   ];
   try {
     await Promise.race([outcome, keepTime(), Promise.all(observers)]);
@@ -99,6 +98,20 @@ async function supervise(
     reader.stop();
     for (const tracker of trackers) tracker.onSettled = undefined;
     progress.close();
+  }
+}
+
+/** A silent custom resource's controller may be among the run's workloads, so its time starts when those are ready. */
+async function expectControllers(reader: Reader, trackers: Tracker[], part: Part | undefined): Promise<void> {
+  // The workloads could in turn be waiting for an object that a part holds back.
+  const until = part ? Date.now() + PATIENCE_FOR_WORKLOADS : Infinity;
+  const isStarting = async (): Promise<boolean> =>
+    trackers.some(({ id, isSettled }) => id.group === "apps" && !isSettled) || (await part?.othersStarting()) === true;
+  for (;;) {
+    const silent = trackers.filter(({ isUnanswered }) => isUnanswered);
+    const mayBeStarting = silent.length > 0 && Date.now() < until && (await isStarting());
+    for (const tracker of silent) tracker.passTime(Date.now(), mayBeStarting);
+    await reader.pause(part && silent.length > 0 ? 1000 : TICK);
   }
 }
 

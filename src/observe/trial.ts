@@ -18,6 +18,8 @@ import { BRIEF_PATIENCE } from "./sight.ts";
 /** Asks the server what it would make of a step's write. */
 export async function dryRun(client: Client, stack: Stack, step: Step, wanted: KubeObject): Promise<Trial> {
   const { item, live } = step;
+  // Even a write that is accepted can draw a warning that quotes the old values.
+  if (live) rememberLiveSecrets(live, item.manifest);
   // A webhook that is down may be the very thing that this run repairs, so it is not waited for.
   const options = { dryRun: true, about: item.id, retryUntil: Math.min(Date.now() + BRIEF_PATIENCE, client.deadline) };
   try {

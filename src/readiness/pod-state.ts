@@ -37,7 +37,10 @@ export function containerState(container: JsonObject): string {
   const exit = (state: "state" | "lastState", verb: string): string | undefined => {
     const code = exitCodeOf(container, state);
     const reason = stringAt(container, state, "terminated", "reason");
-    return code === undefined ? undefined : withCause(`${verb} with code ${code}`, { reason });
+    // "Error" adds nothing to the code, as "OOMKilled" does.
+    return code === undefined
+      ? undefined
+      : withCause(`${verb} with code ${code}`, reason === "Error" ? {} : { reason });
   };
   const held = at(container, "state", "waiting");
   const reason = stringAt(held, "reason");

@@ -1,7 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import * as k from "../support/index.ts";
-import { rollout, succeeds } from "./rollout-support.ts";
+import { after, rollout, succeeds } from "./rollout-support.ts";
+
+// These tests spend their time waiting out the program's patience, so they all run at once.
+vi.setConfig({ maxConcurrency: 20 });
 
 const usesSecret = { container: { envFrom: [{ secretRef: { name: "db" } }] } };
 const mountsSecret = { spec: { template: { spec: { volumes: [{ name: "db", secret: { secretName: "db" } }] } } } };
@@ -17,14 +20,20 @@ async function failure(done: Promise<{ code: number | null; text: string }>): Pr
 
 describe.concurrent("apply fails early", () => {
   it("on a crash loop, ending with the Pod, its events and its log, with secrets masked", async () => {
-    const { apply, api } = await rollout();
+    const { apply, api, group } = await rollout();
     await api.create(k.secret("db", { password: "made-by-an-operator" }));
     const crashing = { ...usesSecret, image: "app:crash", log: "starting\nlogin with made-by-an-operator refused" };
-    const text = await failure(apply(k.deployment("web", crashing)));
+    const done = apply([
+      k.deployment("web", crashing, { spec: { replicas: 2 } }),
+      k.crd(group),
+      k.customResource(k.crd(group), "unanswered"),
+    ]);
+    const text = await failure(done);
+    expect((await done).stderr).toMatch(/\(sensitive\) refused\n {2}Fix what makes it exit, and apply again\.\n$/);
     expect(text).toMatch(
       /Error: Deployment\/\S+\/web \(app\.yaml:1\) Container app is in a crash loop \(6 restarts\)\./,
     );
-    expect(text).toMatch(/Pod web-\S+ CrashLoopBackOff container app: .*last exited with code 1 \(Error\)/);
+    expect(text).toMatch(/Pod web-\S+ and 1 more: CrashLoopBackOff container app: .*last exited with code 1/);
     expect(text).toMatch(/Events: Pod BackOff: .* Last log lines .* starting login with \(sensitive\) refused/);
     expect(text).not.toContain("made-by-an-operator");
   });
@@ -45,7 +54,17 @@ describe.concurrent("apply fails early", () => {
     expect(text).toMatch(/A Pod needs Secret db, which is missing\. .* secret "db" not found/);
   });
 
-  it("on a failed Job, with its log", async () => {
+  it("on a failed Job, with its log, in which sensitive variables and a Secret's former value are masked", async () => {
+    const { apply, applied, api } = await rollout();
+    await applied(k.secret("db", { password: "the-former-password" }));
+    await api.create(k.job("migrate", { ...usesSecret, image: "app:fail", log: "the-former-password a-given-token" }));
+    const rotated = k.secret("db", { password: "the-latest-password" });
+    const settings = after(k.configMap("settings", { token: "${var.token}" }), "job/migrate");
+    const text = await failure(apply([rotated, settings], "--sensitive-var", "token=a-given-token"));
+    expect(text).toMatch(/Last log lines of migrate-\S+ container app: \(sensitive\) \(sensitive\) Fix/);
+  });
+
+  it("on a failed Job, and says how to run it again", async () => {
     const text = await failure((await rollout()).apply(k.job("migrate", { image: "app:fail", log: "no such table" })));
     expect(text).toMatch(/The Job failed \(BackoffLimitExceeded.* exited with code 1 .* no such table/);
     expect(text).toMatch(/tfk8s destroy .*Job\/\S+\/migrate/);
@@ -99,9 +118,13 @@ describe.concurrent("apply does not fail", () => {
     await succeeds(run.done);
   });
 
-  it("on a Secret that a Job of the stack is still making", async () => {
+  it.each([
+    ["at the end", []],
+    ["as a dependency", [after(k.configMap("late"), "deployment/web")]],
+  ])("on a Secret that a Job is still making for a workload awaited %s", async (_, more) => {
     const { startApply, api } = await rollout();
-    const run = startApply([k.deployment("web", {}, mountsSecret), k.job("certificates", { image: "app:slow-13" })]);
+    const maker = k.job("certificates", { image: "app:slow-13" });
+    const run = startApply([k.deployment("web", {}, mountsSecret), maker, ...more]);
     await k.eventually(async () => (await api.get("job/certificates")).status.succeeded === 1);
     await api.create(k.secret("db"));
     await succeeds(run.done);
@@ -119,16 +142,36 @@ describe.concurrent("apply does not fail", () => {
     await api.setStatus(pod, { conditions: [{ type: "Ready", status: "True" }], containerStatuses });
     await succeeds(run.done);
   });
+});
 
-  it("on a Job that has retries left, but times out with 3 and says what it awaited", async () => {
+describe.concurrent("a timeout exits with 3 and names", () => {
+  it("a value that never came", async () => {
     const { apply } = await rollout();
+    const { code, text } = await apply(k.configMap("one"), "--read", "x=cm/one:.data.never", "--timeout", "14s");
+    expect(code, text).toBe(3);
+    expect(text).toMatch(/Timed out: ConfigMap\/\S+\/one Still waiting: no value yet at \.data\.never/);
+  });
+
+  it("every dependency that never came, with what it held back", async () => {
+    const { apply } = await rollout();
+    const stack = [after(k.configMap("a"), "secret/one"), after(k.deployment("b"), "secret/two")];
+    const { code, text } = await apply(stack, "--timeout", "14s");
+    expect(code, text).toBe(3);
+    expect(text).toContain("it does not exist yet");
+    expect(text).toMatch(/Secret\/\S+\/one Held back until it is ready: ConfigMap\/\S+\/a/);
+    expect(text).toMatch(/Secret\/\S+\/two Held back until it is ready: Deployment\/\S+\/b/);
+  });
+
+  it("a load balancer without an address, and a crashing Job that has retries left", async () => {
+    const { apply, applied, api } = await rollout();
     const retrying = { spec: { backoffLimit: 50, template: { spec: { restartPolicy: "OnFailure" } } } };
-    const balancer = k.service("web", { spec: { type: "LoadBalancer" } });
-    const { code, text } = await apply(
-      [k.job("sync", { image: "app:crash", log: "try 7" }, retrying), balancer],
-      "--timeout",
-      "14s",
-    );
+    const stack = [
+      k.job("sync", { image: "app:crash", log: "try 7" }, retrying),
+      k.service("web", { spec: { type: "LoadBalancer" } }),
+    ];
+    await applied(stack, "--no-wait");
+    await k.eventually(async () => JSON.stringify(await api.list("pod")).includes("CrashLoopBackOff"));
+    const { code, text } = await apply(stack, "--timeout", "14s");
     expect(code, text).toBe(3);
     expect(text).toMatch(/Timed out: Job\/\S+\/sync \S+ Still waiting: 0 of 1 Pod completed\. .*6 restarts.* try 7/);
     expect(text).toMatch(/Timed out: Service\/\S+\/web \S+ Still waiting: no load balancer address yet\./);

@@ -1,9 +1,8 @@
 import { readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
 import * as k from "../support/index.ts";
-import { condition, rollout, succeeds } from "./rollout-support.ts";
-
-const after = (object, others: string) => k.annotated(object, { "tfk8s.io/depends-on": others });
+import { after, condition, rollout, succeeds } from "./rollout-support.ts";
 
 describe.concurrent("tfk8s.io/depends-on", () => {
   it("holds an object back until the other is ready", async () => {
@@ -15,7 +14,7 @@ describe.concurrent("tfk8s.io/depends-on", () => {
     await run.waiting();
     expect(await api.exists("configmap/late")).toBe(false);
     await api.setStatus("service/web", { loadBalancer: { ingress: [{ hostname: "lb.example.test" }] } });
-    await succeeds(run.done);
+    expect((await succeeds(run.done)).stderr.match(/ready +Service/g)).toHaveLength(1);
     expect(await api.exists("configmap/late")).toBe(true);
   });
 
@@ -30,14 +29,85 @@ describe.concurrent("tfk8s.io/depends-on", () => {
     expect(JSON.stringify(theirs)).not.toContain("tfk8s");
   });
 
-  it("never applies an object whose dependency failed", async () => {
+  it("gives the controller of another's new custom resource a moment to speak", async () => {
+    const { startApply, api, group } = await rollout();
+    const widget = k.customResource(k.crd(group), "theirs");
+    const run = startApply([k.crd(group), after(k.configMap("late"), `widget.${group}/theirs`)]);
+    await run.waiting();
+    await k.eventually(() => api.create(widget));
+    await api.setStatus(widget, { conditions: [condition("Stalled", "True")] });
+    expect(await run.done).toMatchObject({ code: 1, text: expect.stringContaining("Stalled is True") });
+    expect(await api.exists("configmap/late")).toBe(false);
+  });
+
+  it("does not take a custom resource for ready while its operator is starting", async () => {
+    const { startApply, api, group } = await rollout();
+    const widget = k.customResource(k.crd(group), "db");
+    const operator = k.deployment("operator", { image: "app:slow-5" });
+    const run = startApply([k.crd(group), operator, widget, after(k.configMap("late"), "widget/db")]);
+    await k.eventually(async () => (await api.get(operator)).status.availableReplicas === 1);
+    expect(await api.exists("configmap/late")).toBe(false);
+    await api.setStatus(widget, { conditions: [condition("Ready", "True")] });
+    await succeeds(run.done);
+  });
+
+  it("waits for a kind that the dependency installs", async () => {
+    const { startApply, api, group, namespace } = await rollout();
+    const widget = k.inNamespace(k.customResource(k.crd(group), "one"), namespace);
+    const run = startApply([k.deployment("operator"), after(widget, "deployment/operator")]);
+    await k.eventually(async () => (await api.get("deployment/operator")).status.availableReplicas === 1);
+    await api.create(
+      k.crd(group, "Widget", { spec: { versions: [{ ...k.crd(group).spec.versions[0], subresources: {} }] } }),
+    );
+    await succeeds(run.done);
+    expect(await api.exists(widget)).toBe(true);
+  });
+
+  it("keeps the usual order among objects that wait for the same thing", async () => {
+    const box = await rollout();
+    let accountExists = false;
+    const relay = await k.startRelay(box, ({ write, path }) => {
+      if (write && path.endsWith("/serviceaccounts"))
+        return { before: () => sleep(300), after: () => (accountExists = true) };
+      return write && path.endsWith("/pods") && !accountExists ? { answer: { status: 400 } } : undefined;
+    });
+    const gated = [
+      k.pod("p", {}, { spec: { serviceAccountName: "runner" } }),
+      k.manifest("v1", "ServiceAccount", "runner"),
+    ];
+    await box.applied(
+      [...gated.map((one) => after(one, "job/first")), k.job("first")],
+      "--kubeconfig",
+      relay.kubeconfig,
+    );
+  });
+
+  it("is reversed on destroy, which waits for each dependant to go", async () => {
+    const { applied, start, api, namespace } = await rollout();
+    const held = k.configMap("last", {}, { metadata: { finalizers: ["example.test/hold"] } });
+    const kustomizeStyle = { "config.kubernetes.io/depends-on": `apps/namespaces/${namespace}/Deployment/first` };
+    await applied([
+      k.deployment("first"),
+      k.annotated(k.secret("second"), kustomizeStyle),
+      after(held, "secret/second"),
+    ]);
+    const { done, output } = start(["destroy", "--name", "app", "--yes"]);
+    await k.eventually(() => output.stderr.includes("Waiting for"));
+    expect([await api.exists("secret/second"), await api.exists("deployment/first")]).toEqual([true, true]);
+    await api.patch("configmap/last", { metadata: { finalizers: null } });
+    expect((await succeeds(done)).stderr).toMatch(/deleted +ConfigMap.*deleted +Secret.*deleted +Deployment/s);
+  });
+
+  it("never applies an object whose dependency failed, and ends the other waits", async () => {
     const { apply, api } = await rollout();
     const { code, text } = await apply([
+      k.annotated(k.configMap("absent"), { "tfk8s.io/mode": "patch" }),
       after(k.deployment("web"), "job/migrate"),
       k.job("migrate", { image: "app:fail" }),
     ]);
     expect(code).toBe(1);
-    expect(text).toContain("The Job failed");
+    expect(text).toMatch(/The Job failed .* Held back until it is ready: Deployment\/\S+\/web/);
+    expect(text).not.toContain("Timed out");
     expect(await api.exists("deployment/web")).toBe(false);
   });
 
@@ -46,8 +116,7 @@ describe.concurrent("tfk8s.io/depends-on", () => {
     const ring = [after(k.configMap("a"), "cm/b"), after(k.configMap("b"), "cm/c"), after(k.configMap("c"), "cm/a")];
     const { code, text } = await apply([k.configMap("free"), ...ring]);
     expect(code).toBe(1);
-    expect(text).toMatch(/cycle/i);
-    for (const name of ["a", "b", "c"]) expect(text).toMatch(new RegExp(`ConfigMap/\\S+/${name}\\b`));
+    expect(text.replace(/ConfigMap\/\S+\//g, "")).toContain("Its dependencies form a cycle: a -> b -> c -> a");
     expect(await api.exists("configmap/free")).toBe(false);
   });
 });
@@ -61,11 +130,14 @@ describe.concurrent("--read", () => {
     expect(await api.exists("configmap/one")).toBe(false);
   });
 
-  it("times out with 3 on a value that never comes", async () => {
-    const { apply } = await rollout();
-    const { code, text } = await apply(k.configMap("one"), "--read", "x=cm/one:.data.never", "--timeout", "6s");
-    expect(code, text).toBe(3);
-    expect(text).toMatch(/Timed out: ConfigMap\/\S+\/one .*\.data\.never/);
+  it("gives a Secret's data decoded, to the byte, and refuses bytes that are not text", async () => {
+    const { apply, applied } = await rollout();
+    const text = "\uFEFFpäss\r\nword\n";
+    const keys = k.secret("keys", { "tls.key": text }, { data: { store: "/+7dzA==" } });
+    const { stdout } = await applied(keys, "--read", "key=secret/keys:{.data.tls\\.key}", "-o", "json");
+    expect(JSON.parse(stdout).values).toEqual({ key: text });
+    const refused = await apply(keys, "--read", "store=secret/keys:{.data.store}");
+    expect(refused).toMatchObject({ code: 1, text: expect.stringContaining("{.data.store} holds is not UTF-8 text") });
   });
 
   it("chains two stacks, as Cluster API needs: a cluster from Terraform outputs, then its kubeconfig", async () => {

@@ -6,28 +6,32 @@ import { condition, rollout, succeeds } from "./rollout-support.ts";
 const slow = { image: "app:slow-2" };
 
 describe.concurrent("apply waits", () => {
-  it("until every kind of workload runs, and a Job has completed", async () => {
+  it("until every kind of workload runs and a Job has completed, and again for each new generation", async () => {
     const { applied, api } = await rollout();
-    await applied([
-      k.deployment("d", slow),
-      k.statefulSet("s", slow),
-      k.daemonSet("n", slow),
-      k.job("j", slow),
-      k.pod("p", slow),
-    ]);
-    expect((await api.get("deployment/d")).status.availableReplicas).toBe(1);
-    expect((await api.get("statefulset/s")).status.readyReplicas).toBe(1);
-    expect((await api.get("daemonset/n")).status.numberAvailable).toBe(1);
-    expect((await api.get("job/j")).status.succeeded).toBe(1);
-    expect((await api.get("pod/p")).status.containerStatuses[0].ready).toBe(true);
-  });
-
-  it("for the new generation, although the old one is ready", async () => {
-    const { applied, api } = await rollout();
-    await applied(k.deployment("web"));
-    await applied(k.deployment("web", slow));
-    const { status } = await api.get("deployment/web");
-    expect(status).toMatchObject({ observedGeneration: 2, replicas: 1, updatedReplicas: 1, availableReplicas: 1 });
+    const workloads = (image: string) => [
+      k.deployment("deployment", { image }),
+      k.statefulSet("statefulset", { image }),
+      k.daemonSet("daemonset", { image }),
+    ];
+    const others = [k.job("j", slow), k.pod("p", slow)];
+    const states = async () =>
+      (await api.list("pod"))
+        .filter(({ metadata }) => !metadata.deletionTimestamp)
+        .map(({ metadata, spec, status }) => {
+          const state = status.containerStatuses?.[0].ready ? "ready" : status.phase;
+          return `${metadata.labels.app} ${spec.containers[0].image} ${state}`;
+        })
+        .sort();
+    for (const image of ["one:slow-2", "two:slow-2"]) {
+      await applied([...workloads(image), ...others]);
+      expect(await states()).toEqual([
+        `daemonset ${image} ready`,
+        `deployment ${image} ready`,
+        "j app:slow-2 Succeeded",
+        "p app:slow-2 ready",
+        `statefulset ${image} ready`,
+      ]);
+    }
   });
 
   it("not for what is paused, suspended, scaled to zero or told not to update", async () => {
@@ -96,14 +100,38 @@ describe.concurrent("apply waits", () => {
     await succeeds(run.done);
   });
 
-  it("a moment for a new custom resource's controller, and so learns that it has stalled", async () => {
+  it("a moment for a custom resource's controller once the workloads run, and so learns that it has stalled", async () => {
     const { startApply, api, group } = await rollout();
     const widget = k.customResource(k.crd(group), "one");
-    const run = startApply([k.crd(group), widget]);
-    await k.eventually(() =>
-      api.setStatus(widget, { conditions: [condition("Stalled", "True", { message: "no such size" })] }),
-    );
+    const run = startApply([k.crd(group), widget, k.deployment("operator", { image: "app:slow-5" })]);
+    await k.eventually(async () => (await api.get("deployment/operator")).status.availableReplicas === 1);
+    await api.setStatus(widget, { conditions: [condition("Stalled", "True", { message: "no such size" })] });
     expect(await run.done).toMatchObject({ code: 1, text: expect.stringContaining("Stalled is True (no such size)") });
+  });
+
+  it("for a CRD to be established, which one whose kind is taken never is", async () => {
+    const { apply, api, group } = await rollout();
+    await api.create(k.crd(group));
+    await k.eventually(async () => JSON.stringify(await api.get(k.crd(group))).includes("InitialNamesAccepted"));
+    const rival = { metadata: { name: `others.${group}` }, spec: { names: { plural: "others" } } };
+    const { code, text } = await apply(k.crd(group, "Widget", rival));
+    expect(code, text).toBe(1);
+    expect(text).toMatch(/NamesAccepted is False .*is already in use/);
+  });
+
+  it("until an APIService is available", async () => {
+    // One that is not would stall every other test's namespace.
+    const cluster = await k.startControlPlane({ controllers: [], simulator: false });
+    const { startApply, api, group, namespace } = await rollout({ cluster });
+    const spec = { group, version: "v1", groupPriorityMinimum: 1, versionPriority: 1 };
+    const extension = k.manifest("apiregistration.k8s.io/v1", "APIService", `v1.${group}`, { spec });
+    const run = startApply(k.merged(extension, { spec: { service: { namespace, name: "absent" } } }));
+    await run.waiting();
+    await k.eventually(async () => JSON.stringify(await api.get(extension)).includes("ServiceNotFound"));
+    await sleep(500);
+    expect(run.hasEnded()).toBe(false);
+    await api.patch(extension, { spec: { service: null } });
+    await succeeds(run.done);
   });
 
   it("for what tfk8s.io/wait names, in place of the usual", async () => {

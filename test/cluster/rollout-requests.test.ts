@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import * as k from "../support/index.ts";
-import { rollout, succeeds } from "./rollout-support.ts";
+import { after, rollout, succeeds } from "./rollout-support.ts";
 
 const gate = (name: string) =>
   k.annotated(k.service(name, { spec: { clusterIP: "None" } }), {
@@ -44,23 +44,54 @@ describe.concurrent("waiting costs", () => {
     expect(relay.requests.filter(({ watch, path }) => watch || path.endsWith("/pods"))).toEqual([]);
   });
 
-  it.each([
-    { watches: 1, when: "the whole cluster may be watched", refuses: false },
-    { watches: 24, when: "only namespaces may", refuses: true },
-  ])("at most $watches open watches for thirty namespaces where $when", async ({ watches, refuses }) => {
+  it("as little for twelve objects that are each another's dependency", async () => {
     const box = await rollout();
-    const spaces = names(30).map((name) => `${box.namespace}-${name}`);
+    const relay = await k.startRelay(box);
+    const stack = names(12).flatMap((name) => [gate(name), after(k.secret(name), `service/${name}`)]);
+    const run = box.startApply(stack, "--kubeconfig", relay.kubeconfig);
+    await k.eventually(async () => (await box.api.list("service")).length === 12);
+    await open(box.api, "n0");
+    await k.eventually(() => box.api.exists("secret/n0"));
+    expect(await box.api.list("secret")).toHaveLength(1);
+    await Promise.all(names(12).map((name) => open(box.api, name)));
+    await succeeds(run.done);
+    // One, unless the writes are so slow that the first waits start without the last.
+    expect(relay.requests.filter(({ watch }) => watch).length).toBeLessThanOrEqual(3);
+  });
+
+  it.each([
+    { watches: 1, when: "in all where the whole cluster may be watched", refuses: false },
+    { watches: 5, when: "each where only namespaces may", refuses: true },
+  ])("for five namespaces, one watch $when", async ({ watches, refuses }) => {
+    const box = await rollout();
+    const spaces = names(5).map((name) => `${box.namespace}-${name}`);
     const relay = await k.startRelay(box, ({ path }) =>
       refuses && path === "/api/v1/services" ? { answer: { status: 403 } } : undefined,
     );
     const stack = spaces.flatMap((name) => [k.namespace(name), k.inNamespace(gate("web"), name)]);
     const run = box.startApply(stack, "--kubeconfig", relay.kubeconfig);
     const opened = () => relay.requests.filter(({ watch }) => watch).length;
-    await k.eventually(
-      () => opened() >= watches && whileWaiting(relay, "services").filter(isList).length >= (refuses ? 40 : 1),
-    );
-    expect(opened()).toBe(watches);
+    await k.eventually(() => opened() >= watches);
     await Promise.all(spaces.map((name) => open(box.api.in(name), "web")));
+    await succeeds(run.done);
+    expect(opened()).toBe(watches);
+  });
+
+  it("at most 24 open watches, however many objects of others are awaited", async () => {
+    const box = await rollout();
+    const relay = await k.startRelay(box);
+    const dependant = after(
+      k.configMap("late"),
+      names(28)
+        .map((name) => `secret/${name}`)
+        .join(),
+    );
+    const run = box.startApply(dependant, "--kubeconfig", relay.kubeconfig);
+    await k.eventually(
+      () => relay.requests.filter(({ path, watch }) => !watch && path.endsWith("/secrets")).length > 32,
+    );
+    expect(relay.requests.filter(({ watch }) => watch)).toHaveLength(24);
+    await Promise.all(names(28).map((name) => box.api.create(k.secret(name))));
     await succeeds(run.done);
   });
 });

@@ -1,14 +1,13 @@
-import { expect, vi } from "vitest";
-import { eventually, sandbox, type Json } from "../support/index.ts";
-
-// These tests spend their time waiting out the program's patience, so they all run at once.
-vi.setConfig({ maxConcurrency: 20 });
+import { expect } from "vitest";
+import { annotated, eventually, sandbox, type Json } from "../support/index.ts";
 
 export const condition = (type: string, status: string, rest = {}) => ({ type, status, ...rest });
 
+export const after = (object: Json, others: string) => annotated(object, { "tfk8s.io/depends-on": others });
+
 /** A sandbox whose stack is the one file app.yaml. Text is compared with its line wrapping undone. */
-export async function rollout() {
-  const box = await sandbox();
+export async function rollout(options?: Parameters<typeof sandbox>[0]) {
+  const box = await sandbox(options);
   const args = (flags: string[]) => ["apply", "-f", "app.yaml", "--name", "app", "--timeout", "90s", ...flags];
 
   function start(objects: Json, ...flags: string[]) {
@@ -32,6 +31,10 @@ export async function rollout() {
     ...box,
     startApply: start,
     apply,
+    async plan(objects: Json, ...flags: string[]) {
+      box.write({ "app.yaml": objects });
+      return box.tfk8s(["plan", ...args(flags).slice(1)]);
+    },
     applied: (...given: Parameters<typeof apply>) => succeeds(apply(...given)),
   };
 }

@@ -1,4 +1,4 @@
-import { counted } from "../../model/collections.ts";
+import { counted, groupBy } from "../../model/collections.ts";
 import { numberAt, stringAt } from "../../model/json.ts";
 import { idOf, isTerminating, type KubeObject } from "../../model/object.ts";
 import { secretsOf } from "../../readiness/pod-needs.ts";
@@ -23,10 +23,12 @@ export async function* diagnose(reader: Reader, object: KubeObject): AsyncIterab
   const [family] = await familiesOf(reader, [object], await listPods(reader, [object]));
   if (family === undefined) return;
   const unready = family.pods.filter(isUnready).sort(worstFirst);
-  const shown = unready.slice(0, MOST_PODS);
+  const groups = [...groupBy(unready, (pod) => stateLines(pod).join()).values()];
+  const shown = groups.slice(0, MOST_PODS).map(([pod]) => pod);
   const unreadable = await maskSecrets(reader, shown);
-  yield shown.flatMap(podLines);
-  if (unready.length > shown.length) yield [`... and ${counted(unready.length - shown.length, "more Pod")} not ready`];
+  yield groups.slice(0, MOST_PODS).flatMap(podLines);
+  const others = groups.slice(MOST_PODS).flat().length;
+  if (others > 0) yield [`... and ${counted(others, "more Pod")} not ready`];
   yield blockerLines(family);
   yield await eventLines(reader, [...new Set([object, family.replicaSet ?? object, ...shown])]);
   // Replicas mostly fail alike, so one Pod's logs stand for all.
@@ -58,10 +60,16 @@ async function maskSecrets(reader: Reader, pods: KubeObject[]): Promise<Set<stri
   return new Set(names.filter((_, i) => found[i] === "unknown"));
 }
 
-function podLines(pod: KubeObject): string[] {
+function podLines([pod, ...alike]: [KubeObject, ...KubeObject[]]): string[] {
+  const [state, ...containers] = stateLines(pod);
+  const more = alike.length > 0 ? ` and ${alike.length} more` : "";
+  return [`Pod ${quote(pod.metadata.name)}${more}: ${state}`, ...containers];
+}
+
+function stateLines(pod: KubeObject): string[] {
   const containers = unreadyContainers(pod).slice(0, MOST_CONTAINERS);
   return [
-    `Pod ${quote(pod.metadata.name)}: ${podState(pod)}`,
+    podState(pod),
     ...containers.map((one) => `  container ${quote(stringAt(one, "name") ?? "")}: ${containerState(one)}`),
   ];
 }

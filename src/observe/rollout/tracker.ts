@@ -119,9 +119,8 @@ export class Tracker {
   }
 
   /** Counts the time in which a controller could have answered. */
-  passTime(now: number): void {
-    if (!this.expectsController || !this.latest) return;
-    this.silentSince ??= now;
+  passTime(now: number, mayBeStarting: boolean): void {
+    this.silentSince = mayBeStarting ? now : (this.silentSince ?? now);
     if (now - this.silentSince >= CONTROLLER_GRACE) this.stopExpectingController();
   }
 
