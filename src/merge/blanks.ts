@@ -1,7 +1,7 @@
 import { digestOf } from "../model/digest.ts";
 import { entriesOf, isObject, stringifyJson, type Json, type JsonObject } from "../model/json.ts";
 import type { KubeObject } from "../model/object.ts";
-import { MASK, redact } from "../model/secrets.ts";
+import { holdsSecretInput, MASK } from "../model/secrets.ts";
 import type { FieldPath } from "../model/sensitive.ts";
 import { endsHere, pathsInField, pathsInItem } from "./secret-paths.ts";
 import { fieldShape, itemShape, type Shape } from "./shape.ts";
@@ -45,7 +45,7 @@ function hiddenKey(key: Json, owner: KubeObject): string {
 /** The keys on sensitive paths that are themselves secret, not just the way to a secret. */
 export function secretKeysOn(paths: FieldPath[]): Set<string> {
   const keys = paths.flat().filter((step) => typeof step === "string");
-  return new Set(keys.filter((key) => redact(key) !== key));
+  return new Set(keys.filter(holdsSecretInput));
 }
 
 /** A sorted list of the paths, with secret keys hidden. */

@@ -60,7 +60,7 @@ export function describeDifference(input: Sides): { before?: JsonObject; after?:
 
 /** A server's error may quote the whole live object, so its secrets have to be known before that is shown. */
 export function rememberLiveSecrets(live: KubeObject, manifest?: Manifest): void {
-  rememberSecret([...masksFor([live], manifest).values]);
+  rememberSecret([...masksFor([live], manifest).values], "cluster");
 }
 
 function visiblePart(object: KubeObject): JsonObject {

@@ -4,9 +4,10 @@ import { explain } from "../kube/explain.ts";
 import { getObject, listObjects, listPage, type Options } from "../kube/objects.ts";
 import { groupBy } from "../model/collections.ts";
 import { ownerSelector } from "../model/marks.ts";
-import { idOf, keyOf, type ObjectId } from "../model/object.ts";
+import { idOf, keyOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import { sightingOf, type Sighting, type Sightings, type Target } from "../model/observation.ts";
 import type { Stack } from "../model/stack.ts";
+import { learnSecretsOf } from "./live-secrets.ts";
 
 export interface Sought extends Target {
   /** It probably carries our labels, so a list by label will find it. */
@@ -44,7 +45,7 @@ export async function sight(client: Client, stack: Stack, sought: Sought[]): Pro
     const ours = new Map(page?.items.map((object) => [keyOf(idOf(object)), object]));
     for (const { id } of group) {
       const object = ours.get(keyOf(id));
-      if (object) sightings.set(keyOf(id), sightingOf(object));
+      if (object) sightings.set(keyOf(id), seen(object));
     }
     return page !== undefined;
   }
@@ -91,10 +92,15 @@ export async function sight(client: Client, stack: Stack, sought: Sought[]): Pro
 
 export async function sightOne(client: Client, { id, resource }: Target, options?: Options): Promise<Sighting> {
   try {
-    return sightingOf(await getObject(client, resource, id, options));
+    return seen(await getObject(client, resource, id, options));
   } catch (error) {
     return unknown(error, id);
   }
+}
+
+function seen(object: KubeObject | undefined): Sighting {
+  if (object) learnSecretsOf(object);
+  return sightingOf(object);
 }
 
 function unknown(error: unknown, object: ObjectId): Sighting {
