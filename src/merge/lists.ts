@@ -34,12 +34,13 @@ export function pairedItems(list: Field, pairing: Shape | undefined): Map<string
 
 /**
  * kubectl's order: a foreign item goes ahead of our next item only if that one is live and stood after it. For each
- * item that is removed, the server counts one new item as having stood at the end.
+ * map that is removed from a list, the server counts one new item as having stood at the end.
  */
-export function interleave(ours: string[], foreign: string[], live: string[]): string[] {
+export function interleave(ours: string[], foreign: string[], live: string[], list: Shape): string[] {
   if (foreign.length === 0) return ours;
   const [staying, existing] = [new Set([...ours, ...foreign]), new Set(live)];
-  const slots = [...live.filter((id) => staying.has(id)), ...ours.filter((id) => !existing.has(id))];
+  const added = list.key?.length ? ours.filter((id) => !existing.has(id)) : [];
+  const slots = [...live.filter((id) => staying.has(id)), ...added];
   const positions = new Map(slots.slice(0, live.length).map((identity, i) => [identity, i]));
   const position = (identity: string | undefined): number => positions.get(identity ?? "") ?? NaN;
   const order: string[] = [];

@@ -1,4 +1,14 @@
-import { at, entriesOf, isObject, listAt, stringAt, tryParseJson, type Json, type JsonObject } from "../model/json.ts";
+import {
+  at,
+  entriesOf,
+  isObject,
+  listAt,
+  stringAt,
+  stringifyJson,
+  tryParseJson,
+  type Json,
+  type JsonObject,
+} from "../model/json.ts";
 import { KUBECTL_LAST_APPLIED } from "../model/marks.ts";
 import { annotationOf, type KubeObject } from "../model/object.ts";
 import { keyValues } from "./lists.ts";
@@ -37,11 +47,11 @@ export function managersOfField(managers: Managers, field: string): Managers {
 }
 
 export function managersOfItem(managers: Managers, item: Json, list: Shape): Managers {
-  const identity = String(keyValues(item, list) as unknown[]);
+  const identity = stringifyJson(keyValues(item, list));
   const isItem = (step: string): boolean => {
     const key = /^[kv]:/.test(step) ? tryParseJson(step.slice(2)) : undefined;
     if (key === undefined) return false;
-    if (list.key) return String(keyValues(key, list) as unknown[]) === identity;
+    if (list.key) return stringifyJson(keyValues(key, list)) === identity;
     return isObject(key) && entriesOf(key).every(([field, value]) => fieldOf(item, field) === value);
   };
   return narrow(managers, (fields) => entriesOf(fields).find(([step]) => isItem(step))?.[1]);

@@ -48,7 +48,7 @@ function mergeLists(live: Json[], wanted: Json[], recorded: Field, shape: Shape)
   const foreign = [...liveItems]
     .filter(([id, item]) => !wantedItems.has(id) && !recordedItems.has(id) && !claimed.has(claimOf(item)))
     .map(([id]) => id);
-  const merged = interleave([...wantedItems.keys()], foreign, [...liveItems.keys()]).map((id) => {
+  const merged = interleave([...wantedItems.keys()], foreign, [...liveItems.keys()], shape).map((id) => {
     const item = wantedItems.get(id);
     const old = liveItems.get(id);
     return (item === undefined ? old : mergeValue(old, item, recordedItems.get(id), itemShape(shape))) ?? null;

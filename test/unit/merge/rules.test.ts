@@ -126,6 +126,15 @@ describe("tfk8s.io/ignore", () => {
     expect(applied(created(version("1")), version("2")).data).toEqual({ a: "MQ==", b: "Mg==" });
   });
 
+  it.each(["spec.ports[dns]", "spec.ports[53/UDP]"])("finds the port %s", (path) => {
+    const ports = (udp: number, tcp: number) => [
+      { name: "dns", port: 53, protocol: "UDP", targetPort: udp },
+      { name: "tcp", port: 53, targetPort: tcp },
+    ];
+    const result = applied(created(withPorts(...ports(1, 1))), ignoring(path, withPorts(...ports(2, 2))));
+    expect(result.spec.ports).toEqual(ports(1, 2));
+  });
+
   it("leaves one item of a list", () => {
     const manifest = ignoring("spec.template.spec.containers[app].env[A]", web("app:1", { B: "2" }));
     const result = applied(created(web("app:1", { A: "1", B: "1" })), manifest);
