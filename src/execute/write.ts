@@ -1,4 +1,4 @@
-import { hasStatus, isConflict, isDenial, isNotFound } from "../kube/api-error.ts";
+import { ApiError, hasStatus, isConflict, isDenial, isNotFound } from "../kube/api-error.ts";
 import type { Client } from "../kube/client.ts";
 import { patchObject } from "../kube/objects.ts";
 import { guardedPatch, mergePatch } from "../merge/wire-patch.ts";
@@ -38,6 +38,7 @@ export async function beforeRereading(client: Client, error: unknown, name: stri
     isConflict(error) ||
     isNotFound(error, name) ||
     (attempt >= RACES && hasStatus(error, 422) && error.causes.length === 0 && !isDenial(error));
-  if (!stale || (attempt > RACES && Date.now() > client.deadline)) throw error;
+  if (!stale) throw error;
+  if (attempt > RACES && Date.now() > client.deadline) throw hasStatus(error, 422) ? new ApiError(409, "") : error;
   if (attempt > RACES) await client.pause(Math.min(20 * 2 ** attempt, 1000) * Math.random());
 }

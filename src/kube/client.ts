@@ -20,9 +20,9 @@ export interface Request {
   about?: ObjectId;
   /** Gives up on passing faults at this time, in place of the run's deadline. */
   retryUntil?: number;
-  /** Skips the queue and the write gate, and outlives an interruption: for the lock and the inventory. */
+  /** Skips the queue and the write gate, and is sent even after an interruption: for the lock and the inventory. */
   urgent?: boolean;
-  /** It gets a moment more after an interruption, because its answer decides what must be cleaned up. */
+  /** Once sent, it gets a few seconds more after an interruption, because its answer decides what must be cleaned up. */
   finish?: boolean;
 }
 
@@ -59,8 +59,10 @@ export interface ClientOptions {
 const FIRST_CONTACT_PATIENCE = 1500;
 // The same goes for one that has answered nothing but 404, though a proxy may do that while it reloads.
 const NOT_FOUND_PATIENCE = 5000;
-const URGENT_SILENCE = 3000;
-const TIME_TO_FINISH = 2000;
+const URGENT_SILENCE = 5000;
+// Admission webhooks may take 30 seconds.
+const LONGEST_SILENCE = 35_000;
+const TIME_TO_FINISH = 5000;
 
 export function createClient(
   transport: Transport,
@@ -74,8 +76,8 @@ export function createClient(
   if (outer.aborted) stop.abort(outer.reason);
   outer.addEventListener("abort", () => stop.abort(outer.reason));
   const limit = pLimit(concurrency);
-  // Admission webhooks may take 30 seconds. A short timeout still leaves room to try a hung request again.
-  const silence = Math.min(Math.max(timeout / 4, 2000), 35_000);
+  // A short timeout still leaves room to try a hung request again.
+  const silence = Math.min(Math.max(timeout / 4, 2000), LONGEST_SILENCE);
   const warned = new Set<string>();
   let answered = false;
   let served = false;
@@ -141,7 +143,7 @@ export function createClient(
       path: withQuery(request.path, request.query),
       headers: { accept: request.accept ?? "application/json" },
       silence: request.urgent ? URGENT_SILENCE : silence,
-      signal: request.urgent ? undefined : request.finish ? finishing.signal : signal,
+      signal: request.urgent || request.finish ? finishing.signal : signal,
     };
     if (request.body !== undefined) {
       wire.body = stringifyJson(request.body);
@@ -162,7 +164,11 @@ export function createClient(
         fault = error;
       }
       const passing = fault instanceof ApiError ? isPassing(fault) : fault.kind !== "tls";
-      if (!passing || Date.now() + delay > patienceFor(fault, request, started)) throw fault;
+      // The server may be slow rather than gone, so silence always earns a second try, and a longer one.
+      const wasSilent = fault instanceof ConnectionError && fault.kind === "silent";
+      if (wasSilent && !request.urgent) wire.silence = Math.min(wire.silence * 3, LONGEST_SILENCE);
+      const outOfTime = Date.now() + delay > patienceFor(fault, request, started);
+      if (!passing || (outOfTime && !(wasSilent && attempt === 0))) throw fault;
       const cause = attempt === 4 && request.retryUntil === undefined ? briefCause(fault) : undefined;
       if (cause !== undefined && !warned.has(cause)) {
         warned.add(cause);

@@ -1,6 +1,6 @@
 import { Failure, type Problem } from "../model/errors.ts";
 import { MASK, redact } from "../model/secrets.ts";
-import { ApiError, isDenial, isPassing, type Cause } from "./api-error.ts";
+import { ApiError, isConflict, isDenial, isPassing, type Cause } from "./api-error.ts";
 
 export interface Subject extends Pick<Problem, "object" | "source"> {
   /** The object holds secrets, so no value that the server quotes may be shown. */
@@ -36,6 +36,10 @@ export function explain(error: ApiError, { secretive = false, ...subject }: Subj
       message: `An admission check refused it: ${said}`,
       next: "Change the manifest, or ask the owner of that check.",
     };
+  if (isConflict(error) && error.reason !== "AlreadyExists") {
+    const next = "Find what else writes to it. To leave a field to that, name the field in tfk8s.io/ignore.";
+    return { ...subject, message: "Something else keeps changing it, so the write never got through.", next };
+  }
   const message = `The server answered ${error.status}: ${said}`;
   if (isPassing(error))
     return { ...subject, message, next: "Run again once the server, or the webhook it calls, has recovered." };
