@@ -19,7 +19,10 @@ const MOST_EVENTS = 6;
 
 /** Why an object is not ready, part by part, so that the caller keeps what it has when time runs out. */
 export async function* diagnose(reader: Reader, object: KubeObject): AsyncIterable<string[]> {
-  if (!hasPods(idOf(object))) return yield await eventLines(reader, [object]);
+  if (!hasPods(idOf(object))) {
+    yield await eventLines(reader, [object]);
+    return;
+  }
   const [family] = await familiesOf(reader, [object], await listPods(reader, [object]));
   if (family === undefined) return;
   const unready = family.pods.filter(isUnready).sort(worstFirst);
