@@ -89,7 +89,7 @@ function checkKey(key: string, map: JsonObject, walk: Walk): void {
     throw invalid(walk, "A map is used as a key, which is how YAML reads {{ ... }}.", next);
   }
   // YAML takes these for part of the key, which then lands in the wrong map.
-  if (key.startsWith("\u00A0") && /^ *\u00A0/m.test(walk.document.text))
+  if (key.startsWith("\u00A0") && /(?:^|\n) *\u00A0/.test(walk.document.text))
     throw invalid(walk, "A line is indented with no-break spaces.", "Use ordinary spaces.", key);
   if (walk.slots.length > 0 && Object.hasOwn(map, key))
     throw invalid(walk, "With its values filled in, this map has a duplicate key.", "Remove one of the two.");
