@@ -54,7 +54,9 @@ test("kubectl reads rendered YAML back as the same object, and the text is harml
 test("tfk8s reads its own rendered YAML back as the same object", async () => {
   const box = await sandbox({ createNamespace: false });
   box.write({ "a.json": stringifyJson(thing) });
-  box.write({ "b.yaml": (await box.tfk8s(["render", "-f", "a.json"])).stdout });
+  const rendered = await box.tfk8s(["render", "-f", "a.json"]);
+  expect(rendered.stderr).toBe("");
+  box.write({ "b.yaml": rendered.stdout });
   const { stdout, stderr } = await box.tfk8s(["render", "-f", "b.yaml", "-o", "json"]);
   expect(stderr).toBe("");
   expect(stdout).not.toMatch(DANGEROUS);
