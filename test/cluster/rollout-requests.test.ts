@@ -87,10 +87,11 @@ describe.concurrent("waiting costs", () => {
         .join(),
     );
     const run = box.startApply(dependant, "--kubeconfig", relay.kubeconfig);
-    await k.eventually(
-      () => relay.requests.filter(({ path, watch }) => !watch && path.endsWith("/secrets")).length > 32,
-    );
-    expect(relay.requests.filter(({ watch }) => watch)).toHaveLength(24);
+    const looks = (watches: boolean) =>
+      relay.requests.filter(({ path, watch }) => watch === watches && path.endsWith("/secrets"));
+    // By then each has been listed, and the rest are being polled.
+    await k.eventually(() => looks(true).length >= 24 && looks(false).length > 36);
+    expect(looks(true)).toHaveLength(24);
     await Promise.all(names(28).map((name) => box.api.create(k.secret(name))));
     await succeeds(run.done);
   });
