@@ -52,8 +52,8 @@ export async function watchedSite(form: string[]) {
       box.write(files);
     },
     /** `shows` proves that the run got as far as the text that could have leaked. */
-    async check(args: string[], code: number, shows: RegExp): Promise<void> {
-      const result = await box.tfk8s([...args, ...form]);
+    async check(args: string[], code: number, shows: RegExp, stdin?: string): Promise<void> {
+      const result = await box.tfk8s([...args, ...form], { stdin });
       const printed = result.stdout + result.stderr;
       expectClean(`tfk8s ${args[0]}`, printed);
       expect(result.code, printed).toBe(code);

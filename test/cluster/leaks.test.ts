@@ -5,10 +5,12 @@ import {
   deployment,
   crd,
   customResource,
+  job,
   manifest,
   merged,
   secret,
   startWebhook,
+  toYaml,
   type Json,
 } from "../support/index.ts";
 import { isObjectWrite } from "./faults-support.ts";
@@ -109,16 +111,19 @@ describe.concurrent("no secret is printed or stored", () => {
   });
 
   test.for(forms)("when the server quotes what it refuses, with $name", async ({ form }) => {
-    const { api, check, files, rotate, relay } = await stackWithSecrets(form);
+    const { api, check, files, give, rotate, relay } = await stackWithSecrets(form);
     rotate("old");
+    // The refusal to change a Job quotes its whole template.
+    give({ "k8s/job.yaml": job("migrate", { env: { PASSWORD: "${output.db_password}" } }) });
     await check(["apply", ...files, "--no-wait"], 0, /login/);
     await api.patch("secret/login", { stringData: { theirs: marker("foreign") } });
 
     // The answer to a patch that cannot be decoded holds the whole Secret, keys that were never sent included.
     rotate("new", { onSecret: { mistyped: true }, onMap: { metadata: { labels: { bad: "${output.db_password}!" } } } });
-    await check(["plan", ...files], 1, /^(?=.*unknown field "mistyped")(?=.*a valid label must)/);
+    await check(["plan", ...files], 1, /^(?=.*unknown field "mistyped")(?=.*a valid label must)(?=.*spec\.template)/);
 
     rotate("new");
+    give({ "k8s/job.yaml": null });
     relay.rule = (request) =>
       isObjectWrite(request)
         ? { answer: { status: 400, body: `bad ${request.headers.authorization} ${request.body}` } }
@@ -160,6 +165,31 @@ describe.concurrent("no secret is printed or stored", () => {
     await api.setStatus(widget, { conditions: [{ type: "Ready", status: "False", message: `${password} is wrong` }] });
     await check(["status", "--name", "shop"], 0, /\(sensitive\) is wrong/);
     await api.delete(definition);
+  });
+
+  test("by external, which Terraform runs, nor by render when it fails", async () => {
+    const { check, give, cluster, namespace } = await watchedSite([]);
+    const query = (value: string, action: string, labels = {}): string =>
+      JSON.stringify({
+        ...{ host: cluster.url, cluster_ca_certificate: cluster.ca, token: cluster.token },
+        ...{ name: "shop", namespace, action, at: new Date().toISOString() },
+        manifests: toYaml([
+          secret("login", { password: value }),
+          configMap("settings", { key: "${var.key}" }, { metadata: { labels } }),
+        ]),
+        sensitive_vars: JSON.stringify({ key: `${value}-var` }),
+      });
+    await check(["external"], 0, /"changed": ?"true"/, query(marker("old"), "apply"));
+    await check(["external"], 0, /"changed": ?"true"/, query(marker("new"), "plan"));
+    await check(["external"], 1, /a valid label must/, query(marker("new"), "apply", { bad: "${var.key}!" }));
+    await check(["external"], 1, /JSON/, query(marker("new"), "plan").slice(0, -2));
+
+    give({ "bad.yaml.tftpl": "a: ${tonumber(key)}" });
+    await check(
+      ["render", "-f", "bad.yaml.tftpl", "--sensitive-var", `key=${marker("render")}`],
+      1,
+      /bad\.yaml\.tftpl/,
+    );
   });
 
   test("as the name of an object, which the inventory would have to hold", async () => {
