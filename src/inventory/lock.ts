@@ -116,6 +116,8 @@ export async function takeLock(
     } catch (error) {
       // While the server is away the gate holds writes back. They resume if nobody took the lock meanwhile.
       if (error instanceof ConnectionError || (error instanceof ApiError && isPassing(error)) || lossExpected) return;
+      // A slow server can land each renewal after it was given up on. The lock was just seen to be ours.
+      if (isConflict(error)) return;
       client.abort(
         error instanceof ApiError
           ? new Failure([explain(error, { object: place }), ...lost.problems])
