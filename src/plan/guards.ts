@@ -1,8 +1,9 @@
 import { counted } from "../model/collections.ts";
 import { digestOf } from "../model/digest.ts";
 import type { Problem } from "../model/errors.ts";
+import { at } from "../model/json.ts";
 import { holdsData, isCrd } from "../model/kinds.ts";
-import { keyOf, nameOf, uidOf, type ObjectId } from "../model/object.ts";
+import { nameOf, uidOf, type ObjectId } from "../model/object.ts";
 import type { Removal, Step } from "../model/plan.ts";
 import type { Stack } from "../model/stack.ts";
 
@@ -26,6 +27,13 @@ const wasOurs = ({ action, shared, vanished }: Step): boolean =>
 const dataHolders: Guard = ({ pruning, deletions }) => ({
   held: pruning ? deletions.filter(({ entry }) => holdsData(entry.id)) : [],
   reason: "a Namespace, a CRD or a volume takes its contents along",
+});
+
+const claimOwners: Guard = ({ pruning, deletions }) => ({
+  held: deletions.filter(
+    ({ live }) => pruning && at(live, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") === "Delete",
+  ),
+  reason: "a StatefulSet with whenDeleted: Delete takes its claims along",
 });
 
 const mostOfTheStack: Guard = ({ pruning, deletions, kept, steps }) => {
@@ -54,7 +62,7 @@ const othersObjects: Guard = ({ deletions, replaced }) => ({
   reason: "objects that this run does not delete itself would be lost",
 });
 
-const GUARDS = [dataHolders, mostOfTheStack, changeOfNamespace, othersObjects];
+const GUARDS = [dataHolders, claimOwners, mostOfTheStack, changeOfNamespace, othersObjects];
 const LISTED = 20;
 
 /** What `--allow-delete` gave: the keys of the objects that it names, and tokens. */

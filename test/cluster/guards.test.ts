@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { annotated, claim, configMap, crd, customResource, inNamespace, manifest } from "../support/index.ts";
-import { namespace, startRelay, uniqueName } from "../support/index.ts";
+import { namespace, startRelay, statefulSet, uniqueName } from "../support/index.ts";
 import { project, refused, succeeds } from "./stack-support.ts";
 
 const maps = (...names: string[]) => names.map((name) => configMap(name));
@@ -18,8 +18,14 @@ describe.concurrent("a guarded deletion", () => {
       storageClassName: name,
       hostPath: { path: "/data" },
     };
-    const staying = maps("a", "b", "c", "d");
-    const holders = [namespace(name), definition, claim("data"), manifest("v1", "PersistentVolume", name, { spec })];
+    const staying = maps("a", "b", "c", "d", "e");
+    const holders = [
+      namespace(name),
+      definition,
+      claim("data"),
+      statefulSet("db", {}, { spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Delete" } } }),
+      manifest("v1", "PersistentVolume", name, { spec }),
+    ];
     await succeeds(box.apply([...staying, ...holders], ...flags));
     await box.api.in(name).create(configMap("theirs"));
     relay.requests.length = 0;
@@ -30,13 +36,14 @@ describe.concurrent("a guarded deletion", () => {
       `CustomResourceDefinition/${definition.metadata.name}`,
       `PersistentVolumeClaim/${box.namespace}/data`,
       `PersistentVolume/${name}`,
+      `StatefulSet/${box.namespace}/db`,
     ];
     const planned = await refused(box.plan(next, ...flags), ...lost);
-    const refusal = await refused(box.apply(next, ...flags, "--yes"), "Deleting 4 objects needs your consent", ...lost);
+    const refusal = await refused(box.apply(next, ...flags, "--yes"), "Deleting 5 objects needs your consent", ...lost);
     expect(tokenIn(refusal)).toBe(tokenIn(planned));
     expect(relay.writes()).toEqual([]);
 
-    expect((await succeeds(box.paste(refusal))).result.summary).toMatchObject({ create: 1, delete: 4 });
+    expect((await succeeds(box.paste(refusal))).result.summary).toMatchObject({ create: 1, delete: 5 });
   });
 
   test("of most of the stack has a token that stands for exactly that set", async () => {

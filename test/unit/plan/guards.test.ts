@@ -41,6 +41,13 @@ describe("pruning most of a stack", () => {
   });
 });
 
+test("pruning a StatefulSet is held only if its claims go with it", () => {
+  const set = (whenDeleted: string) =>
+    deletion("StatefulSet.apps/home/db", {}, { spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted } } });
+  expect(hold({ deletions: [set("Delete")] })?.message).toContain("takes its claims along");
+  expect(hold({ deletions: [set("Retain")] })).toBeUndefined();
+});
+
 describe("a change of namespace", () => {
   const deletions = deleting(["ConfigMap/staging/a"]);
 
