@@ -195,7 +195,7 @@ export function createClient(
       status: response.status,
       milliseconds: Date.now() - started,
     });
-    if (response.status === 200) return yield* response.lines;
+    if (response.status === 200) return void (yield* response.lines);
     let body = "";
     for await (const line of response.lines) body += line;
     throw new ApiError(response.status, body);
