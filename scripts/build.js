@@ -1,22 +1,32 @@
-// Bundles the program with its libraries into one file: Node loads that several times faster than a module tree.
-import { build } from "esbuild";
+// Bundles the program with its libraries, split where it imports on demand, so that a run parses only what it uses.
+import { mkdirSync, readdirSync, rmSync } from "node:fs";
+import { basename } from "node:path";
+import { build, transform } from "esbuild";
 import writeFileAtomic from "write-file-atomic";
-import { mkdirSync } from "node:fs";
 import { NOTICES_FILE, noticesOf } from "./notices.js";
 
 const { outputFiles, metafile } = await build({
-  entryPoints: ["src/cli/main.ts"],
-  outfile: "dist/tfk8s.cjs",
+  entryPoints: { tfk8s: "src/cli/main.ts" },
+  outdir: "dist",
+  outExtension: { ".js": ".cjs" },
   bundle: true,
+  splitting: true,
   platform: "node",
   target: "node20.19",
-  format: "cjs",
+  format: "esm",
   write: false,
   metafile: true,
   logLevel: "warning",
   logOverride: { "import-is-undefined": "error" },
 });
 
+const files = new Map([[NOTICES_FILE, noticesOf(metafile)]]);
+for (const { path, text } of outputFiles) {
+  // esbuild splits only ES modules, and Node loads CommonJS faster.
+  const options = { format: "cjs", supported: { "dynamic-import": false }, minifyWhitespace: true, minifySyntax: true };
+  files.set(basename(path), (await transform(text, options)).code);
+}
+
 mkdirSync("dist", { recursive: true });
-for (const { path, contents } of outputFiles) writeFileAtomic.sync(path, Buffer.from(contents));
-writeFileAtomic.sync(`dist/${NOTICES_FILE}`, noticesOf(metafile));
+for (const [name, text] of files) writeFileAtomic.sync(`dist/${name}`, text, { fsync: false });
+for (const name of readdirSync("dist")) if (name.endsWith(".cjs") && !files.has(name)) rmSync(`dist/${name}`);

@@ -46,7 +46,7 @@ function statusOf(entry: Entry, sighting: Sighting | undefined, stack: Stack): O
     return { ...status, state: "missing", reason: entry.pending ? "not created yet" : "deleted outside tfk8s" };
   }
   const live = sighting.object;
-  if (entry.patch) return { ...status, ...readinessOf(live) };
+  if (entry.patch) return { ...status, ...readinessOf(live), drift: driftedPaths(live, stack) };
   if (isOwnedBy(live, stack)) return { ...status, ...readinessOf(live), drift: driftedPaths(live) };
   return { ...status, state: "unknown", reason: `it belongs to ${ownerOf(live) ?? "no stack"} now` };
 }

@@ -1,4 +1,5 @@
 import type { Lock } from "../inventory/lock.ts";
+import { BRIEF_PATIENCE } from "../kube/client.ts";
 import { discover } from "../kube/discovery.ts";
 import { problemsOf } from "../kube/explain.ts";
 import { deleteObject } from "../kube/objects.ts";
@@ -11,7 +12,6 @@ import type { Plan, Removal } from "../model/plan.ts";
 import { findResource, type Catalog } from "../model/resource.ts";
 import { readContents } from "../observe/contents.ts";
 import { sightEntries } from "../observe/entries.ts";
-import { BRIEF_PATIENCE } from "../observe/sight.ts";
 import { isContainer, lossesIn, sparing } from "../plan/cascade.ts";
 import { changeOfRemoval, leftBehind } from "../plan/changes.ts";
 import { teardownRounds } from "../plan/order.ts";

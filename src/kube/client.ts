@@ -18,6 +18,8 @@ export interface Request {
   accept?: string;
   /** The user's object that this request writes. Warnings about tfk8s's own requests are not shown. */
   about?: ObjectId;
+  /** The run can do without this API, so its errors are ridden out only briefly. Throttling and lost connections say nothing of it. */
+  brief?: boolean;
   /** Gives up on passing faults at this time, in place of the run's deadline. */
   retryUntil?: number;
   /** Skips the queue and the write gate, and is sent even after an interruption: for the lock and the inventory. */
@@ -59,6 +61,7 @@ export interface ClientOptions {
 const FIRST_CONTACT_PATIENCE = 1500;
 // The same goes for one that has answered nothing but 404, though a proxy may do that while it reloads.
 const NOT_FOUND_PATIENCE = 5000;
+export const BRIEF_PATIENCE = 3000;
 const URGENT_SILENCE = 5000;
 // Admission webhooks may take 30 seconds.
 const LONGEST_SILENCE = 35_000;
@@ -121,10 +124,12 @@ export function createClient(
   }
 
   /** When to give up on a passing fault. */
-  function patienceFor(fault: ApiError | ConnectionError, request: Request, started: number): number {
+  function patienceFor(fault: ApiError | ConnectionError, request: Request, firstFault: number): number {
     const until = request.retryUntil ?? client.deadline;
-    if (fault instanceof ApiError) return served ? until : Math.min(started + NOT_FOUND_PATIENCE, until);
-    return !answered && fault.kind === "unreachable" ? started + FIRST_CONTACT_PATIENCE : until;
+    if (fault instanceof ConnectionError)
+      return !answered && fault.kind === "unreachable" ? firstFault + FIRST_CONTACT_PATIENCE : until;
+    if (request.brief && fault.status !== 429) return Math.min(firstFault + BRIEF_PATIENCE, until);
+    return served ? until : Math.min(firstFault + NOT_FOUND_PATIENCE, until);
   }
 
   function warn({ headers }: WireResponse, object: ObjectId): void {
@@ -149,7 +154,7 @@ export function createClient(
       wire.body = stringifyJson(request.body);
       wire.headers["content-type"] = request.contentType ?? "application/json";
     }
-    const started = Date.now();
+    let firstFault: number | undefined;
     for (let attempt = 0; ; attempt++) {
       let fault: ApiError | ConnectionError;
       let delay = Math.min(100 * 2 ** attempt, 2000) * (0.75 + Math.random() / 2);
@@ -167,9 +172,9 @@ export function createClient(
       // The server may be slow rather than gone, so silence always earns a second try, and a longer one.
       const wasSilent = fault instanceof ConnectionError && fault.kind === "silent";
       if (wasSilent && !request.urgent) wire.silence = Math.min(wire.silence * 3, LONGEST_SILENCE);
-      const outOfTime = Date.now() + delay > patienceFor(fault, request, started);
+      const outOfTime = Date.now() + delay > patienceFor(fault, request, (firstFault ??= Date.now()));
       if (!passing || (outOfTime && !(wasSilent && attempt === 0))) throw fault;
-      const cause = attempt === 4 && request.retryUntil === undefined ? briefCause(fault) : undefined;
+      const cause = attempt === 4 && request.retryUntil === undefined && !request.brief ? briefCause(fault) : undefined;
       if (cause !== undefined && !warned.has(cause)) {
         warned.add(cause);
         emit({ type: "notice", text: `${cause} Trying again until the timeout.` });

@@ -1,4 +1,5 @@
 import { Failure } from "../model/errors.ts";
+import { FIELD_MANAGER } from "../model/marks.ts";
 import { isKubeObject, type KubeObject } from "../model/object.ts";
 import { isObject, listAt, stringAt, tryParseJson, type Json } from "../model/json.ts";
 import type { Resource } from "../model/resource.ts";
@@ -7,10 +8,8 @@ import type { Client, Request } from "./client.ts";
 import { collectionPath, objectPath, type Endpoint, type Query } from "./paths.ts";
 
 type Place = { namespace: string; name: string };
-export type Options = Pick<Request, "retryUntil" | "urgent" | "finish" | "about">;
+export type Options = Pick<Request, "brief" | "retryUntil" | "urgent" | "finish" | "about">;
 export type WriteOptions = Options & { dryRun?: boolean };
-
-export const FIELD_MANAGER = "tfk8s";
 
 /** Undefined only when the server says that the object does not exist. */
 export async function getObject(

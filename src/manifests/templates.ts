@@ -24,8 +24,7 @@ export async function renderFile(
   const { renderTemplate } = await import("../template/render.ts");
   const { text, sensitive } = renderTemplate(template, { file, scope, readFile, onUse: (name) => used.add(name) });
   checkLength(file, text);
-  for (const { start, end } of sensitive) rememberSecret(text.slice(start, end));
-  return { text, sensitive: sensitive.toSorted((a, b) => a.start - b.start) };
+  return { text, sensitive };
 }
 
 function readFile(path: string): Uint8Array {

@@ -9,13 +9,12 @@ import {
   type Json,
   type JsonObject,
 } from "../model/json.ts";
+import { FIELD_MANAGER } from "../model/marks.ts";
 import { KUBECTL_LAST_APPLIED } from "../model/marks.ts";
 import { annotationOf, type KubeObject } from "../model/object.ts";
 import { keyValues } from "./lists.ts";
 import type { Shape } from "./shape.ts";
 import { fieldOf, isEmpty } from "./values.ts";
-
-const FIELD_MANAGER = "tfk8s";
 
 /**
  * Who last wrote a field, from the server's `managedFields`, narrowed step by step along with a walk of the object.

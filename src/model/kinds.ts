@@ -38,6 +38,11 @@ export function holdsData(id: Kind): boolean {
   return isNamespace(id) || isCrd(id) || isClaim(id) || (id.group === "" && id.kind === "PersistentVolume");
 }
 
+/** A StatefulSet can be set to do that when it is deleted. */
+export function takesClaimsAlong(live: KubeObject | undefined): boolean {
+  return at(live, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") === "Delete";
+}
+
 export function namespaceId(name: string): ObjectId {
   return { group: "", kind: NAMESPACES.kind, namespace: "", name };
 }

@@ -13,6 +13,7 @@ export const RESTART_STAMP = "tfk8s.io/restart-stamp";
 /** On the ConfigMap that holds an inventory. */
 export const INVENTORY_LABEL = "tfk8s.io/inventory";
 export const LOCK = "tfk8s.io/lock";
+export const FIELD_MANAGER = "tfk8s";
 export const KUBECTL_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 // Written by users on manifests.

@@ -1,4 +1,4 @@
-import { at, entriesOf, isObject, own, stringAt, type Json, type JsonObject } from "./json.ts";
+import { at, isObject, stringAt, type JsonObject } from "./json.ts";
 
 /**
  * A step is a map key, the list items with a `name`, or (null) every item of a list. Positions are never used,
@@ -29,33 +29,4 @@ export function secretPaths(object: JsonObject): FieldPath[] {
     const values = at(object, field) ?? {};
     return isObject(values) ? Object.keys(values).map((key) => [field, key]) : [[field]];
   });
-}
-
-/** A copy in which each value at one of the paths has been through `change`. */
-export function mapPaths(value: Json, paths: FieldPath[], change: (found: Json) => Json): Json {
-  if (paths.length === 0) return value;
-  if (paths.some((path) => path.length === 0)) return change(value);
-  const below = (matches: (step: PathStep | undefined) => boolean): FieldPath[] =>
-    paths.filter((path) => matches(path[0])).map((path) => path.slice(1));
-  if (Array.isArray(value)) {
-    return value.map((item) => {
-      const name = isObject(item) ? own(item, "name") : undefined;
-      return mapPaths(
-        item,
-        below((step) => step === null || (typeof step === "object" && step.name === name)),
-        change,
-      );
-    });
-  }
-  if (!isObject(value)) return value;
-  return Object.fromEntries(
-    entriesOf(value).map(([key, item]) => [
-      key,
-      mapPaths(
-        item,
-        below((step) => step === key),
-        change,
-      ),
-    ]),
-  );
 }

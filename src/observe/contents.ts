@@ -2,13 +2,11 @@ import { ApiError } from "../kube/api-error.ts";
 import type { Client } from "../kube/client.ts";
 import { discover } from "../kube/discovery.ts";
 import { listObjects } from "../kube/objects.ts";
-import { ConnectionError } from "../kube/transport.ts";
 import { groupBy } from "../model/collections.ts";
 import { isNamespace, resourcesDefinedBy } from "../model/kinds.ts";
 import { groupKind, idOf, type KubeObject } from "../model/object.ts";
 import type { Contents } from "../model/observation.ts";
 import { findResource, type Catalog, type Resource } from "../model/resource.ts";
-import { BRIEF_PATIENCE } from "./sight.ts";
 
 const NEVER_WORTH_KEEPING = new Set(["Event", "Event.events.k8s.io", "Lease.coordination.k8s.io"]);
 
@@ -37,7 +35,7 @@ async function listAll(
   const lists = await Promise.all(
     resources.map(async (resource) => {
       try {
-        return await listBriefly(client, resource, namespace);
+        return (await listObjects(client, resource, namespace, { metadataOnly: true, brief: true })).items;
       } catch (error) {
         if (!(error instanceof ApiError)) throw error;
         (error.status === 404 && namespace !== "" ? unserved : refused).push(resource);
@@ -47,18 +45,6 @@ async function listAll(
   );
   const unlisted = [...refused, ...(await stillDiscovered(client, unserved))].map(groupKind);
   return { objects: lists.flat(), unlisted: [...new Set([...staleGroups, ...unlisted])].sort() };
-}
-
-/** An API that is down is not waited for. A lost connection says nothing of that API, so it gets the whole timeout. */
-async function listBriefly(client: Client, resource: Resource, namespace: string): Promise<KubeObject[]> {
-  for (;;) {
-    const retryUntil = Math.min(Date.now() + BRIEF_PATIENCE, client.deadline);
-    try {
-      return (await listObjects(client, resource, namespace, { metadataOnly: true, retryUntil })).items;
-    } catch (error) {
-      if (!(error instanceof ConnectionError) || error.kind === "tls" || retryUntil === client.deadline) throw error;
-    }
-  }
 }
 
 /** Discovery lists a kind for a moment after its CRD is deleted, which this very run may have done. */

@@ -22,7 +22,6 @@ type Group = [Sought, ...Sought[]];
 const FEW_OURS = 3;
 const FEW_NEW = 9;
 const FEW_NAMESPACES = 3;
-export const BRIEF_PATIENCE = 3000;
 
 /** Reads many objects in few requests, without downloading what else their namespaces hold. */
 export async function sight(client: Client, stack: Stack, sought: Sought[]): Promise<Sightings> {
@@ -64,11 +63,7 @@ export async function sight(client: Client, stack: Stack, sought: Sought[]): Pro
   }
 
   async function sightKind(all: Group): Promise<void> {
-    const options = {
-      retryUntil: all.every(({ optional }) => optional)
-        ? Math.min(Date.now() + BRIEF_PATIENCE, client.deadline)
-        : undefined,
-    };
+    const options = { brief: all.every(({ optional }) => optional) };
     const unseen = (targets: Sought[]): Sought[] => targets.filter(({ id }) => !sightings.has(keyOf(id)));
     const spread = inNamespaces(all.filter(({ expected }) => expected)).length >= FEW_NAMESPACES;
     const listedEverywhere = spread && (await listOurs(all, "", options));

@@ -13,7 +13,6 @@ import { groupKind, type KubeObject } from "../model/object.ts";
 import type { Trial } from "../model/observation.ts";
 import type { Step } from "../model/plan.ts";
 import type { Stack } from "../model/stack.ts";
-import { BRIEF_PATIENCE } from "./sight.ts";
 
 /** Asks the server what it would make of a step's write. */
 export async function dryRun(client: Client, stack: Stack, step: Step, wanted: KubeObject): Promise<Trial> {
@@ -21,7 +20,7 @@ export async function dryRun(client: Client, stack: Stack, step: Step, wanted: K
   // Even a write that is accepted can draw a warning that quotes the old values.
   if (live) rememberLiveSecrets(live, item.manifest);
   // A webhook that is down may be the very thing that this run repairs, so it is not waited for.
-  const options = { dryRun: true, about: item.id, retryUntil: Math.min(Date.now() + BRIEF_PATIENCE, client.deadline) };
+  const options = { dryRun: true, about: item.id, brief: true };
   try {
     const object = live
       ? await patchObject(client, item.resource, item.id, mergePatch(live, wanted) ?? {}, options)
@@ -31,7 +30,7 @@ export async function dryRun(client: Client, stack: Stack, step: Step, wanted: K
     if (!(error instanceof ApiError)) throw error;
     const refusal = refusalOf(error, step);
     if (refusal.verdict !== "immutable" || !live || step.shared) return refusal;
-    return { ...refusal, replacement: await whyNotReplaceable(client, stack, step, live, options.retryUntil) };
+    return { ...refusal, replacement: await whyNotReplaceable(client, stack, step, live, true) };
   }
 }
 
@@ -59,13 +58,13 @@ export async function whyNotReplaceable(
   stack: Stack,
   step: Step,
   live: KubeObject,
-  retryUntil?: number,
+  brief = false,
 ): Promise<Problem | undefined> {
   const { id, resource, manifest } = step.item;
   const object = objectToCreate(manifest, stack);
   const candidate = groupKind(id) === "Service" ? withoutHeldAddresses(object, live) : object;
   try {
-    await createObject(client, resource, candidate, { dryRun: true, about: id, retryUntil });
+    await createObject(client, resource, candidate, { dryRun: true, about: id, brief });
     return undefined;
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;

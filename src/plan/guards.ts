@@ -1,8 +1,7 @@
 import { counted } from "../model/collections.ts";
 import { digestOf } from "../model/digest.ts";
 import type { Problem } from "../model/errors.ts";
-import { at } from "../model/json.ts";
-import { holdsData, isCrd } from "../model/kinds.ts";
+import { holdsData, isCrd, takesClaimsAlong } from "../model/kinds.ts";
 import { nameOf, uidOf, type ObjectId } from "../model/object.ts";
 import type { Removal, Step } from "../model/plan.ts";
 import type { Stack } from "../model/stack.ts";
@@ -30,9 +29,7 @@ const dataHolders: Guard = ({ pruning, deletions }) => ({
 });
 
 const claimOwners: Guard = ({ pruning, deletions }) => ({
-  held: deletions.filter(
-    ({ live }) => pruning && at(live, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") === "Delete",
-  ),
+  held: deletions.filter(({ live }) => pruning && takesClaimsAlong(live)),
   reason: "a StatefulSet with whenDeleted: Delete takes its claims along",
 });
 

@@ -1,7 +1,7 @@
 import { mergePatch } from "../merge/wire-patch.ts";
 import type { Problem } from "../model/errors.ts";
 import { at, entriesOf, equal, isObject, objectAt, own, type Json } from "../model/json.ts";
-import { holdsData } from "../model/kinds.ts";
+import { holdsData, takesClaimsAlong } from "../model/kinds.ts";
 import { LAST_APPLIED, REPLACE } from "../model/marks.ts";
 import { annotationOf, groupKind, nameOf, type KubeObject } from "../model/object.ts";
 import type { Trial } from "../model/observation.ts";
@@ -109,8 +109,7 @@ function isAnnotated({ item }: Step): boolean {
 }
 
 function losesData({ item, live }: Step): boolean {
-  // Such a StatefulSet takes its claims along.
-  return holdsData(item.id) || at(live, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") === "Delete";
+  return holdsData(item.id) || takesClaimsAlong(live);
 }
 
 export function notReplaced(objection: Problem): Problem {

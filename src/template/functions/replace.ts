@@ -1,8 +1,7 @@
-import type { Matcher, RE2JS } from "re2js";
+import { RE2JS, RE2JSException, type Matcher } from "re2js";
 import { Mistake, Refusal } from "../errors.ts";
 import { checkSize, MAX_PATTERN, spend } from "../limits.ts";
 import { onStrings, type Definition } from "./definition.ts";
-import { loadRe2 } from "./re2.cjs";
 import { joinText, splitText } from "./strings.ts";
 
 const STEPS_PER_MILLISECOND = 1000;
@@ -17,7 +16,6 @@ export const replace: Definition = onStrings(3, (text, search, replacement) => {
 function compile(pattern: string): RE2JS {
   if (pattern.length > MAX_PATTERN)
     throw new Refusal(`The regular expression is longer than the limit of ${MAX_PATTERN} characters.`, "Shorten it.");
-  const { RE2JS, RE2JSException } = loadRe2();
   try {
     return RE2JS.compile(pattern);
   } catch (error) {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { holdsSecretInput, redact, rememberSecret } from "../../../src/model/secrets.ts";
-import { mapPaths, toFieldPaths } from "../../../src/model/sensitive.ts";
+import { toFieldPaths } from "../../../src/model/sensitive.ts";
 
 describe("redaction", () => {
   test("hides any secret as it is, and as JSON, a URL and base64 spell it", () => {
@@ -43,21 +43,15 @@ describe("redaction", () => {
 });
 
 describe("a sensitive position in a list", () => {
-  const hidden = (manifest, position, live) => mapPaths(live, toFieldPaths(manifest, [position]), () => "hidden");
-  const [open, secret] = [
-    { name: "OPEN", value: "1" },
-    { name: "KEY", value: "2" },
-  ];
-
-  test("follows its item when the live list is in another order", () => {
-    expect(hidden({ env: [open, secret] }, ["env", 1, "value"], { env: [secret, open] })).toEqual({
-      env: [{ name: "KEY", value: "hidden" }, open],
-    });
+  test("is known by its item's name, since the live list may be in another order", () => {
+    const env = [
+      { name: "OPEN", value: "1" },
+      { name: "KEY", value: "2" },
+    ];
+    expect(toFieldPaths({ env }, [["env", 1, "value"]])).toEqual([["env", { name: "KEY" }, "value"]]);
   });
 
   test("covers every item where items have no names", () => {
-    expect(hidden({ args: ["-p", "new"] }, ["args", 1], { args: ["old", "-p"] })).toEqual({
-      args: ["hidden", "hidden"],
-    });
+    expect(toFieldPaths({ args: ["-p", "new"] }, [["args", 1]])).toEqual([["args", null]]);
   });
 });
