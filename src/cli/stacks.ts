@@ -1,4 +1,5 @@
-import { started, type Run } from "../execute/run.ts";
+import { withHeadStart } from "../execute/head-start.ts";
+import type { Run } from "../execute/run.ts";
 import { defaultInventoryPath, localInventories, readInventoryFile } from "../inventory/file.ts";
 import type { StoredInventory } from "../inventory/format.ts";
 import type { Client } from "../kube/client.ts";
@@ -16,20 +17,21 @@ import { chooseAccess } from "./target.ts";
 
 type Chosen = Access & { ambient: boolean };
 
-/** For `apply` and `plan`. The server is asked for its kinds while the manifests are read, whose errors come first. */
+/** For `apply` and `plan`. The cluster is read while the manifests are read, whose errors come first. */
 export async function openWithManifests(invocation: Invocation): Promise<{ run: Run; manifests: Manifest[] }> {
   const { flags } = invocation;
   const sources = requiredSources(flags);
   const terraform = await terraformOf(invocation);
   const name = flags.name ?? (await defaultStackName(sources, terraform?.workspace ?? "default"));
-  const opening = started(
+  const [opening] = await Promise.allSettled([
     chooseAccess(flags, terraform).then((access) => ({
       access,
-      run: open(invocation, access, { name, namespace: homeOf(flags, access) }),
+      run: withHeadStart(open(invocation, access, { name, namespace: homeOf(flags, access) })),
     })),
-  );
+  ]);
   const manifests = await manifestsOf(invocation, sources, terraform);
-  const { access, run } = await opening;
+  if (opening.status === "rejected") throw opening.reason;
+  const { access, run } = opening.value;
   announce(invocation, access, run.stack);
   return { run, manifests };
 }

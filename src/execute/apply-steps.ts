@@ -81,25 +81,34 @@ export async function applySteps(run: Run, steps: Step[], applying: Applying): P
     return item && (!item.patch || (await becomesReady(existenceOf(item)))) ? { ...step, item } : undefined;
   }
 
-  await schedule(steps, async (planned) => {
-    if (applied.has(planned.item.key)) return true;
-    const crd = applied.get(keyOf(crdId(planned.item.resource)));
-    try {
-      const step = await whenDue(planned, crd);
-      if (!step) return false;
-      writing++;
-      const schemaSettlesAt = crd?.step.action === "update" ? Date.now() + SCHEMA_LAG : 0;
-      await applyOne(run, step, applying, schemaSettlesAt).finally(() => writing--);
-      if (step.action !== "unchanged")
-        client.emit({ type: "activity", text: "Applying", done: ++done, total: pending.length });
-      return true;
-    } catch (error) {
-      // Without this, each of thousands of requests would meet the same dead server in turn.
-      if (error instanceof ConnectionError) client.abort(error);
-      report(problemsOf(error));
-      return false;
-    }
-  });
+  // What is unchanged and waits for nothing holds nothing up. In most runs that is nearly everything.
+  const isIdle = ({ action, item }: Step): boolean =>
+    action === "unchanged" && item.dependsOn.length + item.restartOn.length === 0;
+  for (const step of steps.filter(isIdle))
+    if (settle(run, { step, object: step.live }, applying)) await applying.checkpoint();
+
+  await schedule(
+    steps.filter((step) => !isIdle(step)),
+    async (planned) => {
+      if (applied.has(planned.item.key)) return true;
+      const crd = applied.get(keyOf(crdId(planned.item.resource)));
+      try {
+        const step = await whenDue(planned, crd);
+        if (!step) return false;
+        writing++;
+        const schemaSettlesAt = crd?.step.action === "update" ? Date.now() + SCHEMA_LAG : 0;
+        await applyOne(run, step, applying, schemaSettlesAt).finally(() => writing--);
+        if (step.action !== "unchanged")
+          client.emit({ type: "activity", text: "Applying", done: ++done, total: pending.length });
+        return true;
+      } catch (error) {
+        // Without this, each of thousands of requests would meet the same dead server in turn.
+        if (error instanceof ConnectionError) client.abort(error);
+        report(problemsOf(error));
+        return false;
+      }
+    },
+  );
 }
 
 /** Whether another object that this run wrote may yet make a Secret, or start a service, for the awaited ones' Pods. */
@@ -133,34 +142,31 @@ function afterReplacedCrd(step: Step, crd: KubeObject): Step {
 }
 
 export async function applyOne(run: Run, planned: Step, applying: Applying, schemaSettlesAt = 0): Promise<void> {
-  const { progress, applied } = applying;
+  const { progress, applied, adopt, takeOver } = applying;
   const { key } = planned.item;
-  const { entries } = progress.inventory;
-  const entry = entries.get(key);
   const step = planned.action === "unchanged" ? planned : await restamped(run, planned, applied);
   // A Pod's log may still quote the values that this write overwrites.
   if (step.live && step.action !== "unchanged") rememberLiveSecrets(step.live, step.item.manifest);
-  const outcome = await applyStep(run, step, {
-    entry,
-    adopt: applying.adopt,
-    takeOver: applying.takeOver.has(key),
-    schemaSettlesAt,
-  });
-  applied.set(key, outcome);
-  if (!entry) return;
+  const entry = progress.inventory.entries.get(key);
+  const outcome = await applyStep(run, step, { entry, adopt, takeOver: takeOver.has(key), schemaSettlesAt });
+  if (settle(run, outcome, applying, key)) await applying.checkpoint();
+}
 
-  const digest = outcome.object ? runDigestOf(outcome.step.item) : entry.ran;
+/** Notes how a step ended. True if the inventory must be stored at once, since a Job's run is recorded nowhere else. */
+function settle(run: Run, outcome: Applied, { progress, applied }: Applying, key = outcome.step.item.key): boolean {
+  const { step, object } = outcome;
+  const { entries } = progress.inventory;
+  const entry = entries.get(key);
+  applied.set(key, outcome);
+  if (!entry) return false;
+
+  const digest = object ? runDigestOf(step.item) : entry.ran;
   // A Job that is seen to have failed has not run, whether or not anyone goes on to wait for it.
-  const hasFailed = digest !== undefined && outcome.object !== undefined && job(outcome.object).state === "failed";
+  const hasFailed = digest !== undefined && object !== undefined && job(object).state === "failed";
   const ran = hasFailed ? undefined : digest;
-  entries.set(key, { ...entryOf(outcome.step), ran, ...(hasFailed && { pending: true }) });
-  record(
-    run,
-    progress,
-    key,
-    changeOfStep({ ...outcome.step, unverified: undefined, preview: outcome.object }, run.stack),
-  );
-  if (ran !== entry.ran) await applying.checkpoint();
+  entries.set(key, { ...entryOf(step), ran, pending: hasFailed });
+  record(run, progress, key, changeOfStep({ ...step, unverified: undefined, preview: object }, run.stack));
+  return ran !== entry.ran;
 }
 
 /** A `restart-on` stamp is final only once its sources are written. */

@@ -1,4 +1,3 @@
-import { formatInventory } from "../inventory/format.ts";
 import type { Lock } from "../inventory/lock.ts";
 import { loadInventory } from "../inventory/store.ts";
 import { problemsOf } from "../kube/explain.ts";
@@ -17,7 +16,7 @@ import type { Desired } from "./plan-steps.ts";
 import { awaitValues, resolveReads } from "./read-values.ts";
 import { started, type Progress, type Run } from "./run.ts";
 import { tearDown } from "./teardown.ts";
-import { transact } from "./transaction.ts";
+import { inventoryText, transact } from "./transaction.ts";
 import { waitFor } from "./wait.ts";
 
 export interface ApplyOptions extends PlanOptions {
@@ -35,7 +34,7 @@ export async function apply(
   manifests: Manifest[],
   options: ApplyOptions,
 ): Promise<Progress & { values: Record<string, string> }> {
-  const loading = started(loadInventory(run.client, run, "write"));
+  const loading = started(loadInventory(run.client, run, "write", run.headStart?.copy));
   const desired = await resolveDesired(run, manifests, options);
   const reads = resolveReads(options.reads, desired.directory);
   let applied = new Map<string, Applied>();
@@ -44,17 +43,17 @@ export async function apply(
     applied,
     adopt: options.adopt,
     takeOver: desired.takeOver,
-    checkpoint: async () =>
-      lock?.save(formatInventory({ ...progress.inventory, server: run.client.server, stack: run.stack })),
+    checkpoint: async () => lock?.save(inventoryText(run, progress.inventory)),
   });
 
   const progress = await transact(
     run,
     {
-      async plan({ inventory }) {
+      async plan(stored) {
+        const { inventory } = stored;
         applied = new Map();
         inventory.terraform = options.terraform?.(inventory.terraform) ?? inventory.terraform;
-        const plan = await planApply(run, desired, inventory, options);
+        const plan = await planApply(run, desired, stored, options);
         const faults = [...plan.problems, ...plan.steps.flatMap(({ problem }) => problem ?? [])];
         if (faults.length > 0) throw new Failure([...faults, ...plan.holds]);
         await options.approve(plan, desired);

@@ -1,3 +1,4 @@
+import type { Stored } from "../inventory/store.ts";
 import { discover } from "../kube/discovery.ts";
 import { groupBy } from "../model/collections.ts";
 import type { Problem } from "../model/errors.ts";
@@ -17,6 +18,7 @@ import { adoptionHold } from "../plan/guards.ts";
 import { resolveItems } from "../plan/items.ts";
 import { ownerOf } from "../plan/owners.ts";
 import { sparingNeeded } from "../plan/removals.ts";
+import { sightedSince } from "./head-start.ts";
 import { guardRemovals, removalsOf } from "./plan-removals.ts";
 import { planSteps, type Desired } from "./plan-steps.ts";
 import type { Run } from "./run.ts";
@@ -54,7 +56,8 @@ export async function resolveDesired(run: Run, manifests: Manifest[], options: P
 }
 
 /** Observes the cluster and works out the plan. It writes nothing. */
-export async function planApply(run: Run, desired: Desired, inventory: Inventory, options: PlanOptions): Promise<Plan> {
+export async function planApply(run: Run, desired: Desired, stored: Stored, options: PlanOptions): Promise<Plan> {
+  const { inventory } = stored;
   const { client, stack } = run;
   const { items, catalog, directory } = desired;
   const keys = new Set(items.map(({ key }) => key));
@@ -65,6 +68,7 @@ export async function planApply(run: Run, desired: Desired, inventory: Inventory
   const sightings = await sightEntries(client, stack, catalog, leaving, {
     others: soughtFor(run, desired, inventory),
     optional: true,
+    earlier: await sightedSince(run, stored),
   });
   for (const [key, sighting] of await sight(client, stack, doubtfulNamespaces(run, desired, sightings)))
     sightings.set(key, sighting);

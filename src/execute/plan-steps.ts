@@ -1,4 +1,5 @@
 import { dropsReplicas } from "../merge/apply.ts";
+import { groupBy } from "../model/collections.ts";
 import type { Inventory } from "../model/inventory.ts";
 import { stringAt } from "../model/json.ts";
 import { AUTOSCALERS, crdId, namespaceId, sameKind } from "../model/kinds.ts";
@@ -103,7 +104,8 @@ export async function planSteps(
 
   await verify(desired.items.filter(({ restartOn }) => restartOn.length === 0).map(draft));
   await verify(desired.items.filter(({ restartOn }) => restartOn.length > 0).map(draftRestarting));
-  return [...steps.values()].sort((a, b) => stageOf(a.item) - stageOf(b.item));
+  const stages = groupBy(steps.values(), ({ item }) => String(stageOf(item)));
+  return [...stages.keys()].sort().flatMap((stage) => stages.get(stage) ?? []);
 }
 
 function expectedState(step: Step | undefined): KubeObject | undefined {

@@ -27,13 +27,21 @@ export async function preview(
   given: Omit<PlanOptions, "thorough"> & { reads: string[] },
 ): Promise<Preview> {
   const options = { ...given, thorough: true };
-  const loading = started(loadInventory(run.client, run, "read"));
+  const loading = started(loadInventory(run.client, run, "read", run.headStart?.copy));
   const desired = await resolveDesired(run, manifests, options);
   const reads = resolveReads(options.reads, desired.directory);
-  const { inventory } = await loading;
-  const [plan, values] = await Promise.all([planApply(run, desired, inventory, options), currentValues(run, reads)]);
+  const stored = await loading;
+  const [plan, values] = await Promise.all([planApply(run, desired, stored, options), currentValues(run, reads)]);
   // What this user may not read is marked unverified. The user who applies may well have more rights.
   const faults = plan.steps.flatMap(({ problem, unverified }) => (problem && !unverified ? [problem] : []));
   const problems = [...plan.problems, ...faults, ...plan.holds];
-  return { plan, items: desired.items, inventory, changes: changesOf(plan, run.stack, true), problems, reads, values };
+  return {
+    plan,
+    items: desired.items,
+    inventory: stored.inventory,
+    changes: changesOf(plan, run.stack, true),
+    problems,
+    reads,
+    values,
+  };
 }

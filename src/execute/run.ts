@@ -1,8 +1,10 @@
+import type { Copy } from "../inventory/copy.ts";
 import type { Location } from "../inventory/store.ts";
 import type { Client } from "../kube/client.ts";
 import type { Change } from "../model/change.ts";
 import type { Problem } from "../model/errors.ts";
 import type { Inventory } from "../model/inventory.ts";
+import type { Sightings } from "../model/observation.ts";
 import type { Catalog } from "../model/resource.ts";
 
 /** One command's work on one stack. */
@@ -10,6 +12,7 @@ export interface Run extends Location {
   client: Client;
   /** Asked for when the run starts, so that it arrives while other things are read. */
   catalog: Promise<Catalog>;
+  headStart?: { copy: Promise<Copy | undefined>; sightings: Promise<Sightings> };
 }
 
 /** What a run has done so far. It is stored and reported however the run ends. */

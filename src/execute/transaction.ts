@@ -1,3 +1,4 @@
+import type { Copy } from "../inventory/copy.ts";
 import { inventoryWriter } from "../inventory/file.ts";
 import { formatInventory, type StoredInventory } from "../inventory/format.ts";
 import { holderOf } from "../inventory/lock-state.ts";
@@ -46,12 +47,13 @@ async function carryOut(run: Run, transaction: Transaction, stored: Stored, plan
     problems: [],
   };
   const writeFile = stored.file && inventoryWriter(stored.file);
-  writeFile?.(labelled(run, progress.inventory));
+  const ahead = inventoryText(run, progress.inventory);
+  writeFile?.(labelled(run, progress.inventory), ahead);
 
   let held: { lock?: Lock } | undefined;
   try {
     await transaction.prepare?.(plan, progress);
-    held = await lockFor(run, stored, plan, progress.inventory);
+    held = await lockFor(run, stored, plan, ahead, progress.inventory);
     if (!held) return undefined;
     await transaction.execute(plan, progress, held.lock);
   } catch (error) {
@@ -60,23 +62,31 @@ async function carryOut(run: Run, transaction: Transaction, stored: Stored, plan
     if (!held && progress.changes.size === 0) progress.inventory = stored.inventory;
   } finally {
     // The file comes first: it needs no server, and the next run may start as soon as the lock is free.
+    const text = inventoryText(run, progress.inventory);
     try {
-      writeFile?.(labelled(run, progress.inventory));
+      writeFile?.(labelled(run, progress.inventory), text);
     } catch (error) {
       progress.problems.push(...problemsOf(error));
     }
-    const text = progress.inventory.entries.size > 0 ? formatInventory(labelled(run, progress.inventory)) : undefined;
-    await held?.lock?.release(text).catch((error: unknown) => progress.problems.push(notReleased(run, error)));
+    await held?.lock
+      ?.release(progress.inventory.entries.size > 0 ? text : undefined)
+      .catch((error: unknown) => progress.problems.push(notReleased(run, error)));
   }
   return progress;
 }
 
 /** Undefined when another run came first. There is no lock where none is needed, or none can exist. */
-async function lockFor(run: Run, { copy }: Stored, plan: Plan, ahead: Inventory): Promise<{ lock?: Lock } | undefined> {
-  const text = formatInventory(labelled(run, ahead));
-  const isCurrent = copy
-    ? copy.inventory !== undefined && formatInventory(labelled(run, copy.inventory)) === text && !holderOf(copy)
-    : ahead.entries.size === 0;
+async function lockFor(
+  run: Run,
+  { copy }: Stored,
+  plan: Plan,
+  text: string,
+  ahead: Inventory,
+): Promise<{ lock?: Lock } | undefined> {
+  // The text differs, with no need to store it, where the last run reached this server by another address.
+  const isSame = ({ inventory, text: stored }: Copy): boolean =>
+    stored === text || (inventory !== undefined && inventoryText(run, inventory) === text);
+  const isCurrent = copy ? isSame(copy) && !holderOf(copy) : ahead.entries.size === 0;
   // A run with nothing to do leaves even the copy untouched.
   if (!run.inCluster || (isCurrent && !mayWrite(plan))) return {};
   try {
@@ -88,6 +98,10 @@ async function lockFor(run: Run, { copy }: Stored, plan: Plan, ahead: Inventory)
     if (isNamespaceGone(error) && plan.steps.length === 0) return {};
     throw copyRefused(error, run.stack);
   }
+}
+
+export function inventoryText(run: Run, inventory: Inventory): string {
+  return formatInventory(labelled(run, inventory));
 }
 
 function labelled({ client, stack }: Run, inventory: Inventory): StoredInventory {

@@ -19,6 +19,7 @@ export interface Copy {
   configMap: KubeObject;
   /** Absent when the copy is damaged. */
   inventory?: StoredInventory;
+  text?: string;
 }
 
 export async function readCopy(client: Client, stack: Stack, options?: Options): Promise<Copy | undefined> {
@@ -71,5 +72,5 @@ function unpack(configMap: KubeObject): Copy {
   } catch {
     return { configMap };
   }
-  return { configMap, inventory: parseInventory(text, nameOf(idOf(configMap))) };
+  return { configMap, text, inventory: parseInventory(text, nameOf(idOf(configMap))) };
 }

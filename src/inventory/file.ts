@@ -14,6 +14,7 @@ export interface InventoryFile {
   path: string;
   /** Absent when there is no such file, or it is damaged. */
   inventory?: StoredInventory;
+  text?: string;
   damaged?: boolean;
 }
 
@@ -21,10 +22,12 @@ export function defaultInventoryPath(server: string, stack: Stack): string {
   return join(FOLDER, `${stack.name}.${stack.namespace}.${digestOf(server).slice(0, 8)}.json`);
 }
 
-export function readInventoryFile(path: string): InventoryFile {
+/** The file most often has the same text as something `known`, which spares parsing it. */
+export function readInventoryFile(path: string, known?: Pick<InventoryFile, "text" | "inventory">): InventoryFile {
   if (!existsSync(path)) return { path };
-  const inventory = parseInventory(textIn(path), path);
-  if (inventory) return { path, inventory };
+  const text = textIn(path);
+  const inventory = text === known?.text ? known.inventory : parseInventory(text, path);
+  if (inventory) return { path, text, inventory };
   if (resolve(dirname(path)) === resolve(FOLDER)) return { path, damaged: true };
   // Outside our own folder, it may as well be a file of the user's that a mistyped flag points at.
   throw new Failure({
@@ -57,21 +60,24 @@ export function localInventories(name?: string): InventoryFile[] {
 }
 
 /**
- * Gives the function by which one run stores its inventory. No lock guards the file, so entries that another run has
+ * Gives the function by which one run stores its inventory, already formatted. No lock guards the file, so entries that another run has
  * added since it was read are kept. An empty inventory has no file, and a damaged file is set aside.
  */
-export function inventoryWriter({ path, inventory: first }: InventoryFile): (inventory: StoredInventory) => void {
-  const known = new Set(first?.entries.keys());
-  return (inventory) => {
-    const { inventory: current, damaged } = readInventoryFile(path);
+export function inventoryWriter(file: InventoryFile): (inventory: StoredInventory, text: string) => void {
+  const { path } = file;
+  const known = new Set(file.inventory?.entries.keys());
+  let latest = file;
+  return (inventory, ownText) => {
+    const { inventory: current, text: currentText, damaged } = readInventoryFile(path, latest);
     for (const key of inventory.entries.keys()) known.add(key);
     const added = [...(current?.entries ?? [])].filter(([key]) => !known.has(key));
     const entries = new Map([...added, ...inventory.entries]);
-    const text = formatInventory({ ...inventory, entries });
+    const text = added.length === 0 ? ownText : formatInventory({ ...inventory, entries });
+    latest = { path, text, inventory: { ...inventory, entries } };
     try {
       if (damaged) renameSync(path, `${path}.damaged`);
       if (entries.size === 0) rmSync(path, { force: true });
-      else if (!current || formatInventory(current) !== text) {
+      else if (text !== currentText) {
         mkdirSync(dirname(path), { recursive: true });
         writeFileAtomic.sync(path, text);
       }

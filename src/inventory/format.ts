@@ -16,8 +16,8 @@ export function formatInventory({ server, stack, entries, terraform }: StoredInv
   const lines = [...entries]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .map(([, { id, apiVersion, plural, patch, pending, ran }]) => {
-      const place = { namespace: id.namespace || undefined, name: id.name };
-      return `\n    ${JSON.stringify({ apiVersion, kind: id.kind, plural, ...place, patch: patch || undefined, pending: pending || undefined, ran })}`;
+      const [namespace, name] = [id.namespace || undefined, id.name];
+      return `\n    ${JSON.stringify({ apiVersion, kind: id.kind, plural, namespace, name, patch: patch || undefined, pending: pending || undefined, ran })}`;
     });
   const head = stringifyJson(
     { version: VERSION, server, stack: { name: stack.name, namespace: stack.namespace }, terraform },

@@ -33,10 +33,11 @@ export async function loadInventory(
   client: Client,
   { stack, path, inCluster }: Location,
   purpose: "read" | "write",
+  reading?: Promise<Copy | undefined>,
 ): Promise<Stored> {
-  const first = inCluster ? await readableCopy(client, stack, purpose) : undefined;
+  const first = inCluster ? await readableCopy(client, stack, purpose, reading ?? readCopy(client, stack)) : undefined;
   const copy = purpose === "write" ? await waitUntilUnlocked(client, stack, first) : first;
-  const file = path === undefined ? undefined : readInventoryFile(path);
+  const file = path === undefined ? undefined : readInventoryFile(path, copy);
   if (file) checkBelongs(file, client.server, stack);
 
   const damaged = [...(file?.damaged ? [file.path] : []), ...(copy && !copy.inventory ? [nameOf(copyId(stack))] : [])];
@@ -53,7 +54,7 @@ export async function loadInventory(
     }
   }
 
-  const fromFile = [...(file?.inventory?.entries ?? [])];
+  const fromFile = file?.inventory === copy?.inventory ? [] : [...(file?.inventory?.entries ?? [])];
   // A stale file must not keep a Job from running after the stack was destroyed elsewhere.
   const trusted = inCluster
     ? fromFile.map(([key, entry]): [string, Entry] => [key, { ...entry, ran: undefined }])
@@ -62,9 +63,14 @@ export async function loadInventory(
   return { inventory: { entries, terraform: copy?.inventory?.terraform }, file, copy, exists, waited: copy !== first };
 }
 
-async function readableCopy(client: Client, stack: Stack, purpose: "read" | "write"): Promise<Copy | undefined> {
+async function readableCopy(
+  client: Client,
+  stack: Stack,
+  purpose: "read" | "write",
+  reading: Promise<Copy | undefined>,
+): Promise<Copy | undefined> {
   try {
-    return await readCopy(client, stack);
+    return await reading;
   } catch (error) {
     if (!hasStatus(error, 403)) throw error;
     if (purpose === "write") throw copyRefused(error, stack);

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { Failure, type Problem } from "../model/errors.ts";
 import type { Manifest } from "../model/manifest.ts";
 import type { Scope } from "../model/values.ts";
@@ -18,11 +19,13 @@ export async function renderSources(texts: SourceText[], scope: Scope): Promise<
   const use: VariableUse = { used: new Set(), bare: new Map() };
   const usage: Usage = { values: 0, characters: 0 };
   const candidates: Candidate[] = [];
-  let size = 0;
+  let [size, documents] = [0, 0];
   for (const { file, text, template } of texts) {
     const rendered = template ? await renderFile(file, text, scope, use.used) : { text, sensitive: [] };
     if ((size += rendered.text.length) > LIMITS.totalBytes) throw new Failure({ ...TOO_MUCH_TEXT, source: { file } });
     for (const written of splitDocuments(file, rendered.text, template)) {
+      // Requests that are under way need a turn now and then.
+      if (++documents % 16 === 0) await setImmediate();
       const slots: Slot[] = [];
       const document = template ? written : holdReferences(written, slots, scope, use);
       const parsed = parseYaml(document, kubectlScalar, holdSensitive(document, slots, rendered.sensitive));

@@ -11,7 +11,7 @@ import { ignoredPaths, keepIgnored, withoutIgnored, type IgnoredPath } from "./i
 import { shapeOf } from "./kind-shapes.ts";
 import { keysIn, OWNER_LABELS, withEntries, withoutEntries } from "./metadata.ts";
 import { withoutOtherOwners } from "./other-tools.ts";
-import { withRecord } from "./record.ts";
+import { recordsAlready, withRecord } from "./record.ts";
 import { valuesAt } from "./secret-paths.ts";
 import type { Shape } from "./shape.ts";
 import { mergeMaps } from "./three-way.ts";
@@ -40,7 +40,10 @@ export function mergeInto(
   if (options.autoscaled && !setsReplicas(manifest.object)) ignored.push(["spec", "replicas"]);
   const wanted = keepIgnored(merged, taken, ignored, shape);
   const sensitive = [...manifest.sensitive, ...secretsLeftBehind(live, ignored, shape)];
-  return withMarks(withoutEntries(wanted, "annotations", [KUBECTL_LAST_APPLIED]), { ...manifest, sensitive }, stack);
+  const bare = withoutEntries(wanted, "annotations", [KUBECTL_LAST_APPLIED]);
+  if (bare === live && isOwnedBy(live, stack) && sensitive.length === 0 && recordsAlready(live, recorded, manifest))
+    return live;
+  return withMarks(bare, { ...manifest, sensitive }, stack);
 }
 
 /** An ignored field keeps its sensitive value whatever the manifest says now, so the record has to keep its path. */

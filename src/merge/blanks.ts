@@ -45,7 +45,8 @@ function hiddenKey(key: Json, owner: KubeObject): string {
 /** The keys on sensitive paths that are themselves secret, not just the way to a secret. */
 export function secretKeysOn(paths: FieldPath[]): Set<string> {
   const keys = paths.flat().filter((step) => typeof step === "string");
-  return new Set(keys.filter(holdsSecretInput));
+  // Every Secret has these two, and asking about them would index all secrets.
+  return new Set(keys.filter((key) => key !== "data" && key !== "stringData" && holdsSecretInput(key)));
 }
 
 /** A sorted list of the paths, with secret keys hidden. */
@@ -60,6 +61,7 @@ export function blankPaths(paths: FieldPath[], owner: KubeObject): Json[] {
 
 /** The value with nothing secret left in it, but with every key that the merge needs. */
 export function blankSecrets(root: Json, rootPaths: FieldPath[], rootShape: Shape, owner: KubeObject): Json {
+  if (rootPaths.length === 0) return root;
   const secretKeys = secretKeysOn(rootPaths);
   const blank = (value: Json, paths: FieldPath[], shape: Shape, listKey: string[] = []): Json => {
     if (paths.length === 0 || value === null || value === "") return value;

@@ -9,7 +9,8 @@ import { changeFields, fieldOf, fieldsOf, isEmpty, reusing, type Field } from ".
 export type IgnoredPath = string[];
 
 export function ignoredPaths(object: JsonObject): IgnoredPath[] {
-  const paths = parsePaths(annotationOf(object, IGNORE) ?? "") ?? [];
+  const text = annotationOf(object, IGNORE);
+  const paths = (text === undefined ? undefined : parsePaths(text)) ?? [];
   // A Secret's stringData has been folded into its data.
   return object.kind === "Secret"
     ? paths.map((path) => (path[0] === "stringData" ? path.with(0, "data") : path))

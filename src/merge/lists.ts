@@ -1,4 +1,4 @@
-import { listAt, stringifyJson, type Json } from "../model/json.ts";
+import { equal, listAt, stringifyJson, type Json } from "../model/json.ts";
 import { itemShape, type Shape } from "./shape.ts";
 import { fieldOf, type Field } from "./values.ts";
 
@@ -19,6 +19,14 @@ export function itemsByIdentity(value: Field, list: Shape): Map<string, Json> {
     items.set(identity + count, item);
   }
   return items;
+}
+
+/** Whether two merged lists hold the same items in the same order. */
+export function lineUp(a: Json[], b: Json[], list: Shape): boolean {
+  return (
+    a.length === b.length &&
+    a.every((item, i) => equal(keyValues(item, list) as Json, keyValues(b[i] ?? null, list) as Json))
+  );
 }
 
 /** How the items of any lists pair up: by identity where they merge, else by name if all have one, else by position. */

@@ -47,7 +47,7 @@ export function textOf(scalar: Json): string {
   return typeof scalar === "object" ? "" : String(scalar);
 }
 
-function decodedValues(object: KubeObject): string[] {
+export function decodedValues(object: KubeObject): string[] {
   if (secretValuePaths(object).length === 0) return [];
   return entriesOf(objectAt(object, "data")).map(([, value]) =>
     Buffer.from(stringAt(value) ?? "", "base64").toString(),

@@ -1,4 +1,4 @@
-import { objectAt } from "../model/json.ts";
+import { isObject, objectAt } from "../model/json.ts";
 import { LAST_APPLIED, STACK_LABEL, STACK_NAMESPACE_LABEL, PATCH_RECORD_PREFIX } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { changeFields, isEmpty, withField } from "./values.ts";
@@ -24,8 +24,8 @@ export function withEntries(object: KubeObject, block: Block, entries: Record<st
 }
 
 export function withoutEntries(object: KubeObject, block: Block, keys: string[]): KubeObject {
-  const old = objectAt(object.metadata, block);
-  if (!keys.some((key) => Object.hasOwn(old, key))) return object;
+  const old = object.metadata[block];
+  if (!isObject(old) || !keys.some((key) => Object.hasOwn(old, key))) return object;
   return withEntries(object, block, Object.fromEntries(keys.map((key) => [key, undefined])));
 }
 
@@ -47,6 +47,7 @@ const COUNTERS = ["deployment.kubernetes.io/revision", "deprecated.daemonset.tem
 export function withoutBookkeeping(object: KubeObject, records: string[]): KubeObject {
   const metadata = changeFields(object.metadata, BOOKKEEPING, () => undefined);
   const unlabelled = withoutEntries(withField(object, "metadata", metadata), "labels", OWNER_LABELS);
+  if (!object.metadata.annotations) return unlabelled;
   const annotations = [...recordKeysOf(object), ...records, ...COUNTERS];
   return withoutEntries(unlabelled, "annotations", annotations);
 }

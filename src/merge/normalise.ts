@@ -41,6 +41,7 @@ export function normaliseObject(given: KubeObject): KubeObject {
 /** As with kubectl, a blank annotation is an empty one, and a blank block of them is none at all. */
 function withTextAnnotations(object: KubeObject): KubeObject {
   const { annotations } = object.metadata;
+  if (annotations === undefined) return object;
   if (annotations === null) return { ...object, metadata: withField(object.metadata, "annotations", undefined) };
   const blank = entriesOf(objectAt(annotations)).filter(([, value]) => value === null);
   return withEntries(object, "annotations", Object.fromEntries(blank.map(([key]) => [key, ""])));
@@ -130,7 +131,8 @@ function problemIn({ object }: Manifest): Problem | undefined {
   // A JSON pointer, a JSONPath or a path that leaves out `spec` would match nothing, and so protect nothing.
   const startsAtTop = ([first = ""]: string[]): boolean =>
     at(object, first) !== undefined || (/^(\w+|\*)$/.test(first) && at(object, "spec", first) === undefined);
-  if (parsePaths(annotationOf(object, IGNORE) ?? "")?.every(startsAtTop)) return undefined;
+  const ignored = annotationOf(object, IGNORE);
+  if (ignored === undefined || parsePaths(ignored)?.every(startsAtTop)) return undefined;
   return {
     message: `The ${IGNORE} annotation is not a list of field paths.`,
     next: 'Start each path at the top of the object and separate them with commas, as in: spec.replicas, spec.template.spec.containers[app].image, data["app.conf"]',

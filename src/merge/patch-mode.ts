@@ -1,10 +1,11 @@
 import { equal, objectAt } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
-import { annotationOf, type KubeObject } from "../model/object.ts";
+import { LAST_APPLIED } from "../model/marks.ts";
+import type { KubeObject } from "../model/object.ts";
 import type { Stack } from "../model/stack.ts";
 import { ignoredPaths, keepIgnored } from "./ignore.ts";
 import { shapeOf } from "./kind-shapes.ts";
-import { withoutEntries } from "./metadata.ts";
+import { recordKeysOf, withoutEntries } from "./metadata.ts";
 import { overlayMap } from "./patch-overlay.ts";
 import { patchedFields, patchRecordKey, readPatchRecord, withPatchRecord } from "./patch-record.ts";
 import { undoInMap } from "./patch-undo.ts";
@@ -33,5 +34,5 @@ export function abandonPatch(live: KubeObject, stack: Stack): KubeObject {
 }
 
 export function hasPatch(live: KubeObject, stack: Stack): boolean {
-  return annotationOf(live, patchRecordKey(stack)) !== undefined;
+  return recordKeysOf(live).some((key) => key !== LAST_APPLIED && key === patchRecordKey(stack));
 }

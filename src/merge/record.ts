@@ -1,7 +1,7 @@
-import { entriesOf, isObject, objectAt, stringifyJson, type JsonObject } from "../model/json.ts";
+import { entriesOf, equal, isObject, objectAt, stringifyJson, type JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
-import { LAST_APPLIED } from "../model/marks.ts";
-import type { KubeObject } from "../model/object.ts";
+import { IGNORE, LAST_APPLIED } from "../model/marks.ts";
+import { annotationOf, type KubeObject } from "../model/object.ts";
 import { secretPaths, type FieldPath } from "../model/sensitive.ts";
 import { annotationText, fitAnnotation, readAnnotation } from "./annotation.ts";
 import { blankPaths, blankSecrets, omitLongValues } from "./blanks.ts";
@@ -34,6 +34,15 @@ export function withRecord(object: KubeObject, manifest: Manifest): KubeObject {
     // Not even the keys fit. Fields that later leave the manifest will stay, but the object can be applied.
     annotationText({ object: { metadata: { annotations: directivesOf(recorded) } }, sensitive });
   return withEntries(object, "annotations", { [LAST_APPLIED]: text });
+}
+
+/** A quick proof, for the usual small record with no sensitive paths, that `withRecord` would change nothing. */
+export function recordsAlready(live: KubeObject, recorded: JsonObject, { object }: Manifest): boolean {
+  const text = annotationOf(live, LAST_APPLIED) ?? "";
+  // A list of sensitive paths would come last, and a compressed record ends in a string.
+  const isPlain = text.length <= LARGEST_WHOLE && text.endsWith("}}");
+  if (!isPlain || annotationOf(object, IGNORE) !== undefined) return false;
+  return equal(recorded, blankSecrets(object, secretValuePaths(object), shapeOf(object), object));
 }
 
 /** What a record holds of a manifest. */

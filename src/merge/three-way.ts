@@ -1,5 +1,5 @@
 import { isObject, own, type Json, type JsonObject } from "../model/json.ts";
-import { interleave, itemsByIdentity } from "./lists.ts";
+import { interleave, itemsByIdentity, lineUp } from "./lists.ts";
 import { fieldShape, itemShape, type Shape } from "./shape.ts";
 import { changeFields, fieldOf, fieldsOf, isEmpty, isStoredAs, reusing, withoutNulls, type Field } from "./values.ts";
 
@@ -19,6 +19,7 @@ export function mergeMaps<T extends JsonObject>(live: T, wanted: JsonObject, rec
   const fields = fieldsOf(wanted, recorded, shape.displaces && live);
   return changeFields(live, fields, (old, field) => {
     const value = own(wanted, field);
+    if (old === value) return old;
     const before = fieldOf(recorded, field);
     if (value !== undefined && value !== null) {
       const isOmittedByServer = old === undefined && !value && value === fieldOf(shape.defaults, field);
@@ -39,6 +40,12 @@ function withoutOurs(live: Json, recorded: Json, shape: Shape): Field {
 }
 
 function mergeLists(live: Json[], wanted: Json[], recorded: Field, shape: Shape): Json[] {
+  // Nearly always no item has come, gone or moved.
+  if (lineUp(live, wanted, shape) && Array.isArray(recorded) && lineUp(recorded, wanted, shape))
+    return reusing(
+      live,
+      wanted.map((item, i) => mergeValue(live[i], item, recorded[i], itemShape(shape)) ?? null),
+    );
   const liveItems = itemsByIdentity(live, shape);
   const wantedItems = itemsByIdentity(wanted, shape);
   const recordedItems = itemsByIdentity(recorded, shape);

@@ -10,7 +10,9 @@ export function fieldOf(value: Field, field: string): Field {
 }
 
 export function fieldsOf(...values: Field[]): Set<string> {
-  return new Set(values.flatMap((value) => (isObject(value) ? Object.keys(value) : [])));
+  const fields = new Set<string>();
+  for (const value of values) if (isObject(value)) for (const field in value) fields.add(field);
+  return fields;
 }
 
 export function isEmpty(value: Field): boolean {

@@ -28,7 +28,13 @@ export function entriesOf(object: JsonObject): [string, Json][] {
 type Step = string | number;
 
 export function at(value: Json | undefined, ...path: Step[]): Json | undefined {
-  for (const step of path) {
+  return follow(value, path);
+}
+
+// This runs a hundred times for each object, mostly before it is optimised, where an iterator or a spread costs most.
+function follow(value: Json | undefined, path: Step[]): Json | undefined {
+  for (let i = 0; i < path.length && value !== undefined; i++) {
+    const step = path[i] as Step;
     if (typeof step === "number") value = Array.isArray(value) ? value[step] : undefined;
     else value = isObject(value) ? own(value, step) : undefined;
   }
@@ -36,22 +42,22 @@ export function at(value: Json | undefined, ...path: Step[]): Json | undefined {
 }
 
 export function stringAt(value: Json | undefined, ...path: Step[]): string | undefined {
-  const found = at(value, ...path);
+  const found = follow(value, path);
   return typeof found === "string" ? found : undefined;
 }
 
 export function numberAt(value: Json | undefined, ...path: Step[]): number | undefined {
-  const found = at(value, ...path);
+  const found = follow(value, path);
   return typeof found === "number" ? found : undefined;
 }
 
 export function objectAt(value: Json | undefined, ...path: Step[]): JsonObject {
-  const found = at(value, ...path);
+  const found = follow(value, path);
   return isObject(found) ? found : {};
 }
 
 export function listAt(value: Json | undefined, ...path: Step[]): Json[] {
-  const found = at(value, ...path);
+  const found = follow(value, path);
   return Array.isArray(found) ? found : [];
 }
 

@@ -14,7 +14,7 @@ export async function sightEntries(
   stack: Stack,
   catalog: Catalog,
   entries: Entry[],
-  { others = [], optional = false }: { others?: Sought[]; optional?: boolean } = {},
+  { others = [], optional = false, earlier }: { others?: Sought[]; optional?: boolean; earlier?: Sightings } = {},
 ): Promise<Sightings> {
   const sought = new Map<string, Sought>();
   const unserved: Entry[] = [];
@@ -28,7 +28,7 @@ export async function sightEntries(
     if (!resource) unserved.push(entry);
   }
   for (const target of others) sought.set(keyOf(target.id), target);
-  const sightings = await sight(client, stack, [...sought.values()]);
+  const sightings = await sight(client, stack, [...sought.values()], earlier);
   for (const entry of unserved)
     sightings.set(keyOf(entry.id), withoutApi(entry, catalog, sightings.get(keyOf(definitionOf(entry)))));
   return sightings;

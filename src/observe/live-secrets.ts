@@ -1,3 +1,4 @@
+import { decodedValues } from "../merge/masks.ts";
 import { FOREIGN_RECORDS, kubectlRecord } from "../merge/other-tools.ts";
 import { rememberLiveSecrets } from "../merge/view.ts";
 import { at, objectAt } from "../model/json.ts";
@@ -12,8 +13,9 @@ const MAY_NAME_SENSITIVE_FIELDS = /"(sensitive|brotli)":/;
 export function learnSecretsOf(live: KubeObject): void {
   const secret = isSecret(idOf(live));
   const annotations = Object.values(objectAt(live.metadata, "annotations"));
-  if (secret || annotations.some((text) => typeof text === "string" && MAY_NAME_SENSITIVE_FIELDS.test(text)))
+  if (annotations.some((text) => typeof text === "string" && MAY_NAME_SENSITIVE_FIELDS.test(text)))
     rememberLiveSecrets(live);
+  else if (secret) rememberSecret([live.data ?? null, ...decodedValues(live)], "cluster");
   // Other tools' records blank nothing, and may hold values older than the object's.
   for (const key of FOREIGN_RECORDS) rememberSecret(annotationOf(live, key), "cluster");
   const record = secret ? kubectlRecord(live) : undefined;

@@ -23,9 +23,14 @@ const FEW_OURS = 3;
 const FEW_NEW = 9;
 const FEW_NAMESPACES = 3;
 
-/** Reads many objects in few requests, without downloading what else their namespaces hold. */
-export async function sight(client: Client, stack: Stack, sought: Sought[]): Promise<Sightings> {
+/** Reads many objects in few requests, without downloading what else their namespaces hold or what was seen `earlier`. */
+export async function sight(client: Client, stack: Stack, sought: Sought[], earlier?: Sightings): Promise<Sightings> {
   const sightings: Sightings = new Map();
+  for (const target of earlier ? sought : []) {
+    const key = keyOf(target.id);
+    const sighting = earlier?.get(key);
+    if (sighting && answers(sighting, target)) sightings.set(key, sighting);
+  }
   const inNamespaces = (targets: Sought[]): Group[] => [...groupBy(targets, ({ id }) => id.namespace).values()];
 
   /** Undefined when listing is not allowed, in which case single reads may still be. */
@@ -65,7 +70,8 @@ export async function sight(client: Client, stack: Stack, sought: Sought[]): Pro
   async function sightKind(all: Group): Promise<void> {
     const options = { brief: all.every(({ optional }) => optional) };
     const unseen = (targets: Sought[]): Sought[] => targets.filter(({ id }) => !sightings.has(keyOf(id)));
-    const spread = inNamespaces(all.filter(({ expected }) => expected)).length >= FEW_NAMESPACES;
+    if (unseen(all).length === 0) return;
+    const spread = inNamespaces(unseen(all).filter(({ expected }) => expected)).length >= FEW_NAMESPACES;
     const listedEverywhere = spread && (await listOurs(all, "", options));
     await Promise.all(
       inNamespaces(all).map(async (group) => {
@@ -91,6 +97,11 @@ export async function sightOne(client: Client, { id, resource }: Target, options
   } catch (error) {
     return unknown(error, id);
   }
+}
+
+function answers(sighting: Sighting, { resource, optional = false }: Sought): boolean {
+  if (sighting.state === "unknown") return optional || sighting.forbidden;
+  return sighting.state === "absent" || sighting.object.apiVersion === resource.apiVersion;
 }
 
 function seen(object: KubeObject | undefined): Sighting {

@@ -59,6 +59,7 @@ export function dependenciesOf(object: KubeObject): string[] {
 
 export function withReferences(item: Item, directory: Directory): Item {
   const { object, source } = item.manifest;
+  if (!object.metadata.annotations) return item;
   const refuse = (message: string, next: string | undefined, details?: string[]): Failure =>
     new Failure({ object: item.id, source, message, details, next });
   const resolve = (annotation: string, text: string): Target => {

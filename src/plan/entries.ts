@@ -4,7 +4,14 @@ import { readinessOf } from "../readiness/rules.ts";
 import { removesItself } from "./self-removing.ts";
 
 export function entryOf({ item: { id, resource }, shared }: Pick<Step, "item" | "shared">): Entry {
-  return { id, apiVersion: resource.apiVersion, plural: resource.plural, patch: shared };
+  return {
+    id,
+    apiVersion: resource.apiVersion,
+    plural: resource.plural,
+    patch: shared,
+    pending: false,
+    ran: undefined,
+  };
 }
 
 /** The inventory to store before the first write: whatever happens next, everything that may exist is in it. */

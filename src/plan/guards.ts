@@ -70,6 +70,7 @@ export interface Allowed {
 
 /** The refusal of all guarded deletions that `--allow-delete` does not cover, if there are any. */
 export function deletionHold(plan: Deletions, stack: Stack, { keys, tokens }: Allowed): Problem | undefined {
+  if (plan.deletions.length + plan.replaced.length === 0) return undefined;
   const verdicts = GUARDS.map((guard) => guard(plan)).filter(({ held }) => held.some(({ key }) => !keys.has(key)));
   const held = [...new Set(verdicts.flatMap((verdict) => verdict.held))]
     .filter(({ key }) => !keys.has(key))

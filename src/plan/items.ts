@@ -68,7 +68,8 @@ function toItem(manifest: Manifest, api: Pick<Item, "resource" | "api">, stack: 
   const id = idOf(object);
   const patch = annotationOf(object, MODE) === "patch";
   return {
-    ...api,
+    resource: api.resource,
+    api: api.api,
     id,
     key: keyOf(id),
     manifest: normalise({ ...manifest, object }),

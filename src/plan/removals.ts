@@ -42,7 +42,7 @@ export function forgetting(removal: Removal): Removal {
 
 /** Spares the Namespaces and CRDs that the objects staying in the stack, or its inventory, still need. */
 export function sparingNeeded(removals: Removal[], staying: Entry[], stack: Stack): Removal[] {
-  if (staying.length === 0) return removals;
+  if (staying.length === 0 || removals.length === 0) return removals;
   const needed = new Set([keyOf(namespaceId(stack.namespace))]);
   for (const { id, plural } of staying)
     needed.add(keyOf(namespaceId(id.namespace))).add(keyOf(crdId({ plural, group: id.group })));

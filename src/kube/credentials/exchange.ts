@@ -1,7 +1,6 @@
 import type { IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeaders } from "node:http";
 import { TLSSocket } from "node:tls";
-import { promisify } from "node:util";
-import { gunzip } from "node:zlib";
+import { gunzipSync } from "node:zlib";
 import type { Channel } from "./channel.ts";
 import { causeOf, ConnectionError, dropped, silent, tlsFault, unreachable } from "./connection-error.ts";
 
@@ -94,7 +93,7 @@ export async function readResponse(
     });
     watch.stop();
     const sent = Buffer.concat(chunks);
-    const body = response.headers["content-encoding"] === "gzip" ? await promisify(gunzip)(sent) : sent;
+    const body = response.headers["content-encoding"] === "gzip" ? gunzipSync(sent, { chunkSize: 1024 * 1024 }) : sent;
     return { status: response.statusCode ?? 0, headers: response.headers, body: body.toString() };
   } catch (error) {
     watch.stop();
