@@ -12,7 +12,7 @@ import { inTerraformWords } from "../in-terraform/advice.ts";
 import { answer, readQuery } from "../in-terraform/answer.ts";
 import { CONNECTION_KEYS, fieldsOf } from "../in-terraform/query.ts";
 import { requestOf, type Request } from "../in-terraform/request.ts";
-import { accessOf, manifestsOf, openRun, type Session } from "../in-terraform/session.ts";
+import { accessOf, openRun, openWithManifests, type Session } from "../in-terraform/session.ts";
 import { problemsWhile } from "../lifetime.ts";
 import { chooseAccess } from "../target.ts";
 
@@ -48,16 +48,16 @@ export async function run(): Promise<number> {
 
 const planning: Action = async (session, access) => {
   const { options, reads } = session.request;
-  const manifests = await manifestsOf(session);
-  const planned = await preview(await openRun(session, access), manifests, { ...options, reads });
+  const { run, manifests } = await openWithManifests(session, access);
+  const planned = await preview(run, manifests, { ...options, reads });
   if (planned.problems.length > 0) throw new Failure(planned.problems);
   return planned;
 };
 
 const applying: Action = async (session, access) => {
   const { options, reads, wait } = session.request;
-  const manifests = await manifestsOf(session);
-  const { changes, problems, values } = await apply(await openRun(session, access), manifests, {
+  const { run, manifests } = await openWithManifests(session, access);
+  const { changes, problems, values } = await apply(run, manifests, {
     ...{ ...options, thorough: false, wait, reads },
     approve({ holds }) {
       if (holds.length > 0) throw new Failure(holds);

@@ -12,7 +12,7 @@ import { capped } from "../../plan/guards.ts";
 import { filesDigest, manifestsDigest, type Handover } from "./handover.ts";
 import { unannounced } from "./marks.ts";
 import { ORIGIN } from "./module-queries.ts";
-import { accessOf, manifestsOf, openRun, type Session } from "./session.ts";
+import { accessOf, openRun, openWithManifests, type Session } from "./session.ts";
 
 export type Outcome = Pick<Result, "changes" | "problems">;
 
@@ -31,11 +31,10 @@ export async function applyPlanned(
   planned: Planned,
 ): Promise<Outcome> {
   const { request, signal } = session;
-  const manifests = await manifestsOf(session);
+  const { run, manifests } = await openWithManifests(session, await accessOf(connection, ORIGIN));
   if (planned.digest !== manifestsDigest(manifests) || planned.files !== (await filesDigest(request.sources, signal)))
     throw new Failure({ message: "The manifests have changed since the plan was made.", next: PLAN_AGAIN });
 
-  const run = await openRun(session, await accessOf(connection, ORIGIN));
   const { changes, problems } = await apply(run, manifests, {
     ...request.options,
     thorough: false,

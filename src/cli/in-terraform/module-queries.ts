@@ -6,7 +6,7 @@ import { at, type JsonObject } from "../../model/json.ts";
 import { keyOf } from "../../model/object.ts";
 import { filesDigest, manifestsDigest, pack } from "./handover.ts";
 import { isSettled, marksIn, nextMarks } from "./marks.ts";
-import { accessOf, manifestsOf, openRun, type Session } from "./session.ts";
+import { accessOf, openRun, openWithManifests, type Session } from "./session.ts";
 
 /** The module's data sources. None of them writes. */
 export type Query = (session: Session, connection: JsonObject) => Promise<Record<string, string>>;
@@ -20,8 +20,7 @@ export const digest: Query = async ({ request, signal }) => ({ digest: await fil
 
 export const plan: Query = async (session, connection) => {
   const { options, reads } = session.request;
-  const manifests = await manifestsOf(session);
-  const run = await openRun(session, await accessOf(connection, ORIGIN));
+  const { run, manifests } = await openWithManifests(session, await accessOf(connection, ORIGIN));
   const planned = await preview(run, manifests, { ...options, reads });
   if (planned.problems.length > 0) throw new Failure(planned.problems);
 

@@ -1,3 +1,4 @@
+import { withHeadStart } from "../../execute/head-start.ts";
 import type { Run } from "../../execute/run.ts";
 import { loadManifests, type Sources } from "../../manifests/load.ts";
 import { defaultStackName } from "../../manifests/stack-name.ts";
@@ -40,7 +41,15 @@ export async function openRun(session: Session, access: Access): Promise<Run> {
   return startRun(connect(access, request, session, emit), { stack, inCluster: true });
 }
 
-export function requiredSources({ sources }: Request): Sources {
+export async function openWithManifests(
+  session: Session,
+  access: Access,
+): Promise<{ run: Run; manifests: Manifest[] }> {
+  const run = withHeadStart(await openRun(session, access));
+  return { run, manifests: await manifestsOf(session) };
+}
+
+function requiredSources({ sources }: Request): Sources {
   if (sources) return sources;
   throw new Failure({
     message: "No manifests were given.",
@@ -48,7 +57,7 @@ export function requiredSources({ sources }: Request): Sources {
   });
 }
 
-export async function manifestsOf({ request, terraform, signal }: Session): Promise<Manifest[]> {
+async function manifestsOf({ request, terraform, signal }: Session): Promise<Manifest[]> {
   const inherited = await readVariables({ vars: [], sensitiveVars: [], varFiles: [], env: process.env });
   const scope = { vars: new Map([...inherited, ...request.vars]), outputs: terraform?.outputs ?? new Map() };
   const manifests = await loadManifests(requiredSources(request), scope, signal);
