@@ -9,9 +9,10 @@ const layers = {
   merge: ["model"],
   readiness: ["model"],
   report: ["model"],
-  kube: ["model"],
+  proxy: ["model"],
+  kube: ["model", "proxy"],
   terraform: ["model", "kube"],
-  manifests: ["model", "template"],
+  manifests: ["model", "template", "proxy"],
   inventory: ["model", "kube"],
   plan: ["model", "merge", "readiness"],
   observe: ["model", "kube", "merge", "readiness"],
@@ -30,6 +31,11 @@ const oneWayImports = Object.entries(layers).map(([folder, allowed]) => {
   };
 });
 
+const packagesOnDemand = {
+  selector: `ImportExpression[source.value=/^(?!\\.|node:)/]:not([id.properties.0.key.name="default"] > * > *)`,
+  message: "In the split bundle, a package imported on demand may have only a default export. Import it from a file.",
+};
+
 export default defineConfig(
   { ignores: ["dist", ".cache"] },
   js.configs.recommended,
@@ -43,6 +49,7 @@ export default defineConfig(
       "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
       "@typescript-eslint/no-non-null-assertion": "error",
       "no-console": "error",
+      "no-restricted-syntax": ["error", packagesOnDemand],
     },
   },
   {

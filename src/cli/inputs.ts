@@ -2,6 +2,7 @@ import { loadManifests, type Sources } from "../manifests/load.ts";
 import { readVariables } from "../manifests/variables.ts";
 import { Failure } from "../model/errors.ts";
 import type { Manifest } from "../model/manifest.ts";
+import type { Value } from "../model/values.ts";
 import { readTerraform, type TerraformData } from "../terraform/read.ts";
 import type { Flags } from "./flags.ts";
 import type { Invocation } from "./invocation.ts";
@@ -64,5 +65,5 @@ export async function manifestsOf(
     varFiles: flags.varFile ?? [],
     env: process.env,
   });
-  return loadManifests(sources, { vars, outputs: terraform?.outputs ?? new Map() }, signal);
+  return loadManifests(sources, { vars, outputs: terraform?.outputs ?? new Map<string, Value>() }, signal);
 }

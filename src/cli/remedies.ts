@@ -4,7 +4,7 @@ import type { Problem } from "../model/errors.ts";
 import { redact } from "../model/secrets.ts";
 import type { Stack } from "../model/stack.ts";
 import type { Call } from "./definitions.ts";
-import { CLUSTER, longName, STACK, type Flag } from "./flags.ts";
+import { CLUSTER, longName, shortName, STACK, type Flag } from "./flags.ts";
 
 const HIDDEN = "HIDDEN_";
 
@@ -35,7 +35,7 @@ export function withCommands(problems: Problem[], call: Call, stack: Stack | und
 /** Quoted for a shell. */
 function wordsOf(typed: Call["typed"]): string[] {
   return typed.flatMap(({ flag, values }) => {
-    const name = /^-\w/.exec(flag.usage)?.[0] ?? longName(flag);
+    const name = shortName(flag) ?? longName(flag);
     return values.length === 0 ? [name] : values.flatMap((value, i) => [name, wordFor(flag, value, i)]);
   });
 }

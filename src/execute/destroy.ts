@@ -1,15 +1,13 @@
 import type { Stored } from "../inventory/store.ts";
-import { Failure } from "../model/errors.ts";
 import type { Entry } from "../model/inventory.ts";
 import { isOwnedBy } from "../model/marks.ts";
 import { keyOf } from "../model/object.ts";
 import { liveIn } from "../model/observation.ts";
 import type { Plan, Removal } from "../model/plan.ts";
 import { resolveKnown, type Directory } from "../model/reference.ts";
-import type { Catalog } from "../model/resource.ts";
-import type { Stack } from "../model/stack.ts";
 import { sightEntries } from "../observe/entries.ts";
 import { forgetting, homeEntry, sparingNeeded } from "../plan/removals.ts";
+import { directoryOf, unknownStack } from "./existing-stack.ts";
 import { guardRemovals, removalsOf } from "./plan-removals.ts";
 import type { Progress, Run } from "./run.ts";
 import { tearDown } from "./teardown.ts";
@@ -85,26 +83,4 @@ async function select(
     staying: entries.filter((entry) => !isChosen(entry)),
     directory,
   };
-}
-
-/** Entries can be named even when the server no longer serves their kinds. */
-export function directoryOf(entries: Entry[], catalog: Catalog, stack: Stack): Directory {
-  const recorded = new Map(
-    entries.map(({ id: { group, kind, namespace }, apiVersion, plural }) => [
-      `${plural}.${group}`,
-      { group, kind, apiVersion, plural, namespaced: namespace !== "", shortNames: [], verbs: [], hasStatus: false },
-    ]),
-  );
-  return {
-    resources: [...catalog.resources, ...recorded.values()],
-    known: entries.map(({ id }) => id),
-    namespace: stack.namespace,
-  };
-}
-
-export function unknownStack({ client, stack }: Run): Failure {
-  return new Failure({
-    message: `There is no stack ${stack.name} in namespace ${stack.namespace} on ${client.server}.`,
-    next: "Check --name and -n. tfk8s status lists the stacks.",
-  });
 }

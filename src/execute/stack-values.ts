@@ -1,5 +1,5 @@
 import { loadInventory } from "../inventory/store.ts";
-import { directoryOf } from "./destroy.ts";
+import { directoryOf } from "./existing-stack.ts";
 import { awaitValues, currentValues, resolveReads } from "./read-values.ts";
 import type { Run } from "./run.ts";
 

@@ -12,7 +12,7 @@ import type { Stack } from "../model/stack.ts";
 import { sightEntries } from "../observe/entries.ts";
 import { ownerOf } from "../plan/owners.ts";
 import { readinessOf } from "../readiness/rules.ts";
-import { directoryOf, unknownStack } from "./destroy.ts";
+import { directoryOf, unknownStack } from "./existing-stack.ts";
 import { currentValues, resolveReads } from "./read-values.ts";
 import type { Run } from "./run.ts";
 

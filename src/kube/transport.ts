@@ -1,12 +1,12 @@
 import type { IncomingMessage } from "node:http";
 import type { Access } from "../model/access.ts";
 import { createAuthenticator } from "./credentials/authenticator.ts";
-import { openChannel, type Channel } from "./credentials/channel.ts";
+import { openChannel, type Channel } from "./http/channel.ts";
 import type { Credential } from "./credentials/credential.ts";
-import { exchange, readLines, readResponse } from "./credentials/exchange.ts";
-import type { WireRequest, WireResponse } from "./credentials/exchange.ts";
+import { exchange, readLines, readResponse } from "./http/exchange.ts";
+import type { WireRequest, WireResponse } from "./http/exchange.ts";
 
-export { ConnectionError } from "./credentials/connection-error.ts";
+export { ConnectionError } from "./http/connection-error.ts";
 export type { WireRequest, WireResponse };
 
 /** Authenticated HTTP to one server. It follows no redirect, and repeats a request only after a 401. */

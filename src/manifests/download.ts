@@ -1,9 +1,9 @@
 import type { Agent, IncomingMessage } from "node:http";
 import { get } from "node:https";
-import { getProxyForUrl } from "proxy-from-env";
 import { codeOf, Failure } from "../model/errors.ts";
 import { readStream } from "../model/input.ts";
 import { rememberSecret } from "../model/secrets.ts";
+import { proxyFor } from "../proxy/choice.ts";
 import { LIMITS } from "./limits.ts";
 import { printableUrl } from "./urls.ts";
 
@@ -43,7 +43,9 @@ async function follow(address: string, file: string, signal: AbortSignal): Promi
       const message = `${subject} not an https URL, so anyone on the way could change the manifests.`;
       throw failure(file, message, "Use an https URL, or download the file and give its path.");
     }
-    const response = await request(url, await proxyAgent(url, signal), signal);
+    const proxy = proxyFor(url, undefined, process.env);
+    const agent = proxy ? (await import("../proxy/agent.ts")).proxyAgent(proxy, signal) : false;
+    const response = await request(url, agent, signal);
     const { statusCode = 0, headers } = response;
     if (statusCode === 200) return response;
     response.destroy();
@@ -61,13 +63,6 @@ function request(url: URL, agent: Agent | false, signal: AbortSignal): Promise<I
     // While a proxy has not answered, the request has no socket and does not notice the signal.
     signal.addEventListener("abort", () => reject(new Error("aborted")), { once: true });
   });
-}
-
-async function proxyAgent(url: URL, signal: AbortSignal): Promise<Agent | false> {
-  const proxy = getProxyForUrl(url.href);
-  if (proxy === "") return false;
-  if (proxy.startsWith("socks")) return new (await import("socks-proxy-agent")).SocksProxyAgent(proxy);
-  return new (await import("https-proxy-agent")).HttpsProxyAgent(proxy, { signal });
 }
 
 function failure(file: string, message: string, next: string): Failure {

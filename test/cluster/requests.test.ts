@@ -59,7 +59,7 @@ describe("a stack of 1,000 objects", () => {
 
   test("is destroyed with one deletion for each object", async () => {
     const counts = await requestsOf(["destroy", "--name", "big", "--yes"], "1000 deleted");
-    expect(counts).toEqual({ GET: 9, DELETE: 1000, locks: true });
+    expect(counts).toEqual({ GET: 10, DELETE: 1000, locks: true });
   });
 });
 

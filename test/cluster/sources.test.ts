@@ -73,9 +73,11 @@ describe.concurrent("a URL", () => {
     });
     const { port, stop } = await listen(proxy);
     onCleanup(stop);
-    const args = ["render", "-f", url("/app.tftpl"), "--var", "size=3"];
+    // Loopback addresses are always exempt, so the site goes by a name that only the proxy knows.
+    const address = url("/app.tftpl").replace("127.0.0.1", "kubernetes");
+    const args = ["render", "-f", address, "--var", "size=3"];
     expectSuccess(await box.tfk8s(args, { env: { ...env, HTTPS_PROXY: `http://127.0.0.1:${port}` } }));
-    expect(tunnels).toEqual([new URL(url("/")).host]);
+    expect(tunnels).toEqual([new URL(address).host]);
   });
 
   test("is refused if its certificate is not trusted", async () => {

@@ -16,8 +16,3 @@ export function serverUrl(address: string, origin: string): string {
     next: "Write it as https://HOST:PORT.",
   });
 }
-
-/** The host without the brackets of an IPv6 address. */
-export function bareHost(url: URL): string {
-  return url.hostname.replace(/^\[|\]$/g, "");
-}

@@ -1,12 +1,10 @@
-import { setMaxListeners } from "node:events";
 import http from "node:http";
 import https from "node:https";
 import { isIP } from "node:net";
 import tls from "node:tls";
 import type { Access, Identity } from "../../model/access.ts";
-import { secureContextFor } from "./pem.ts";
-import { proxyFor } from "./proxy.ts";
-import { bareHost } from "./server.ts";
+import { bareHost, proxyFor } from "../../proxy/choice.ts";
+import { secureContextFor } from "../credentials/pem.ts";
 
 /** A pool of connections to one server, all with the same client certificate. */
 export interface Channel {
@@ -26,7 +24,9 @@ export async function openChannel(access: Access, client: Identity, closing: Abo
   const security = secure ? tlsOptions(access, client, access.tlsServerName ?? host) : {};
   const proxy = proxyFor(url, access.proxyUrl, process.env);
   const { Agent, request } = secure ? https : http;
-  const agent = proxy ? await proxyAgent(proxy, closing) : new Agent({ ...POOL, ...security });
+  const agent = proxy
+    ? (await import("../../proxy/agent.ts")).proxyAgent(proxy, closing, POOL)
+    : new Agent({ ...POOL, ...security });
   closing.addEventListener("abort", () => agent.destroy());
   // A proxy agent takes its own options for the connection to the proxy, and each request's for the server.
   // Without the protocol it guesses from the call stack, and then never finds a kept tunnel again.
@@ -51,16 +51,4 @@ function tlsOptions(access: Access, client: Identity, name: string): tls.Connect
     // Inside a tunnel Node would check an IP address's certificate against the proxy's name.
     checkServerIdentity: (_, certificate) => tls.checkServerIdentity(name, certificate),
   };
-}
-
-async function proxyAgent(proxy: URL, closing: AbortSignal): Promise<http.Agent> {
-  if (proxy.protocol.startsWith("socks")) {
-    const { SocksProxyAgent } = await import("socks-proxy-agent");
-    // With kubectl the proxy looks up the name, which this library calls socks5h.
-    return new SocksProxyAgent(proxy.href.replace(/^socks5:/, "socks5h:"), POOL);
-  }
-  const { HttpsProxyAgent } = await import("https-proxy-agent");
-  // The signal ends tunnels that are still being set up, which the pool does not know yet.
-  setMaxListeners(0, closing);
-  return new HttpsProxyAgent(proxy, { ...POOL, signal: closing });
 }

@@ -1,7 +1,6 @@
 import { BlockList, isIP } from "node:net";
-import { Failure } from "../../model/errors.ts";
-import { rememberSecret } from "../../model/secrets.ts";
-import { bareHost } from "./server.ts";
+import { Failure } from "../model/errors.ts";
+import { rememberSecret } from "../model/secrets.ts";
 
 /**
  * The proxy that kubectl would use. Go's rules differ from curl's, which the npm libraries follow: NO_PROXY takes
@@ -17,6 +16,11 @@ export function proxyFor(server: URL, configured: string | undefined, env: NodeJ
   const exemptions = ["127.0.0.0/8", "::1", ...variable("NO_PROXY").toLowerCase().split(",")];
   if (host === "localhost" || exemptions.some((entry) => exempts(entry.trim(), host, port))) return undefined;
   return parseProxy(variable(name), name);
+}
+
+/** The host without the brackets of an IPv6 address. */
+export function bareHost(url: URL): string {
+  return url.hostname.replace(/^\[|\]$/g, "");
 }
 
 function parseProxy(text: string, what: string): URL {
