@@ -1,4 +1,5 @@
-import { loadManifests, type Sources } from "../manifests/load.ts";
+import { loadManifests } from "../manifests/load.ts";
+import { pathsOf, type Sources } from "../manifests/sources.ts";
 import { readVariables } from "../manifests/variables.ts";
 import { Failure } from "../model/errors.ts";
 import type { Manifest } from "../model/manifest.ts";
@@ -9,11 +10,12 @@ import type { Invocation } from "./invocation.ts";
 
 /** Undefined when the flags name no manifests. */
 export function sourcesOf({ filename = [], template = [], recursive = false, kustomize }: Flags): Sources | undefined {
-  const paths = [...filename, ...template, ...(kustomize === undefined ? [] : [kustomize])];
+  const sources = { files: filename, templates: template, recursive, kustomize };
+  const paths = pathsOf(sources);
   // An unset shell variable must not come to mean the current folder.
   if (paths.includes(""))
     throw new Failure({ message: "A path given to -f, -t or -k is empty.", next: "Give it a value, or leave it out." });
-  return paths.length > 0 ? { files: filename, templates: template, recursive, kustomize } : undefined;
+  return paths.length > 0 ? sources : undefined;
 }
 
 export function requiredSources(flags: Flags): Sources {

@@ -6,6 +6,7 @@ import { isClaim } from "../model/kinds.ts";
 import { isTerminating, uidOf, versionOf, type KubeObject } from "../model/object.ts";
 import { liveIn } from "../model/observation.ts";
 import type { Item, Step } from "../model/plan.ts";
+import type { Awaited } from "../observe/rollout/tracker.ts";
 import { sightOne } from "../observe/sight.ts";
 import { refusalOf, whyNotReplaceable } from "../observe/trial.ts";
 import { isFurniture } from "../plan/cascade.ts";
@@ -16,7 +17,7 @@ import { immutableProblem, notReplaced } from "../plan/trials.ts";
 import { READY } from "../readiness/verdict.ts";
 import type { Run } from "./run.ts";
 import { waitUntilGone } from "./wait-gone.ts";
-import { waitFor, type Awaited } from "./wait.ts";
+import { waitFor } from "./wait.ts";
 import { beforeRereading, preconditionsOn, update } from "./write.ts";
 
 export interface Leave {

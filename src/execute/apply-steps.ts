@@ -1,21 +1,21 @@
 import { problemsOf } from "../kube/explain.ts";
 import { ConnectionError } from "../kube/transport.ts";
-import { rememberLiveSecrets } from "../merge/view.ts";
 import { Failure, type Problem } from "../model/errors.ts";
-import { crdId, isCrd, resourcesDefinedBy } from "../model/kinds.ts";
+import { crdId, isCrd, isCustom, resourcesDefinedBy } from "../model/kinds.ts";
 import { WAIT } from "../model/marks.ts";
 import { annotationOf, keyOf, nameOf, type KubeObject } from "../model/object.ts";
 import { liveIn, type Target } from "../model/observation.ts";
 import type { Step } from "../model/plan.ts";
 import { findResource } from "../model/resource.ts";
 import type { Readiness } from "../model/result.ts";
+import { rememberLiveSecrets } from "../observe/live-secrets.ts";
 import { ifReadable } from "../observe/rollout/reader.ts";
+import type { Awaited } from "../observe/rollout/tracker.ts";
 import { sight, sightOne } from "../observe/sight.ts";
 import { changeOfStep } from "../plan/changes.ts";
 import { entryOf } from "../plan/entries.ts";
 import { stampFor, withStamp } from "../plan/restart.ts";
 import { runDigestOf } from "../plan/self-removing.ts";
-import { isCustom } from "../readiness/custom.ts";
 import { hasPods } from "../readiness/revision.ts";
 import { readinessOf } from "../readiness/rules.ts";
 import { job } from "../readiness/workloads.ts";
@@ -24,7 +24,6 @@ import { record, type Progress, type Run } from "./run.ts";
 import { schedule } from "./schedule.ts";
 import { servedAs, servedKinds } from "./served.ts";
 import { sharedWait } from "./shared-wait.ts";
-import type { Awaited } from "./wait.ts";
 
 const SCHEMA_LAG = 5000;
 

@@ -2,8 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { problemsOf } from "../kube/explain.ts";
 import type { Problem } from "../model/errors.ts";
 import { keyOf } from "../model/object.ts";
+import type { Awaited } from "../observe/rollout/tracker.ts";
 import type { Run } from "./run.ts";
-import { waitFor, type Awaited } from "./wait.ts";
+import { waitFor } from "./wait.ts";
 
 /** What the waits between writes need to know of the rest of the run. */
 export interface Surroundings {

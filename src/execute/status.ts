@@ -3,15 +3,16 @@ import { localInventories } from "../inventory/file.ts";
 import { isLocked } from "../inventory/lock-state.ts";
 import { loadInventory } from "../inventory/store.ts";
 import type { Client } from "../kube/client.ts";
-import { driftedPaths } from "../merge/view.ts";
+import { driftedPaths } from "../merge/drift.ts";
 import type { Entry } from "../model/inventory.ts";
 import { isOwnedBy } from "../model/marks.ts";
-import type { Sighting } from "../model/observation.ts";
-import type { ObjectStatus, StackSummary } from "../model/result.ts";
+import type { KubeObject } from "../model/object.ts";
+import { liveIn, type Sighting } from "../model/observation.ts";
+import type { ObjectStatus, Readiness, StackSummary } from "../model/result.ts";
 import type { Stack } from "../model/stack.ts";
 import { sightEntries } from "../observe/entries.ts";
+import { readinessNow } from "../observe/rollout/snapshot.ts";
 import { ownerOf } from "../plan/owners.ts";
-import { readinessOf } from "../readiness/rules.ts";
 import { directoryOf, unknownStack } from "./existing-stack.ts";
 import { currentValues, resolveReads } from "./read-values.ts";
 import type { Run } from "./run.ts";
@@ -27,13 +28,20 @@ export async function stackStatus(
   const entries = [...inventory.entries.values()];
   const values = await currentValues(run, resolveReads(reads, directoryOf(entries, catalog, stack)));
   const sightings = await sightEntries(client, stack, catalog, entries, { optional: true });
+  const present = [...sightings.values()].flatMap((sighting) => liveIn(sighting) ?? []);
+  const readinessOf = await readinessNow(client, present);
   return {
-    objects: [...inventory.entries].flatMap(([key, entry]) => statusOf(entry, sightings.get(key), stack) ?? []),
+    objects: [...inventory.entries].map(([key, entry]) => statusOf(entry, sightings.get(key), stack, readinessOf)),
     values,
   };
 }
 
-function statusOf(entry: Entry, sighting: Sighting | undefined, stack: Stack): ObjectStatus | undefined {
+function statusOf(
+  entry: Entry,
+  sighting: Sighting | undefined,
+  stack: Stack,
+  readinessOf: (live: KubeObject) => Readiness,
+): ObjectStatus {
   const status = { id: entry.id, apiVersion: entry.apiVersion, drift: [] };
   if (sighting?.state === "unknown")
     return {

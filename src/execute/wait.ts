@@ -12,8 +12,6 @@ import { showProgress } from "../observe/rollout/progress.ts";
 import { openReader, type Reader } from "../observe/rollout/reader.ts";
 import { Tracker, type Awaited } from "../observe/rollout/tracker.ts";
 
-export type { Awaited };
-
 export interface Waited {
   /** The final state of each object that is ready, by `keyOf`. */
   ready: Map<string, KubeObject>;
@@ -89,7 +87,7 @@ async function supervise(
   const observers = [
     follow(reader, stack, trackers),
     inspectPods(client, reader, trackers, { hasWritten, othersStarting: part?.othersStarting }),
-    inspectClaims(client, reader, trackers),
+    inspectClaims(reader, trackers),
     expectControllers(reader, trackers, part),
   ];
   try {
@@ -115,12 +113,12 @@ async function expectControllers(reader: Reader, trackers: Tracker[], part: Part
   }
 }
 
-async function inspectClaims(client: Client, reader: Reader, trackers: Tracker[]): Promise<void> {
+async function inspectClaims(reader: Reader, trackers: Tracker[]): Promise<void> {
   for (let delay = 250; ; delay = Math.min(delay * 2, LONGEST_CLAIM_PAUSE)) {
     const claims = trackers.filter(({ id, isSettled }) => isClaim(id) && !isSettled);
     if (claims.length === 0) return;
     const objects = claims.flatMap(({ latest }) => (latest ? [latest] : []));
-    const idle = await awaitingConsumer(client, objects, reader);
+    const idle = await awaitingConsumer(reader, objects);
     for (const claim of claims) if (claim.latest && idle.has(uidOf(claim.latest))) claim.awaitsConsumer();
     await reader.pause(delay);
   }

@@ -1,9 +1,7 @@
 import type { Manifest } from "../model/manifest.ts";
 import type { Scope } from "../model/values.ts";
 import { renderSources } from "./render.ts";
-import { readSources, type Sources, type SourceText } from "./sources.ts";
-
-export { readSources, renderSources, type Sources, type SourceText };
+import { readSources, type Sources } from "./sources.ts";
 
 export async function loadManifests(sources: Sources, scope: Scope, signal?: AbortSignal): Promise<Manifest[]> {
   return renderSources(await readSources(sources, signal), scope);

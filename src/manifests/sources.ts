@@ -27,6 +27,11 @@ export interface SourceText {
   template: boolean;
 }
 
+/** All that was named, whichever flag named it. */
+export function pathsOf({ files, templates, kustomize }: Sources): string[] {
+  return [...files, ...templates, ...(kustomize === undefined ? [] : [kustomize])];
+}
+
 export async function readSources(sources: Sources, signal?: AbortSignal): Promise<SourceText[]> {
   const texts: SourceText[] = [];
   let size = 0;

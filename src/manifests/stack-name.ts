@@ -3,7 +3,7 @@ import { realpath, stat } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { Failure } from "../model/errors.ts";
 import { checkoutOf } from "./git.ts";
-import type { Sources } from "./sources.ts";
+import { pathsOf, type Sources } from "./sources.ts";
 import { isUrl } from "./urls.ts";
 
 const LONGEST_LABEL = 63;
@@ -15,11 +15,7 @@ const HASH_LENGTH = 8;
  */
 export async function defaultStackName(sources: Sources, workspace: string): Promise<string> {
   // -f, -t and -k count alike, so that turning a file into a template keeps its stack.
-  const paths = [
-    ...sources.files,
-    ...sources.templates,
-    ...(sources.kustomize === undefined ? [] : [sources.kustomize]),
-  ];
+  const paths = pathsOf(sources);
   if (sources.inline?.length) throw needsName("Inline manifests have no path");
   if (paths.length === 0) throw needsName("There is no path");
   const places = [...new Set(await Promise.all(paths.map(placeOf)))].sort();

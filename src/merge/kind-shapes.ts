@@ -1,10 +1,8 @@
 import { at, equal, type Json, type JsonObject } from "../model/json.ts";
+import { isCustom } from "../model/kinds.ts";
 import { groupKind, groupOf, type KubeObject } from "../model/object.ts";
 import { CLAIM_SPEC, FREE_MAP, listBy, oneOf, POD_SPEC, QUANTITIES, QUANTITY } from "./pod-shape.ts";
 import { CUSTOM, METADATA, PLAIN, SHARED_MAP, type Shape } from "./shape.ts";
-
-const BUILT_IN_GROUP =
-  /^(|apps|autoscaling|batch|policy|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|flowcontrol\.apiserver|internal\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage|storagemigration)\.k8s\.io)$/;
 
 const withSpec = (fields: Record<string, Shape>, defaults?: JsonObject): Shape => ({
   fields: { spec: { fields, defaults } },
@@ -100,7 +98,7 @@ const CUSTOM_RESOURCE: Shape = { custom: true, fields: { metadata: METADATA } };
 
 export function shapeOf({ apiVersion, kind }: Pick<KubeObject, "apiVersion" | "kind">): Shape {
   const group = groupOf(apiVersion);
-  if (!BUILT_IN_GROUP.test(group)) return CUSTOM_RESOURCE;
+  if (isCustom(group)) return CUSTOM_RESOURCE;
   const name = groupKind({ group, kind });
   return (Object.hasOwn(SHAPES, name) ? SHAPES[name] : undefined) ?? PLAIN;
 }

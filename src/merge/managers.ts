@@ -9,8 +9,7 @@ import {
   type Json,
   type JsonObject,
 } from "../model/json.ts";
-import { FIELD_MANAGER } from "../model/marks.ts";
-import { KUBECTL_LAST_APPLIED } from "../model/marks.ts";
+import { FIELD_MANAGER, KUBECTL_LAST_APPLIED } from "../model/marks.ts";
 import { annotationOf, type KubeObject } from "../model/object.ts";
 import { keyValues } from "./lists.ts";
 import type { Shape } from "./shape.ts";

@@ -2,7 +2,7 @@ import { entriesOf, equal, isObject, objectAt, stringifyJson, type JsonObject } 
 import type { Manifest } from "../model/manifest.ts";
 import { IGNORE, LAST_APPLIED } from "../model/marks.ts";
 import { annotationOf, type KubeObject } from "../model/object.ts";
-import { secretPaths, type FieldPath } from "../model/sensitive.ts";
+import type { FieldPath } from "../model/sensitive.ts";
 import { annotationText, fitAnnotation, readAnnotation } from "./annotation.ts";
 import { blankPaths, blankSecrets, omitLongValues } from "./blanks.ts";
 import { ignoredPaths, withoutIgnored } from "./ignore.ts";
@@ -23,7 +23,7 @@ export function readRecord(live: KubeObject): { object: JsonObject; sensitive: F
   const stored = readAnnotation(live, LAST_APPLIED);
   const object = stored?.content.object;
   if (!stored || !isObject(object)) return undefined;
-  return { object, sensitive: [...stored.sensitive, ...secretPaths(object)] };
+  return { object, sensitive: stored.sensitive };
 }
 
 export function withRecord(object: KubeObject, manifest: Manifest): KubeObject {

@@ -3,7 +3,6 @@ import { equal, isObject, type JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { isOwnedBy, LAST_APPLIED } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
-import { rememberSecret } from "../model/secrets.ts";
 import type { Stack } from "../model/stack.ts";
 import { readAnnotation } from "./annotation.ts";
 import { revealKeys } from "./blanks.ts";
@@ -19,8 +18,6 @@ import { patchedFields, patchRecordKey } from "./patch-record.ts";
 import { isDrift, type Place } from "./place.ts";
 import { recordedForm } from "./record.ts";
 import { withField } from "./values.ts";
-
-export { driftedPaths } from "./drift.ts";
 
 interface Sides {
   live?: KubeObject;
@@ -56,11 +53,6 @@ export function describeDifference(input: Sides): { before?: JsonObject; after?:
     ...(isObject(after) && { after }),
     fields: live && wanted ? fields.map((field) => ({ ...field, path: field.path("") })) : [],
   };
-}
-
-/** A server's error may quote the whole live object, so its secrets have to be known before that is shown. */
-export function rememberLiveSecrets(live: KubeObject, manifest?: Manifest): void {
-  rememberSecret([...masksFor([live], manifest).values], "cluster");
 }
 
 function visiblePart(object: KubeObject): JsonObject {

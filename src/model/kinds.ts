@@ -33,6 +33,14 @@ export const isCrd = (id: Kind): boolean => sameKind(id, CRDS);
 export const isSecret = (id: Kind): boolean => id.group === "" && id.kind === "Secret";
 export const isClaim = (id: Kind): boolean => id.group === "" && id.kind === "PersistentVolumeClaim";
 
+// A suffix would not do: CRDs such as the Gateway API's live under k8s.io too.
+const BUILT_IN_GROUP =
+  /^(\w*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|(flowcontrol|internal)\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage|storagemigration)\.k8s\.io)$/;
+
+export function isCustom(group: string): boolean {
+  return !BUILT_IN_GROUP.test(group);
+}
+
 /** Kinds whose deletion takes data or other objects along. */
 export function holdsData(id: Kind): boolean {
   return isNamespace(id) || isCrd(id) || isClaim(id) || (id.group === "" && id.kind === "PersistentVolume");

@@ -1,4 +1,4 @@
-import { at, isObject, stringAt, type JsonObject } from "./json.ts";
+import { stringAt, type JsonObject } from "./json.ts";
 
 /**
  * A step is a map key, the list items with a `name`, or (null) every item of a list. Positions are never used,
@@ -20,13 +20,4 @@ export function toFieldPaths(object: JsonObject, positions: (string | number)[][
     }),
   );
   return [...new Map(paths.map((path) => [JSON.stringify(path), path])).values()];
-}
-
-/** The paths of a Secret's values, key by key; none for any other kind. */
-export function secretPaths(object: JsonObject): FieldPath[] {
-  if (object.kind !== "Secret" || object.apiVersion !== "v1") return [];
-  return ["data", "stringData"].flatMap((field) => {
-    const values = at(object, field) ?? {};
-    return isObject(values) ? Object.keys(values).map((key) => [field, key]) : [[field]];
-  });
 }

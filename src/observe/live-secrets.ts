@@ -1,8 +1,8 @@
-import { decodedValues } from "../merge/masks.ts";
+import { decodedValues, masksFor } from "../merge/masks.ts";
 import { FOREIGN_RECORDS, kubectlRecord } from "../merge/other-tools.ts";
-import { rememberLiveSecrets } from "../merge/view.ts";
 import { at, objectAt } from "../model/json.ts";
 import { isSecret } from "../model/kinds.ts";
+import type { Manifest } from "../model/manifest.ts";
 import { annotationOf, idOf, type KubeObject } from "../model/object.ts";
 import { rememberSecret } from "../model/secrets.ts";
 
@@ -20,4 +20,9 @@ export function learnSecretsOf(live: KubeObject): void {
   for (const key of FOREIGN_RECORDS) rememberSecret(annotationOf(live, key), "cluster");
   const record = secret ? kubectlRecord(live) : undefined;
   for (const field of ["data", "stringData"]) rememberSecret(at(record, field), "cluster");
+}
+
+/** A server's error may quote the whole live object, so its secrets have to be known before that is shown. */
+export function rememberLiveSecrets(live: KubeObject, manifest?: Manifest): void {
+  rememberSecret([...masksFor([live], manifest).values], "cluster");
 }

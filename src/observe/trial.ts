@@ -4,7 +4,6 @@ import { explain, immutableFields } from "../kube/explain.ts";
 import { createObject, patchObject } from "../kube/objects.ts";
 import { objectToCreate } from "../merge/apply.ts";
 import { readRecord } from "../merge/record.ts";
-import { rememberLiveSecrets } from "../merge/view.ts";
 import { mergePatch } from "../merge/wire-patch.ts";
 import type { Problem } from "../model/errors.ts";
 import { at, isObject, listAt, objectAt, stringsAt, type Json } from "../model/json.ts";
@@ -13,6 +12,7 @@ import { groupKind, type KubeObject } from "../model/object.ts";
 import type { Trial } from "../model/observation.ts";
 import type { Step } from "../model/plan.ts";
 import type { Stack } from "../model/stack.ts";
+import { rememberLiveSecrets } from "./live-secrets.ts";
 
 /** Asks the server what it would make of a step's write. */
 export async function dryRun(client: Client, stack: Stack, step: Step, wanted: KubeObject): Promise<Trial> {

@@ -1,13 +1,12 @@
 import { Failure, type Problem } from "../model/errors.ts";
 import { at, isObject, objectAt } from "../model/json.ts";
-import { isSecret, CONFIG_MAPS, sameKind } from "../model/kinds.ts";
+import { CONFIG_MAPS, isCustom, isSecret, sameKind } from "../model/kinds.ts";
 import { DEPENDS_ON, IGNORE, KEEP, MODE, REPLACE, RESTART_ON, WAIT } from "../model/marks.ts";
 import { annotationOf, nameOf, type KubeObject } from "../model/object.ts";
 import type { Target } from "../model/observation.ts";
 import type { Item } from "../model/plan.ts";
 import { resolveReference, type Directory } from "../model/reference.ts";
 import { nearest } from "../model/suggest.ts";
-import { isCustom } from "../readiness/custom.ts";
 import { hasPods } from "../readiness/revision.ts";
 import { checkWaitRule } from "../readiness/wait-rule.ts";
 

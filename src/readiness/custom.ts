@@ -17,14 +17,6 @@ import {
 // The first of these that an object has sums it up.
 const SUMMARIES = ["Ready", "Available", "Programmed", "Healthy", "Succeeded", "Synced"];
 
-// A suffix would not do: CRDs such as the Gateway API's live under k8s.io too.
-const BUILT_IN_GROUP =
-  /^(\w*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|(flowcontrol|internal)\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage|storagemigration)\.k8s\.io)$/;
-
-export function isCustom(group: string): boolean {
-  return !BUILT_IN_GROUP.test(group);
-}
-
 export function customResource(object: KubeObject): Readiness {
   if (at(object, "spec", "suspend") === true || at(object, "spec", "paused") === true) return READY;
   if (isStale(object, object.status)) return UNSEEN;

@@ -1,8 +1,9 @@
 import { listAt, stringAt } from "../model/json.ts";
+import { isCustom } from "../model/kinds.ts";
 import { WAIT } from "../model/marks.ts";
 import { annotationOf, groupKind, idOf, isTerminating, type KubeObject } from "../model/object.ts";
 import type { Readiness } from "../model/result.ts";
-import { customResource, isCustom } from "./custom.ts";
+import { customResource } from "./custom.ts";
 import { conditionOf, describeCondition, failed, hasValue, isTrue, READY, waiting } from "./verdict.ts";
 import { parseWaitRule } from "./wait-rule.ts";
 import { daemonSet, deployment, job, pod, replicaSet, statefulSet } from "./workloads.ts";

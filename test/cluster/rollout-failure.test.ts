@@ -20,7 +20,7 @@ async function failure(done: Promise<{ code: number | null; text: string }>): Pr
 
 describe.concurrent("apply fails early", () => {
   it("on a crash loop, ending with the Pod, its events and its log, with secrets masked", async () => {
-    const { apply, api, group } = await rollout();
+    const { apply, tfk8s, api, group } = await rollout();
     await api.create(k.secret("db", { password: "made-by-an-operator" }));
     const crashing = { ...usesSecret, image: "app:crash", log: "starting\nlogin with made-by-an-operator refused" };
     const done = apply([
@@ -36,6 +36,8 @@ describe.concurrent("apply fails early", () => {
     expect(text).toMatch(/Pod web-\S+ and 1 more: CrashLoopBackOff container app: .*last exited with code 1/);
     expect(text).toMatch(/Events: Pod BackOff: .* Last log lines .* starting login with \(sensitive\) refused/);
     expect(text).not.toContain("made-by-an-operator");
+    const { stdout } = await tfk8s(["status", "--name", "app"]);
+    expect(stdout).toContain("0 of 2 replicas ready; container app is in a crash loop (6 restarts)");
   });
 
   it("on images that cannot be pulled, in every kind of workload", async () => {

@@ -72,7 +72,7 @@ describe.concurrent("apply waits", () => {
   it.each(["the cluster's admin", "a namespace's admin"])(
     "not for a claim that awaits its first consumer, as %s",
     async (who) => {
-      const { applied, api, cluster, namespace } = await rollout();
+      const { applied, tfk8s, api, cluster, namespace } = await rollout();
       const lazy = { provisioner: "example.test/none", volumeBindingMode: "WaitForFirstConsumer" };
       await api.create(k.manifest("storage.k8s.io/v1", "StorageClass", namespace, lazy));
       const user = await cluster.newUser();
@@ -80,6 +80,7 @@ describe.concurrent("apply waits", () => {
       const identity = who === "a namespace's admin" ? ["--token", user.token] : [];
       await applied(k.claim("data", { spec: { storageClassName: namespace } }), ...identity);
       expect((await api.get("pvc/data")).status.phase).toBe("Pending");
+      expect((await tfk8s(["status", "--name", "app", ...identity])).stdout).toContain("1 object: 1 ready.");
     },
   );
 

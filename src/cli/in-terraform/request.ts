@@ -1,5 +1,5 @@
 import type { PlanOptions } from "../../execute/plan-apply.ts";
-import type { Sources } from "../../manifests/load.ts";
+import { pathsOf, type Sources } from "../../manifests/sources.ts";
 import { Failure } from "../../model/errors.ts";
 import { at, entriesOf, objectAt, stringAt, stringsAt, type JsonObject } from "../../model/json.ts";
 import { rememberSecret } from "../../model/secrets.ts";
@@ -51,11 +51,7 @@ export function requestOf(fields: JsonObject): Request {
 }
 
 function sourcesOf(sources: Sources): Sources | undefined {
-  const paths = [
-    ...sources.files,
-    ...sources.templates,
-    ...(sources.kustomize === undefined ? [] : [sources.kustomize]),
-  ];
+  const paths = pathsOf(sources);
   const wrong = paths.find((path) => path === "" || path === "-");
   if (wrong !== undefined)
     throw new Failure({

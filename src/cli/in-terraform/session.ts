@@ -1,6 +1,7 @@
 import { withHeadStart } from "../../execute/head-start.ts";
 import type { Run } from "../../execute/run.ts";
-import { loadManifests, type Sources } from "../../manifests/load.ts";
+import { loadManifests } from "../../manifests/load.ts";
+import type { Sources } from "../../manifests/sources.ts";
 import { defaultStackName } from "../../manifests/stack-name.ts";
 import { readVariables } from "../../manifests/variables.ts";
 import type { Access } from "../../model/access.ts";

@@ -1,20 +1,15 @@
-import type { Client } from "../../kube/client.ts";
 import { fieldSelector } from "../../kube/watch.ts";
 import { groupBy } from "../../model/collections.ts";
 import { stringAt } from "../../model/json.ts";
 import { isClaim } from "../../model/kinds.ts";
 import { annotationOf, idOf, isTerminating, uidOf, type KubeObject } from "../../model/object.ts";
 import { EVENTS } from "./events.ts";
-import { ifReadable, openReader, type Reader } from "./reader.ts";
+import { ifReadable, type Reader } from "./reader.ts";
 
 const STORAGE_CLASSES = { apiVersion: "storage.k8s.io/v1", plural: "storageclasses" };
 
 /** The UIDs of those objects that are claims which stay Pending until a Pod uses them, and so count as ready. */
-export async function awaitingConsumer(
-  client: Client,
-  objects: KubeObject[],
-  reader: Reader = openReader(client),
-): Promise<Set<string>> {
+export async function awaitingConsumer(reader: Reader, objects: KubeObject[]): Promise<Set<string>> {
   const found = new Set<string>();
   const unknown: KubeObject[] = [];
   for (const [name, claims] of groupBy(objects.filter(isUnclaimed), classOf)) {

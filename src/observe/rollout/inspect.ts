@@ -1,14 +1,14 @@
 import type { Client } from "../../kube/client.ts";
 import { stringAt } from "../../model/json.ts";
+import { isCustom } from "../../model/kinds.ts";
 import { idOf, uidOf, type KubeObject } from "../../model/object.ts";
-import { isCustom } from "../../readiness/custom.ts";
 import { weigh, type Suspicion } from "../../readiness/patience.ts";
 import type { Need } from "../../readiness/pod-needs.ts";
-import { troublesOf, type Trouble } from "../../readiness/pod-trouble.ts";
+import type { Trouble } from "../../readiness/pod-trouble.ts";
 import { hasPods } from "../../readiness/revision.ts";
 import { describeTrouble } from "../../readiness/trouble-text.ts";
 import { lookFor, type Presence } from "./needs.ts";
-import { familiesOf, listPods } from "./pods.ts";
+import { podTroubles } from "./pods.ts";
 import type { Reader } from "./reader.ts";
 import type { Tracker } from "./tracker.ts";
 
@@ -79,21 +79,11 @@ function keyFor({ pod, trouble }: Sighting): string {
 }
 
 async function findTroubles(reader: Reader, pending: Tracker[]): Promise<Sighting[]> {
-  const watched = pending.filter(({ id, followsRules }) => hasPods(id) && followsRules);
+  const watched = pending.filter(({ followsRules }) => followsRules);
   const trackers = new Map(watched.flatMap((tracker) => (tracker.latest ? [[tracker.latest, tracker] as const] : [])));
-  const workloads = [...trackers.keys()];
-  const pods = (await listPods(reader, workloads)).filter((pod) => troublesOf(pod).length > 0);
-  if (pods.length === 0) return [];
-  return (await familiesOf(reader, workloads, pods)).flatMap(({ workload, pods }) => {
+  return (await podTroubles(reader, [...trackers.keys()])).flatMap(({ workload, pod, trouble }) => {
     const tracker = trackers.get(workload);
-    if (tracker === undefined) return [];
-    // A Job's own backoffLimit says how many crashes are too many.
-    const counts = ({ kind }: Trouble): boolean => kind !== "crash" || workload.kind !== "Job";
-    return pods.flatMap((pod) =>
-      troublesOf(pod)
-        .filter(counts)
-        .map((trouble) => ({ tracker, pod, trouble })),
-    );
+    return tracker ? [{ tracker, pod, trouble }] : [];
   });
 }
 

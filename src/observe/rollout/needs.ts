@@ -1,7 +1,7 @@
-import { at, entriesOf, objectAt } from "../../model/json.ts";
+import { at } from "../../model/json.ts";
 import type { KubeObject } from "../../model/object.ts";
-import { rememberSecret } from "../../model/secrets.ts";
 import type { Need } from "../../readiness/pod-needs.ts";
+import { learnSecretsOf } from "../live-secrets.ts";
 import { ifReadable, type Reader } from "./reader.ts";
 
 export type Presence = "present" | "missing" | "unknown";
@@ -11,15 +11,9 @@ export async function lookFor(reader: Reader, namespace: string, { kind, name, k
   const endpoint = { apiVersion: "v1", plural: `${kind.toLowerCase()}s` };
   const presenceIn = (object: KubeObject | undefined): Presence => {
     if (object === undefined) return "missing";
-    if (kind === "Secret") rememberValues(object);
+    learnSecretsOf(object);
     const isThere = key === undefined || (at(object, "data", key) ?? at(object, "binaryData", key)) !== undefined;
     return isThere ? "present" : "missing";
   };
   return (await ifReadable(reader.get(endpoint, { namespace, name }).then(presenceIn))) ?? "unknown";
-}
-
-function rememberValues(secret: KubeObject): void {
-  for (const [, value] of entriesOf(objectAt(secret, "data"))) {
-    if (typeof value === "string") rememberSecret([value, Buffer.from(value, "base64").toString()]);
-  }
 }

@@ -1,6 +1,7 @@
 import { groupBy } from "../../model/collections.ts";
 import { idOf, uidOf, type KubeObject } from "../../model/object.ts";
-import { controllerOf, currentReplicaSet, isOfCurrentRevision } from "../../readiness/revision.ts";
+import { troublesOf, type Trouble } from "../../readiness/pod-trouble.ts";
+import { controllerOf, currentReplicaSet, hasPods, isOfCurrentRevision } from "../../readiness/revision.ts";
 import { podSelectors } from "../../readiness/selectors.ts";
 import { ifReadable, type Listable, type Reader } from "./reader.ts";
 
@@ -40,6 +41,24 @@ export async function familiesOf(reader: Reader, workloads: KubeObject[], pods: 
     const isCurrent = (pod: KubeObject): boolean => isOfCurrentRevision(workload, pod);
     return { workload, pods: own.filter(isCurrent), outdated: own.filter((pod) => !isCurrent(pod)) };
   });
+}
+
+/** What is wrong right now with the current Pods of those objects that are workloads. */
+export async function podTroubles(
+  reader: Reader,
+  objects: KubeObject[],
+): Promise<{ workload: KubeObject; pod: KubeObject; trouble: Trouble }[]> {
+  const workloads = objects.filter((object) => hasPods(idOf(object)));
+  const troubled = (await listPods(reader, workloads)).filter((pod) => troublesOf(pod).length > 0);
+  if (troubled.length === 0) return [];
+  return (await familiesOf(reader, workloads, troubled)).flatMap(({ workload, pods }) =>
+    pods.flatMap((pod) =>
+      troublesOf(pod)
+        // A Job's own backoffLimit says how many crashes are too many.
+        .filter(({ kind }) => kind !== "crash" || workload.kind !== "Job")
+        .map((trouble) => ({ workload, pod, trouble })),
+    ),
+  );
 }
 
 async function listSelected(reader: Reader, resource: Listable, workloads: KubeObject[]): Promise<KubeObject[]> {

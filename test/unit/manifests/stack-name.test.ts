@@ -1,7 +1,7 @@
 import { symlinkSync } from "node:fs";
 import { relative } from "node:path";
 import { describe, expect, it } from "vitest";
-import type { Sources } from "../../../src/manifests/load.ts";
+import type { Sources } from "../../../src/manifests/sources.ts";
 import { defaultStackName } from "../../../src/manifests/stack-name.ts";
 import { folder, problemOf, sources } from "./support.ts";
 

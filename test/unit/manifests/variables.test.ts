@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { renderSources } from "../../../src/manifests/load.ts";
+import { renderSources } from "../../../src/manifests/render.ts";
 import { readVariables, type VariableOptions } from "../../../src/manifests/variables.ts";
 import { redact } from "../../../src/model/secrets.ts";
 import { folder, head, problemOf } from "./support.ts";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { unpatch } from "../../../src/merge/patch-mode.ts";
-import { driftedPaths } from "../../../src/merge/view.ts";
+import { driftedPaths } from "../../../src/merge/drift.ts";
 import { mergePatch } from "../../../src/merge/wire-patch.ts";
 import { addForeign, deployments, services, tamper } from "./generate.ts";
 import { applied, created, edited, patched, stack, widget, type Json } from "./support.ts";

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { describe, expect, it } from "vitest";
 import { unpatch } from "../../../src/merge/patch-mode.ts";
 import { readRecord } from "../../../src/merge/record.ts";
-import { driftedPaths } from "../../../src/merge/view.ts";
+import { driftedPaths } from "../../../src/merge/drift.ts";
 import * as k from "./support.ts";
 
 const { applied, created, edited, RECORD } = k;

@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { describeDifference, driftedPaths } from "../../../src/merge/view.ts";
+import { driftedPaths } from "../../../src/merge/drift.ts";
+import { describeDifference } from "../../../src/merge/view.ts";
 import * as k from "./support.ts";
 
 const { applied, containerOf, created, edited, from, stack } = k;
