@@ -32,7 +32,8 @@ locals {
     manifests        = var.manifests
     vars             = var.vars
     sensitive_vars   = var.sensitive_vars
-    read             = var.read
+    read             = local.reads
+    shown_reads      = local.shown_reads
     wait             = var.wait
     timeout          = var.timeout
     adopt            = var.adopt
@@ -87,7 +88,9 @@ resource "terraform_data" "stack" {
 
   # Fixed at creation. The token is here for when it is too short-lived to be sealed.
   triggers_replace = merge(local.stack, {
-    secrets = sensitive(jsonencode({ key = terraform_data.key.triggers_replace, host = var.host, token = var.token }))
+    # This reference also has the stack destroyed before whatever its inputs come from.
+    predecessor = data.external.plan.result.owner
+    secrets     = sensitive(jsonencode({ key = terraform_data.key.triggers_replace, host = var.host, token = var.token }))
   })
 
   lifecycle {
@@ -96,6 +99,12 @@ resource "terraform_data" "stack" {
     postcondition {
       condition     = self.triggers_replace.name == local.stack.name && self.triggers_replace.namespace == local.stack.namespace
       error_message = "The stack is ${self.triggers_replace.name} in namespace ${self.triggers_replace.namespace}, and its name and namespace cannot change. Set them back. Or, to delete all its objects and create them anew, run destroy with -target on this module, and then apply."
+    }
+
+    # Otherwise a new count, key or label would delete every object under the old address and create it again.
+    postcondition {
+      condition     = var.adopt || self.triggers_replace.predecessor == "" || self.triggers_replace.predecessor != data.external.plan.result.owner
+      error_message = "The stack ${local.stack.name} in namespace ${local.stack.namespace} was applied from another module address, workspace or state. If this module's label, count or for_each key has changed, add a moved block. If it is another stack, give it another name. To take it from a state that no longer uses it, set adopt = true."
     }
   }
 

@@ -1,6 +1,7 @@
 locals {
-  reads        = nonsensitive(sensitive(var.read))
-  from_secrets = [for name, text in local.reads : name if can(regex("(?i)^secrets?\\.?/", text))]
+  reads       = nonsensitive(sensitive(merge(var.read, var.sensitive_read)))
+  hidden      = nonsensitive(sensitive(keys(var.sensitive_read)))
+  shown_reads = [for name, text in local.reads : name if !contains(local.hidden, name) && !can(regex("(?i)^secrets?\\.?/", text))]
 
   # A value whose object the plan leaves alone stays known, so that what uses it is not replaced.
   settled = jsondecode(data.external.plan.result.settled)
@@ -9,13 +10,13 @@ locals {
 
 output "values" {
   description = "What read asked for, except from Secrets."
-  value       = { for name, value in local.values : name => value if !contains(local.from_secrets, name) }
+  value       = { for name, value in local.values : name => value if contains(local.shown_reads, name) }
   depends_on  = [terraform_data.apply]
 }
 
 output "sensitive_values" {
-  description = "What read asked for from Secrets, with their data decoded."
-  value       = { for name, value in local.values : name => value if contains(local.from_secrets, name) }
+  description = "What sensitive_read asked for, and what read asked for from Secrets, with their data decoded."
+  value       = { for name, value in local.values : name => value if !contains(local.shown_reads, name) }
   sensitive   = true
   depends_on  = [terraform_data.apply]
 }

@@ -80,6 +80,13 @@ variable "read" {
   nullable    = false
 }
 
+variable "sensitive_read" {
+  description = "Like read, for values that must not be shown."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+}
+
 variable "wait" {
   description = "Wait until the objects are ready."
   type        = bool

@@ -43,7 +43,7 @@ function timeoutOf(text: string): number {
   if (milliseconds && milliseconds <= LONGEST_TIMEOUT) return milliseconds;
   throw new Failure({
     message: `"${text}" is not a valid timeout.`,
-    next: "Write a time with its unit, such as 90s, 10m or 1h30m, of at most 168h.",
+    next: "Give --timeout or TFK8S_TIMEOUT a time with its unit, such as 90s, 10m or 1h30m, of at most 168h.",
   });
 }
 
@@ -51,6 +51,6 @@ function concurrencyOf(text: string): number {
   if (/^[1-9]\d*$/.test(text) && Number(text) <= MOST_REQUESTS) return Number(text);
   throw new Failure({
     message: `"${text}" is not a valid concurrency.`,
-    next: `Write a whole number from 1 to ${MOST_REQUESTS}.`,
+    next: `Give --concurrency or TFK8S_CONCURRENCY a whole number from 1 to ${MOST_REQUESTS}.`,
   });
 }

@@ -45,7 +45,7 @@ export async function terraformOf({
   if (fromTfstate !== undefined && fromOutputs !== undefined)
     throw new Failure({
       message: "Both --from-tfstate and --from-outputs are given.",
-      next: "Leave out one of the two.",
+      next: "Leave out one of the two, or unset its TFK8S_ variable.",
     });
   const path = fromTfstate === true ? "." : (fromTfstate ?? fromOutputs);
   if (path === "")

@@ -23,7 +23,10 @@ export async function invoke(
   const { output: format = "text", verbose = false, markdownFile } = flags;
   const reporter = createReporter({ format, verbose, markdownFile });
   const result: Result = { command, changes: [], values: {}, problems: [] };
-  const thrown = await problemsWhile((lifetime) => work({ ...lifetime, flags, reporter, result }), verbose);
+  const thrown = await problemsWhile((lifetime) => {
+    reporter.prepare();
+    return work({ ...lifetime, flags, reporter, result });
+  }, verbose);
   const { problems } = reporter.finish({
     ...result,
     problems: withCommands([...result.problems, ...thrown], call, result.stack),

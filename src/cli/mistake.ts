@@ -25,6 +25,8 @@ export function explainMistake(mistake: string, definition: Definition | undefin
     next: `${hint ? `${hint} ` : ""}See tfk8s ${definition ? `${definition.name} ` : ""}--help.`,
   });
 
+  const [, wrong, choices] = /^command-argument value '(.*)' is invalid .* Allowed choices are (.*)/s.exec(said) ?? [];
+  if (choices !== undefined) return problem(`'${wrong}' is not one of ${choices}`);
   const [, what, word] = /^unknown (option|command) '(.*)'$/s.exec(said) ?? [];
   if (word === undefined) {
     const takesPaths = definition && !definition.operands && find(definition, "-f");

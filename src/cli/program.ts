@@ -2,9 +2,9 @@ import { Argument, Command, CommanderError, Option } from "commander";
 import { version } from "../../package.json";
 import { terminalWidth, writeErr, writeOut } from "../report/streams.ts";
 import { DEFINITIONS, type Call, type Definition } from "./definitions.ts";
-import { settingOf } from "./environment.ts";
+import { misspeltIn, settingOf } from "./environment.ts";
 import { longName, shortName, type Flag, type Flags } from "./flags.ts";
-import { slipIn } from "./habits.ts";
+import { slipIn, swallowedObject } from "./habits.ts";
 import { HELP, helpFooter } from "./help.ts";
 
 export type Parsed = { call: Call } | { exitCode: number } | { mistake: string; call?: Call };
@@ -36,8 +36,11 @@ export function parseCommandLine(args: string[], env: NodeJS.ProcessEnv = proces
   let chosen: Defined | undefined;
   let mistake: string | undefined;
   program.hook("preSubcommand", (_, command) => void (chosen = commands.find((one) => one.command === command)));
+  const [verb, topic = "help"] = args;
+  const isKnown = topic === "help" || DEFINITIONS.some(({ name, alias }) => topic === name || topic === alias);
   try {
-    program.parse(args, { from: "user" });
+    // An unknown topic gets the suggestion that the unknown command would.
+    program.parse(verb === "help" && !isKnown ? [topic] : args, { from: "user" });
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
     if (error.exitCode === 0 || error.code === "commander.help") return { exitCode: error.exitCode };
@@ -45,7 +48,9 @@ export function parseCommandLine(args: string[], env: NodeJS.ProcessEnv = proces
   }
   if (!chosen) return mistake === undefined ? { exitCode: 0 } : { mistake };
   const { call, mistakes } = readCall(chosen, env);
-  mistake = slipIn(args, [...chosen.options.keys()]) ?? mistake ?? mistakes[0];
+  const everyFlag = commands.flatMap(({ options }) => [...options.keys()]);
+  mistake = slipIn(args, [...chosen.options.keys()]) ?? swallowedObject(call) ?? mistake ?? mistakes[0];
+  if (chosen.options.size > 0) mistake ??= misspeltIn(env, everyFlag);
   return mistake === undefined ? { call } : { mistake, call };
 }
 

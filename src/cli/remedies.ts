@@ -4,14 +4,21 @@ import type { Problem } from "../model/errors.ts";
 import { redact } from "../model/secrets.ts";
 import type { Stack } from "../model/stack.ts";
 import type { Call } from "./definitions.ts";
-import { CLUSTER, longName, shortName, STACK, type Flag } from "./flags.ts";
+import { ALLOW_DELETE, CLUSTER, longName, shortName, STACK, type Flag } from "./flags.ts";
 
 const HIDDEN = "HIDDEN_";
 
 /** Spells out each remedy as a command to paste. One command carries the flags of all, since each alone would be refused again. */
 export function withCommands(problems: Problem[], call: Call, stack: Stack | undefined): Problem[] {
   const added = new Set(problems.flatMap(({ remedy }) => (remedy && "flags" in remedy ? [join(remedy.flags)] : [])));
-  const again = [join(["tfk8s", call.definition.name, ...call.operands]), ...wordsOf(call.typed), ...added];
+  // A new token stands for all that is held back, so an earlier one has lapsed.
+  const hasToken = [...added].some((flags) => flags.startsWith(longName(ALLOW_DELETE)));
+  const typed = call.typed.flatMap(({ flag, values }) =>
+    flag === ALLOW_DELETE && hasToken
+      ? values.filter((value) => value.includes("/")).map((value) => ({ flag, values: [value] }))
+      : [{ flag, values }],
+  );
+  const again = [join(["tfk8s", call.definition.name, ...call.operands]), ...wordsOf(typed), ...added];
   const place = call.typed.filter(
     ({ flag }) => CLUSTER.includes(flag) || (STACK.includes(flag) && longName(flag).includes("inventory")),
   );

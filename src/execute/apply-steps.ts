@@ -1,6 +1,7 @@
 import { problemsOf } from "../kube/explain.ts";
 import { ConnectionError } from "../kube/transport.ts";
 import { Failure, type Problem } from "../model/errors.ts";
+import { at } from "../model/json.ts";
 import { crdId, isCrd, isCustom, resourcesDefinedBy } from "../model/kinds.ts";
 import { WAIT } from "../model/marks.ts";
 import { annotationOf, keyOf, nameOf, type KubeObject } from "../model/object.ts";
@@ -14,7 +15,7 @@ import type { Awaited } from "../observe/rollout/tracker.ts";
 import { sight, sightOne } from "../observe/sight.ts";
 import { changeOfStep } from "../plan/changes.ts";
 import { entryOf } from "../plan/entries.ts";
-import { stampFor, withStamp } from "../plan/restart.ts";
+import { nextStamp, stampFor, withStamp } from "../plan/restart.ts";
 import { runDigestOf } from "../plan/self-removing.ts";
 import { hasPods } from "../readiness/revision.ts";
 import { readinessOf } from "../readiness/rules.ts";
@@ -183,7 +184,8 @@ async function restamped({ client }: Run, step: Step, applied: Map<string, Appli
   const sources = await Promise.all(
     step.item.restartOn.map(async (target) => applied.get(keyOf(target.id))?.object ?? read(target)),
   );
-  return { ...step, item: withStamp(step.item, stampFor(sources)), late: true };
+  const written = step.item.restartOn.map(({ id }) => applied.get(keyOf(id))?.step);
+  return { ...step, item: withStamp(step.item, nextStamp(stampFor(sources), step.live, written)), late: true };
 }
 
 /** Nothing, for what was ready as a dependency and for a Job that has run and removed itself. */
@@ -198,6 +200,7 @@ export function awaitedOf({ step: { item, action }, object, wasReady }: Applied)
           known: object,
           written: action !== "unchanged",
           wait: annotationOf(manifest.object, WAIT),
+          mustRoll: at(manifest.object, "spec", "paused") !== true,
         },
       ]
     : [];

@@ -115,6 +115,7 @@ function prunesLeft({ removals }: Plan, { changes, problems }: Progress): Proble
       details: capped(objects),
       next: "The next apply that succeeds prunes them. If one holds what its successor needs, such as a node port, destroy it first.",
       remedy: { command: "destroy", objects },
+      aside: true,
       timedOut: problems.every(({ timedOut }) => timedOut),
     },
   ];

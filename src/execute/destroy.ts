@@ -7,7 +7,7 @@ import type { Plan, Removal } from "../model/plan.ts";
 import { resolveKnown, type Directory } from "../model/reference.ts";
 import { sightEntries } from "../observe/entries.ts";
 import { forgetting, homeEntry, sparingNeeded } from "../plan/removals.ts";
-import { directoryOf, unknownStack } from "./existing-stack.ts";
+import { directoryOf, inventoryLost, unknownStack } from "./existing-stack.ts";
 import { guardRemovals, removalsOf } from "./plan-removals.ts";
 import type { Progress, Run } from "./run.ts";
 import { tearDown } from "./teardown.ts";
@@ -31,6 +31,8 @@ export function destroy(run: Run, options: DestroyOptions): Promise<Progress> {
         directory,
         options.allowDelete,
       );
+      const occupied = !stored.exists && plan.removals.find(({ note, allowed }) => note && !allowed);
+      if (occupied) throw inventoryLost(run);
       await options.approve(plan);
       return plan;
     },

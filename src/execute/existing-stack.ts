@@ -1,4 +1,5 @@
 // For the commands that know a stack only by its inventory.
+import { localInventories } from "../inventory/file.ts";
 import { Failure } from "../model/errors.ts";
 import type { Entry } from "../model/inventory.ts";
 import type { Directory } from "../model/reference.ts";
@@ -22,8 +23,19 @@ export function directoryOf(entries: Entry[], catalog: Catalog, stack: Stack): D
 }
 
 export function unknownStack({ client, stack }: Run): Failure {
+  const [known] = localInventories(stack.name).flatMap(({ inventory }) =>
+    inventory?.server === client.server ? [inventory.stack] : [],
+  );
   return new Failure({
     message: `There is no stack ${stack.name} in namespace ${stack.namespace} on ${client.server}.`,
-    next: "Check --name and -n. tfk8s status lists the stacks.",
+    next: known ? `Did you mean -n ${known.namespace}?` : "Check --name and -n. tfk8s status lists the stacks.",
+  });
+}
+
+/** Only the label on its home Namespace tells of the stack. */
+export function inventoryLost({ stack }: Run): Failure {
+  return new Failure({
+    message: `The stack ${stack.name} has no inventory, so it is not known what in namespace ${stack.namespace} is its own.`,
+    next: `Apply once, which makes the inventory again. Or delete the Namespace with all that it holds: --allow-delete ns/${stack.namespace}.`,
   });
 }

@@ -74,7 +74,9 @@ export async function planApply(run: Run, desired: Desired, stored: Stored, opti
     sightings.set(key, sighting);
 
   const steps = await planSteps(run, desired, inventory, sightings, options.thorough);
-  const removals = sparingNeeded(removalsOf(leaving, catalog, sightings, stack), steps.map(entryOf), stack);
+  const removals = sparingNeeded(removalsOf(leaving, catalog, sightings, stack), steps.map(entryOf), stack)
+    // The home Namespace stays for as long as the stack does, which is no news.
+    .filter(({ fate, key }) => fate !== "hold" || key !== keyOf(namespaceId(stack.namespace)));
   const plan = await guardRemovals(
     run,
     { steps, removals, pruning: true },
@@ -93,7 +95,7 @@ export async function planApply(run: Run, desired: Desired, stored: Stored, opti
   };
 }
 
-/** The objects themselves, their `restart-on` sources, and the Namespaces that new objects would go into. */
+/** The objects themselves, what their annotations name, and the Namespaces that new objects would go into. */
 function soughtFor({ stack }: Run, { items, catalog }: Desired, { entries }: Inventory): Sought[] {
   const namespaces = new Set(items.filter(({ key }) => !entries.has(key)).map(({ id }) => id.namespace));
   if (entries.size === 0) namespaces.add(stack.namespace);
@@ -101,6 +103,9 @@ function soughtFor({ stack }: Run, { items, catalog }: Desired, { entries }: Inv
   return [
     ...[...namespaces].map((name) => ({ id: namespaceId(name), resource: NAMESPACES })),
     ...items.flatMap(({ restartOn }) => restartOn),
+    ...items.flatMap(({ dependsOn }) =>
+      dependsOn.flatMap((target) => (findResource(catalog, target.id) ? [{ ...target, optional: true }] : [])),
+    ),
     ...items.flatMap(({ id, key, resource: wanted, api }) => {
       const resource = api === "served" ? wanted : findResource(catalog, id);
       const entry = entries.get(key);

@@ -1,5 +1,5 @@
 import type { Entry } from "../model/inventory.ts";
-import { groupServedBy, isCrd, isNamespace } from "../model/kinds.ts";
+import { groupServedBy, isCrd, isNamespace, takesClaimsAlong } from "../model/kinds.ts";
 import { keyOf, nameOf, uidOf } from "../model/object.ts";
 import type { Contents, Sightings } from "../model/observation.ts";
 import type { Plan, Removal } from "../model/plan.ts";
@@ -7,7 +7,16 @@ import { tryResolve, type Directory } from "../model/reference.ts";
 import { findResource, type Catalog } from "../model/resource.ts";
 import type { Stack } from "../model/stack.ts";
 import { readContents } from "../observe/contents.ts";
-import { isContainer, lossesIn, onceEmptied, sparing, withDependants } from "../plan/cascade.ts";
+import {
+  goingWith,
+  isContainer,
+  lossesIn,
+  onceEmptied,
+  sparing,
+  weighClaims,
+  withAllItHolds,
+  withDependants,
+} from "../plan/cascade.ts";
 import { entryOf } from "../plan/entries.ts";
 import { deletionHold } from "../plan/guards.ts";
 import { decideRemoval } from "../plan/removals.ts";
@@ -28,6 +37,8 @@ export async function guardRemovals(
   allowDelete: string[],
 ): Promise<Plan> {
   const { client, stack } = run;
+  for (const { fate, note, entry } of removals)
+    if (fate === "drop" && note) client.emit({ type: "warning", object: entry.id, text: note });
   const deleting = removals.filter(({ fate }) => fate === "delete");
   const replacing = steps
     .filter(({ action, item }) => action === "replace" && isContainer(item.id))
@@ -41,7 +52,7 @@ export async function guardRemovals(
   const contents = new Map<string, Contents>();
   await Promise.all(
     [...deleting, ...replacing].flatMap(({ key, entry, live }) =>
-      live && isContainer(entry.id)
+      live && (isContainer(entry.id) || takesClaimsAlong(live))
         ? [readContents(client, { ...catalog, staleGroups }, live).then((found) => contents.set(key, found))]
         : [],
     ),
@@ -60,7 +71,9 @@ export async function guardRemovals(
   const released = new Set(removals.filter(({ fate }) => fate === "release").map(({ entry }) => nameOf(entry.id)));
   const weighed = removals.map(withLosses).map((removal): Removal => {
     const { entry, key, losses = [] } = removal;
-    if (named.has(key)) return { ...removal, allowed: true };
+    if (named.has(key)) return withAllItHolds({ ...removal, allowed: true });
+    const claims = isContainer(entry.id) ? undefined : contents.get(key);
+    if (claims) return weighClaims(removal, claims);
     // No token covers an object with a keep mark: only naming its container does.
     if (losses.some((loss) => released.has(loss))) return sparing(removal, losses);
     return !pruning && isNamespace(entry.id) && losses.length > 0 ? onceEmptied(removal, losses) : removal;
@@ -72,6 +85,7 @@ export async function guardRemovals(
     keys: named,
     tokens,
   });
+  const agreed = deletions.filter(({ allowed, entry }) => allowed && isContainer(entry.id));
   const replacedCrds = new Set(replacing.filter(({ entry }) => isCrd(entry.id)).map(({ entry }) => entry.id.name));
   return {
     steps: steps.map((step) =>
@@ -79,7 +93,7 @@ export async function guardRemovals(
         ? { item: step.item, action: "create", late: true, note: "its CRD is replaced" }
         : step,
     ),
-    removals: weighed,
+    removals: weighed.map((removal) => goingWith(agreed, removal)),
     doomed,
     problems: [],
     holds: hold ? [hold] : [],

@@ -8,11 +8,12 @@ import { liveIn, type Sightings } from "../model/observation.ts";
 import type { Item, Step } from "../model/plan.ts";
 import type { Catalog } from "../model/resource.ts";
 import { readAutoscalers } from "../observe/autoscalers.ts";
+import { failedUnseen } from "../observe/rollout/ending.ts";
 import { dryRun } from "../observe/trial.ts";
 import { decide } from "../plan/decide.ts";
 import type { Resolved } from "../plan/items.ts";
 import { stageOf } from "../plan/order.ts";
-import { STAMP_NOT_YET_KNOWN, stampFor, stampOn, withStamp } from "../plan/restart.ts";
+import { nextStamp, STAMP_NOT_YET_KNOWN, stampFor, stampOn, withStamp } from "../plan/restart.ts";
 import { afterTrial, needsTrial } from "../plan/trials.ts";
 import type { Run } from "./run.ts";
 
@@ -32,7 +33,10 @@ export async function planSteps(
   thorough: boolean,
 ): Promise<Step[]> {
   const { client, stack } = run;
-  const autoscaled = await findAutoscaled(run, desired.items, sightings);
+  const [autoscaled, failed] = await Promise.all([
+    findAutoscaled(run, desired.items, sightings),
+    failedUnseen(client, inventory.entries, sightings),
+  ]);
   const steps = new Map<string, Step>();
   const actionOn = (key: string): Step["action"] => steps.get(key)?.action ?? "unchanged";
 
@@ -46,6 +50,8 @@ export async function planSteps(
         late: true,
         unverified: "the server does not serve its kind yet",
       };
+    if (failed.has(item.key))
+      return { ...decide(item, { state: "absent" }, { stack, takeOver: false }), note: "its last run failed" };
     return decide(item, sighting ?? { state: "absent" }, {
       stack,
       entry,
@@ -60,14 +66,14 @@ export async function planSteps(
       const step = draft(withStamp(item, stampOn(liveIn(sightings.get(item.key))) ?? STAMP_NOT_YET_KNOWN));
       return { ...step, unverified: step.unverified ?? `${nameOf(unreadable.id)}, which restarts it, cannot be read` };
     }
-    return draft(
-      withStamp(
-        item,
-        stampFor(
-          item.restartOn.map(({ id }) => expectedState(steps.get(keyOf(id))) ?? liveIn(sightings.get(keyOf(id)))),
-        ),
-      ),
+    const keys = item.restartOn.map(({ id }) => keyOf(id));
+    const sources = keys.map((key) => expectedState(steps.get(key)) ?? liveIn(sightings.get(key)));
+    const stamp = nextStamp(
+      stampFor(sources),
+      liveIn(sightings.get(item.key)),
+      keys.map((key) => steps.get(key)),
     );
+    return draft(withStamp(item, stamp));
   }
 
   async function verify(drafts: Step[]): Promise<void> {
@@ -104,8 +110,18 @@ export async function planSteps(
 
   await verify(desired.items.filter(({ restartOn }) => restartOn.length === 0).map(draft));
   await verify(desired.items.filter(({ restartOn }) => restartOn.length > 0).map(draftRestarting));
+  for (const step of steps.values()) warnOfMissing(run, step, steps, sightings);
   const stages = groupBy(steps.values(), ({ item }) => String(stageOf(item)));
   return [...stages.keys()].sort().flatMap((stage) => stages.get(stage) ?? []);
+}
+
+/** Such an object may come later, but more often its name is mistyped. */
+function warnOfMissing({ client }: Run, { item, action }: Step, steps: Map<string, Step>, sightings: Sightings): void {
+  for (const { id } of [...item.restartOn, ...(action === "unchanged" ? [] : item.dependsOn)]) {
+    if (steps.has(keyOf(id)) || sightings.get(keyOf(id))?.state !== "absent") continue;
+    const text = `It names ${nameOf(id)}, which is neither in the manifests nor in the cluster yet.`;
+    client.emit({ type: "warning", object: item.id, text });
+  }
 }
 
 function expectedState(step: Step | undefined): KubeObject | undefined {

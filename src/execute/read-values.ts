@@ -1,4 +1,6 @@
 import { isUtf8 } from "node:buffer";
+import { readRecord } from "../merge/record.ts";
+import { describeDifference } from "../merge/view.ts";
 import { groupBy } from "../model/collections.ts";
 import { Failure } from "../model/errors.ts";
 import { entriesOf, objectAt, stringAt } from "../model/json.ts";
@@ -7,6 +9,7 @@ import { keyOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import { liveIn, type Target } from "../model/observation.ts";
 import { resolveReference, type Directory } from "../model/reference.ts";
 import { findResource } from "../model/resource.ts";
+import { MASK } from "../model/secrets.ts";
 import { sight } from "../observe/sight.ts";
 import { compileJsonPath } from "../readiness/jsonpath.ts";
 import type { Run } from "./run.ts";
@@ -62,10 +65,13 @@ export async function currentValues(run: Run, reads: Read[]): Promise<Record<str
   const served = reads.filter(({ id }) => findResource(catalog, id));
   const sightings = await sight(run.client, run.stack, served);
   for (const sighting of sightings.values()) if (sighting.state === "unknown") throw new Failure(sighting.problem);
-  return valuesOf(reads, (key) => liveIn(sightings.get(key)));
+  const values = valuesOf(run, reads, (key) => liveIn(sightings.get(key)));
+  for (const { name, path } of reads)
+    if (!Object.hasOwn(values, name)) run.client.emit({ type: "notice", text: `${name} has no value yet at ${path}.` });
+  return values;
 }
 
-export async function awaitValues({ client, stack }: Run, reads: Read[]): Promise<Record<string, string>> {
+export async function awaitValues(run: Run, reads: Read[]): Promise<Record<string, string>> {
   if (reads.length === 0) return {};
   const awaited = [...groupBy(reads, ({ id }) => keyOf(id)).values()].map((group) => ({
     id: group[0].id,
@@ -78,17 +84,29 @@ export async function awaitValues({ client, stack }: Run, reads: Read[]): Promis
         : { state: "ready" as const, reason: "" };
     },
   }));
-  const { ready, problems } = await waitFor(client, stack, awaited);
+  const { ready, problems } = await waitFor(run.client, run.stack, awaited);
   if (problems.length > 0) throw new Failure(problems);
-  return valuesOf(reads, (key) => ready.get(key));
+  return valuesOf(run, reads, (key) => ready.get(key));
 }
 
-function valuesOf(reads: Read[], objectOf: (key: string) => KubeObject | undefined): Record<string, string> {
+function valuesOf(run: Run, reads: Read[], objectOf: (key: string) => KubeObject | undefined): Record<string, string> {
   return Object.fromEntries(
     reads.flatMap((read) => {
       const object = objectOf(keyOf(read.id));
       const value = object && read.valueIn(object);
+      if (object && run.shownReads?.includes(read.name)) refuseSensitive(run, read, object);
       return value === undefined ? [] : [[read.name, value]];
     }),
   );
+}
+
+function refuseSensitive({ stack }: Run, read: Read, live: KubeObject): void {
+  if (!readRecord(live)?.sensitive.length) return;
+  const masked = { ...live, ...describeDifference({ live, stack }).before };
+  if (!read.valueIn(masked)?.includes(MASK)) return;
+  throw new Failure({
+    object: read.id,
+    message: `What ${read.name} reads at ${read.path} is sensitive, and Terraform would print it.`,
+    next: "Move it from read to sensitive_read, and take it from the output sensitive_values.",
+  });
 }

@@ -12,6 +12,8 @@ export interface Run extends Location {
   client: Client;
   /** Asked for when the run starts, so that it arrives while other things are read. */
   catalog: Promise<Catalog>;
+  /** The names of the values to read that must hold nothing sensitive, since Terraform prints them. */
+  shownReads?: string[];
   headStart?: { copy: Promise<Copy | undefined>; sightings: Promise<Sightings> };
 }
 

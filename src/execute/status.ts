@@ -11,6 +11,7 @@ import { liveIn, type Sighting } from "../model/observation.ts";
 import type { ObjectStatus, Readiness, StackSummary } from "../model/result.ts";
 import type { Stack } from "../model/stack.ts";
 import { sightEntries } from "../observe/entries.ts";
+import { failedUnseen } from "../observe/rollout/ending.ts";
 import { readinessNow } from "../observe/rollout/snapshot.ts";
 import { ownerOf } from "../plan/owners.ts";
 import { directoryOf, unknownStack } from "./existing-stack.ts";
@@ -29,9 +30,19 @@ export async function stackStatus(
   const values = await currentValues(run, resolveReads(reads, directoryOf(entries, catalog, stack)));
   const sightings = await sightEntries(client, stack, catalog, entries, { optional: true });
   const present = [...sightings.values()].flatMap((sighting) => liveIn(sighting) ?? []);
-  const readinessOf = await readinessNow(client, present);
+  const [readinessOf, failed] = await Promise.all([
+    readinessNow(client, present),
+    failedUnseen(client, inventory.entries, sightings),
+  ]);
   return {
-    objects: [...inventory.entries].map(([key, entry]) => statusOf(entry, sightings.get(key), stack, readinessOf)),
+    objects: [...inventory.entries].map(([key, entry]) =>
+      statusOf(
+        failed.has(key) ? { ...entry, ran: undefined, pending: true } : entry,
+        sightings.get(key),
+        stack,
+        readinessOf,
+      ),
+    ),
     values,
   };
 }
@@ -51,7 +62,8 @@ function statusOf(
     };
   if (sighting?.state !== "present") {
     if (entry.ran !== undefined) return { ...status, state: "ready", reason: "it ran and removed itself" };
-    return { ...status, state: "missing", reason: entry.pending ? "not created yet" : "deleted outside tfk8s" };
+    const unwritten = entry.id.kind === "Job" ? "it has not run, or it failed and removed itself" : "not created yet";
+    return { ...status, state: "missing", reason: entry.pending ? unwritten : "deleted outside tfk8s" };
   }
   const live = sighting.object;
   if (entry.patch) return { ...status, ...readinessOf(live), drift: driftedPaths(live, stack) };

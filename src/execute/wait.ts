@@ -45,7 +45,11 @@ export async function waitFor(client: Client, stack: Stack, awaited: Awaited[], 
   }
 
   const ready = new Map<string, KubeObject>();
-  for (const { id, latest } of inState("ready")) if (latest) ready.set(keyOf(id), latest);
+  for (const { id, latest, written, readiness } of inState("ready")) {
+    if (latest) ready.set(keyOf(id), latest);
+    if (written && readiness.reason !== "")
+      client.emit({ type: "warning", object: id, text: `It counts as ready, but ${readiness.reason}.` });
+  }
   const unready = inState(inState("failed").length > 0 || part?.abandoned.aborted ? "failed" : "waiting");
   return { ready, problems: unready.length === 0 ? [] : await problemsFor(client, unready) };
 }

@@ -82,7 +82,7 @@ async function readableCopy(
 
 export function copyRefused(error: ApiError, stack: Stack): Failure {
   const next =
-    "The stack's inventory and lock are kept there. Choose a home namespace with -n where this user may write ConfigMaps, or pass --local-inventory.";
+    "The stack's inventory and lock are kept there. Use credentials that may write ConfigMaps there. For a new stack, another -n or --local-inventory would do too.";
   return new Failure({ ...explain(error, { object: copyId(stack) }), next });
 }
 

@@ -12,6 +12,9 @@ import { isBase64 } from "./scalars.ts";
 import { quoteTextFields } from "./text-fields.ts";
 
 const IDENTITY = [["apiVersion"], ["kind"], ["metadata", "name"], ["metadata", "namespace"]];
+const SECRET_FIELD = /^(apiVersion|kind|metadata|type|immutable|data|stringData)$/;
+const METADATA_FIELD =
+  /^(name|generateName|namespace|labels|annotations|finalizers|ownerReferences|uid|resourceVersion|generation|selfLink|managedFields|creationTimestamp|deletionTimestamp|deletionGracePeriodSeconds)$/;
 const QUOTE_IT = "Put quotes around it.";
 
 /** Refuses what could not be sent, tracked or kept secret. The server judges the rest. */
@@ -99,6 +102,19 @@ function checkTextMap(candidate: Candidate, object: KubeObject, position: string
 
 /** The server's own complaints about these would echo the value. */
 function checkSecret(candidate: Candidate, secret: KubeObject): void {
+  const [stray] = [
+    ...Object.keys(secret).flatMap((key) => (SECRET_FIELD.test(key) ? [] : [[key]])),
+    ...Object.keys(secret.metadata).flatMap((key) => (METADATA_FIELD.test(key) ? [] : [["metadata", key]])),
+  ];
+  // A diff would show it in full, and even its name may hold the value.
+  if (stray) {
+    const next = "Check its spelling and indentation. Values belong under stringData or data, at the top level.";
+    refuse(candidate, stray, {
+      object: idOf(secret),
+      message: "The field on this line is not one of a Secret's.",
+      next,
+    });
+  }
   for (const field of ["data", "stringData"]) {
     for (const [key, value] of checkTextMap(candidate, secret, [field])) {
       // With the space after its colon missing, a key takes in the value.

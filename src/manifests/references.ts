@@ -12,17 +12,25 @@ import { textToken, type Slot } from "./slots.ts";
 export interface VariableUse {
   used: Set<string>;
   bare: Map<string, Source>;
+  /** The same for outputs. */
+  usedOutputs: Set<string>;
+  bareOutputs: Map<string, Source>;
 }
 
 const NAME = String.raw`[\p{L}_][\p{L}\p{M}\p{N}_-]*`;
 // Inside a double-quoted scalar or JSON, the quotes of an index may be escaped.
 const STEP = String.raw`\.(?:${NAME}|\d+)|\[ *(?:\d+|\\?"[^"\\\r\n]*\\?") *\]`;
-const ROOT = String.raw` *(?:var|output)\.`;
+// A function call or a plural, as in `${lower(var.x)}` and `${outputs.x}`, is a near miss.
+const CALL = String.raw`[a-z\d]+\([^}\r\n]{0,200}?(?<![\w.])`;
+const ROOT = String.raw` *(?:${CALL})?(?:var|output)s?\.`;
+const NEAR_MISS = new RegExp(String.raw`\$+\{(?! *(?:var|output)\.)${ROOT}(${NAME})?`, "uy");
 const ESCAPED = String.raw`\$\$\{(?=${ROOT})(?:[\w.[\] -]*\})?`;
 const REFERENCE = String.raw`\$\{ *(var|output)\.(${NAME})((?:${STEP}){0,100}) *\}`;
 const MALFORMED = String.raw`\$\{${ROOT}[^}\r\n]*\}?`;
-const BARE = String.raw`(?<!\$)\$\{ *(${NAME}) *\}`;
+const BARE = String.raw`(?<!\$)\$\{ *(${NAME})(?:${STEP}){0,100} *\}`;
 const INTERPOLATION = new RegExp([ESCAPED, REFERENCE, MALFORMED, BARE].join("|"), "gu");
+// Nobody passed an output on purpose, and scripts and dashboards use the same words. So only `key: ` and `- ` lines count.
+const YAML_VALUE = /(?:^|\n) *(?:- |[\w./-]+: )[^\n]*$/;
 const STEPS = new RegExp(STEP, "gu");
 
 export function isVariableName(name: string): boolean {
@@ -42,19 +50,20 @@ export function holdReferences(document: Document, slots: Slot[], scope: Scope, 
   let copied = 0;
   for (const match of document.text.matchAll(INTERPOLATION)) {
     const [written, root, name, steps = "", bare] = match as unknown as [string, ...Groups];
-    if (bare !== undefined && !scope.vars.has(bare)) continue;
     const { index } = match;
+    if (root === undefined && isOthersText(document.text, index, bare, scope)) continue;
     const refuse: Refuse = (problem) => {
       throw failureAt(document, lineAt(document, index), problem);
     };
     const slot: Slot = (form) => {
       if (written.startsWith("$$")) return { value: written.slice(1), sensitive: false };
       if (bare !== undefined) {
-        if (!use.bare.has(bare)) use.bare.set(bare, { file: document.file, line: lineAt(document, index) });
+        const seen = scope.vars.has(bare) ? use.bare : use.bareOutputs;
+        if (!seen.has(bare)) seen.set(bare, { file: document.file, line: lineAt(document, index) });
         return { value: written, sensitive: false };
       }
       if (root === undefined || name === undefined) return refuse(MALFORMED_REFERENCE);
-      if (root === "var") use.used.add(name);
+      (root === "var" ? use.used : use.usedOutputs).add(name);
       const found = follow(lookUp(root, name, scope, refuse), `${root}.${name}`, steps, refuse);
       if (found.sensitive) rememberSecret(found.value);
       const value = form === "text" ? asText(found.value, `${root}.${name}${steps}`, refuse) : typed(found);
@@ -65,6 +74,15 @@ export function holdReferences(document: Document, slots: Slot[], scope: Scope, 
     if (slots.length > LIMITS.documentReferences) refuse(TOO_MANY_REFERENCES);
   }
   return { ...document, text: text + document.text.slice(copied) };
+}
+
+/** A bare name or a near miss belongs to a script or a dashboard, unless it names something that was given. */
+function isOthersText(text: string, index: number, bare: string | undefined, { vars, outputs }: Scope): boolean {
+  if (bare !== undefined)
+    return !vars.has(bare) && !(outputs.has(bare) && YAML_VALUE.test(text.slice(Math.max(index - 200, 0), index)));
+  NEAR_MISS.lastIndex = index;
+  const [missed, name = ""] = NEAR_MISS.exec(text) ?? [];
+  return missed !== undefined && !vars.has(name) && !outputs.has(name);
 }
 
 const MALFORMED_REFERENCE = {
@@ -81,10 +99,12 @@ function lookUp(root: string, name: string, scope: Scope, refuse: Refuse): Value
   const supply =
     root === "var"
       ? `Pass it with --var ${name}=VALUE or --var-file`
-      : "Outputs come from the root module, through --from-tfstate or --from-outputs; add it there";
+      : "Outputs come from the root module, through --from-tfstate or --from-outputs, without those that are null. Add it there";
   return refuse({
     message: `There is no ${root === "var" ? "variable" : "output"} named "${name}".`,
-    next: meant ? `Did you mean \${${meant}}?` : `${supply}, or write $\${${root}.${name}} to keep the text as it is.`,
+    next: meant
+      ? `Did you mean \${${meant}}?${root === "var" ? ` If not, pass --var ${name}=VALUE.` : ""}`
+      : `${supply}, or write $\${${root}.${name}} to keep the text as it is.`,
   });
 }
 

@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import { Failure, type Problem } from "../model/errors.ts";
+import { Failure } from "../model/errors.ts";
 import type { Manifest } from "../model/manifest.ts";
 import type { Scope } from "../model/values.ts";
 import { toManifest } from "./check.ts";
@@ -12,11 +12,11 @@ import { kubectlScalar } from "./scalars.ts";
 import type { Slot } from "./slots.ts";
 import type { SourceText } from "./sources.ts";
 import { holdSensitive, renderFile } from "./templates.ts";
-import { isFromFile } from "./variables.ts";
+import { encodedNames, unrenderedNames } from "./unrendered.ts";
 import { parseYaml } from "./yaml.ts";
 
 export async function renderSources(texts: SourceText[], scope: Scope): Promise<Manifest[]> {
-  const use: VariableUse = { used: new Set(), bare: new Map() };
+  const use: VariableUse = { used: new Set(), bare: new Map(), usedOutputs: new Set(), bareOutputs: new Map() };
   const usage: Usage = { values: 0, characters: 0 };
   const candidates: Candidate[] = [];
   let [size, documents] = [0, 0];
@@ -35,21 +35,16 @@ export async function renderSources(texts: SourceText[], scope: Scope): Promise<
     }
   }
   // These come first: an unrendered ${NAME} is the real cause of whatever else is wrong with its object.
-  const unrendered = unrenderedVariables(scope, use);
+  const unrendered = unrenderedNames(scope, use);
   if (unrendered.length > 0) throw new Failure(unrendered);
   if (candidates.length === 0) throw noObjects(texts);
-  return candidates.map(toManifest);
-}
-
-/** A variable file is often shared with Terraform, so its spare names count only if no variable is used at all. */
-function unrenderedVariables(scope: Scope, { used, bare }: VariableUse): Problem[] {
-  return [...bare]
-    .filter(([name]) => !used.has(name) && (used.size === 0 || !isFromFile(scope.vars.get(name))))
-    .map(([name, source]) => ({
-      source,
-      message: `\${${name}} is not rendered in a plain file, and nothing else uses the variable "${name}".`,
-      next: `Write \${var.${name}}, or make the file a template: give it with -t, or name it *.tftpl.`,
-    }));
+  const manifests = candidates.map(toManifest);
+  const built = texts.find(({ kustomized }) => kustomized)?.file;
+  const encoded = manifests.flatMap((manifest) =>
+    manifest.source.file === built ? encodedNames(manifest, scope) : [],
+  );
+  if (encoded.length > 0) throw new Failure(encoded);
+  return manifests;
 }
 
 function noObjects(texts: SourceText[]): Failure {

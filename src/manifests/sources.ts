@@ -25,6 +25,7 @@ export interface SourceText {
   /** With LF line ends, however it was saved. */
   text: string;
   template: boolean;
+  kustomized?: boolean;
 }
 
 /** All that was named, whichever flag named it. */
@@ -54,7 +55,7 @@ async function* eachSource(sources: Sources, signal: AbortSignal | undefined): A
   if (sources.kustomize !== undefined) {
     const { kustomize } = await import("./kustomize.ts");
     const file = `${printableUrl(sources.kustomize)} (kustomize output)`;
-    yield { ...notBlank(file, await kustomize(sources.kustomize, signal)), template: false };
+    yield { ...notBlank(file, await kustomize(sources.kustomize, signal)), template: false, kustomized: true };
   }
   for (const [i, text] of (sources.inline ?? []).entries()) yield { file: `manifests[${i}]`, text, template: false };
 }

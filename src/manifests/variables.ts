@@ -33,12 +33,19 @@ export async function readVariables(options: VariableOptions): Promise<Map<strin
   for (const [key, value] of Object.entries(options.env)) {
     if (key.startsWith(ENV_PREFIX) && value !== undefined) setText(key.slice(ENV_PREFIX.length), value, true);
   }
+  const inherited = new Map(variables);
   for (const file of options.varFiles) {
     for (const [name, value] of await readFile(file)) variables.set(name, { value, sensitive: false, fromFile: true });
   }
   for (const [i, pair] of options.vars.entries()) setText(...splitPair("--var", pair, i), false);
   for (const [i, pair] of options.sensitiveVars.entries()) setText(...splitPair("--sensitive-var", pair, i), true);
-  return variables;
+  // A CI secret that is missing arrives empty, and would blank the password that it stands for.
+  const blank = [...variables].find(([name, given]) => given === inherited.get(name) && given.value === "")?.[0];
+  if (blank === undefined) return variables;
+  throw new Failure({
+    message: `${ENV_PREFIX}${blank} is empty.`,
+    next: `Give it a value, or unset it. If it is meant to be empty, pass --var ${blank}= as well.`,
+  });
 }
 
 export function isFromFile(value: Value | undefined): boolean {

@@ -8,8 +8,11 @@ import { readRecord } from "./record.ts";
 
 /** What was applied before, by this stack or, on adoption, by kubectl. Another stack's record is never ours to act on. */
 export function baselineOf(live: KubeObject, stack: Stack | undefined): JsonObject | undefined {
-  if (stack && isOwnedBy(live, stack)) return readRecord(live)?.object;
-  const record = stackOf(live) ? undefined : kubectlRecord(live);
+  const isOurs = stack !== undefined && isOwnedBy(live, stack);
+  const own = isOurs ? readRecord(live)?.object : undefined;
+  if (own) return own;
+  // An undo to a revision from before the adoption puts kubectl's record back in place of ours.
+  const record = isOurs || !stackOf(live) ? kubectlRecord(live) : undefined;
   if (!record) return undefined;
   const metadata = { ...objectAt(record, "metadata"), name: live.metadata.name };
   return normaliseObject({ ...record, apiVersion: live.apiVersion, kind: live.kind, metadata });

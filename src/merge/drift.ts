@@ -10,7 +10,7 @@ import { departures, type Trail } from "./departures.ts";
 import { itemLabel, pathToField } from "./field-path.ts";
 import { ignoredPaths, withoutIgnored } from "./ignore.ts";
 import { shapeOf } from "./kind-shapes.ts";
-import { managersOf } from "./managers.ts";
+import { isRolledBack, managersOf } from "./managers.ts";
 import { masksFor, type Masks } from "./masks.ts";
 import { recordKeysOf } from "./metadata.ts";
 import { withoutAccountAlias } from "./normalise.ts";
@@ -20,6 +20,7 @@ import { endsHere, pathsInField, pathsInItem } from "./secret-paths.ts";
 /** Where a live object differs from its record. For a stack that does not own it, that is the record of its patch. */
 export function driftedPaths(live: KubeObject, stack?: Stack): string[] {
   const key = stack && !isOwnedBy(live, stack) ? patchRecordKey(stack) : LAST_APPLIED;
+  if (key === LAST_APPLIED && isRolledBack(live)) return ["spec.template"];
   const recorded = readAnnotation(live, key)?.content.object;
   if (!isObject(recorded)) return [];
   const shape = shapeOf(live);

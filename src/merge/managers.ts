@@ -9,8 +9,8 @@ import {
   type Json,
   type JsonObject,
 } from "../model/json.ts";
-import { FIELD_MANAGER, KUBECTL_LAST_APPLIED } from "../model/marks.ts";
-import { annotationOf, type KubeObject } from "../model/object.ts";
+import { FIELD_MANAGER, KUBECTL_LAST_APPLIED, LAST_APPLIED } from "../model/marks.ts";
+import { annotationOf, groupKind, idOf, type KubeObject } from "../model/object.ts";
 import { keyValues } from "./lists.ts";
 import type { Shape } from "./shape.ts";
 import { fieldOf, isEmpty } from "./values.ts";
@@ -70,4 +70,12 @@ export function writtenByUs(managers: Managers): boolean {
 
 export function writtenSinceByOthers(managers: Managers): boolean {
   return !writtenByUs(managers) && managers.some(({ who }) => who === "since");
+}
+
+/** `kubectl rollout undo` brings back an earlier revision's record too, so the record no longer shows what it undid. */
+export function isRolledBack(live: KubeObject): boolean {
+  if (groupKind(idOf(live)) !== "Deployment.apps") return false;
+  const managers = managersOf(live);
+  const ofRecord = ["metadata", "annotations", LAST_APPLIED].reduce(managersOfField, managers);
+  return writtenByUs(managers) && (annotationOf(live, LAST_APPLIED) === undefined || writtenSinceByOthers(ofRecord));
 }

@@ -9,7 +9,7 @@ import { revealKeys } from "./blanks.ts";
 import { compare } from "./comparison.ts";
 import { withoutAddressRequest } from "./headless.ts";
 import { shapeOf } from "./kind-shapes.ts";
-import { managersOf } from "./managers.ts";
+import { isRolledBack, managersOf, writtenSinceByOthers } from "./managers.ts";
 import { masksFor } from "./masks.ts";
 import { withoutBookkeeping } from "./metadata.ts";
 import { withoutAccountAlias } from "./normalise.ts";
@@ -34,7 +34,8 @@ export function describeDifference(input: Sides): { before?: JsonObject; after?:
   if (!object) return { fields: [] };
   const masks = masksFor([live, wanted], manifest);
   const { recorded, declared } = recordsOf(input);
-  const managers = live && recorded ? managersOf(live) : [];
+  const rolledBack = live !== undefined && isOwnedBy(live, input.stack) && isRolledBack(live);
+  const managers = live && (recorded || rolledBack) ? managersOf(live) : [];
   const root: Place = {
     shape: shapeOf(object),
     sensitive: masks.paths,
@@ -46,7 +47,9 @@ export function describeDifference(input: Sides): { before?: JsonObject; after?:
   const sameManifest = equal(recorded, declared);
   const { before, after, fields } = compare(live && visiblePart(live), wanted && visiblePart(wanted), root, {
     masks,
-    isDrift: (place, value) => recorded !== undefined && isDrift(place, value, sameManifest),
+    isDrift: (place, value) =>
+      (rolledBack && (value === undefined || writtenSinceByOthers(place.managers))) ||
+      (recorded !== undefined && isDrift(place, value, sameManifest)),
   });
   return {
     ...(isObject(before) && { before }),

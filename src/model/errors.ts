@@ -21,6 +21,8 @@ export interface Problem {
   command?: string;
   /** Time ran out while waiting, which is not known to be a failure. */
   timedOut?: boolean;
+  /** It only follows from the other problems. */
+  aside?: boolean;
 }
 
 /** Every error that users are meant to see. */

@@ -21,6 +21,7 @@ function builtIn(group: string, version: string, kind: string, namespaced: boole
 // The kinds that tfk8s reads on its own account, without waiting for discovery.
 export const NAMESPACES = builtIn("", "v1", "Namespace", false);
 export const CONFIG_MAPS = builtIn("", "v1", "ConfigMap", true);
+export const CLAIMS = builtIn("", "v1", "PersistentVolumeClaim", true);
 export const CRDS = builtIn("apiextensions.k8s.io", "v1", "CustomResourceDefinition", false);
 export const AUTOSCALERS = builtIn("autoscaling", "v2", "HorizontalPodAutoscaler", true);
 
@@ -31,7 +32,7 @@ export function sameKind(a: Kind, b: Kind): boolean {
 export const isNamespace = (id: Kind): boolean => sameKind(id, NAMESPACES);
 export const isCrd = (id: Kind): boolean => sameKind(id, CRDS);
 export const isSecret = (id: Kind): boolean => id.group === "" && id.kind === "Secret";
-export const isClaim = (id: Kind): boolean => id.group === "" && id.kind === "PersistentVolumeClaim";
+export const isClaim = (id: Kind): boolean => sameKind(id, CLAIMS);
 
 // A suffix would not do: CRDs such as the Gateway API's live under k8s.io too.
 const BUILT_IN_GROUP =

@@ -1,4 +1,4 @@
-import { isObject, stringAt, type Json, type JsonObject } from "./json.ts";
+import { isObject, listAt, stringAt, type Json, type JsonObject } from "./json.ts";
 
 export type KubeObject = JsonObject & { apiVersion: string; kind: string; metadata: JsonObject & { name: string } };
 
@@ -52,6 +52,11 @@ export function annotationOf(object: JsonObject, key: string): string | undefine
 
 export function uidOf(object: JsonObject): string {
   return stringAt(object, "metadata", "uid") ?? "";
+}
+
+/** The UIDs in its owner references. */
+export function ownersOf(object: JsonObject): string[] {
+  return listAt(object, "metadata", "ownerReferences").map((owner) => stringAt(owner, "uid") ?? "");
 }
 
 export function versionOf(object: JsonObject): string {

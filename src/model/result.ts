@@ -7,7 +7,7 @@ export type Format = "text" | "json" | "markdown";
 
 export interface Readiness {
   state: "ready" | "waiting" | "failed";
-  /** A phrase, such as "1 of 3 replicas ready". Empty when ready. */
+  /** A phrase, such as "1 of 3 replicas ready". When ready, it is empty unless it says why nothing runs. */
   reason: string;
 }
 

@@ -1,6 +1,6 @@
 import { counted } from "../model/collections.ts";
 import { listAt, stringAt } from "../model/json.ts";
-import { isClaim, isCrd, isNamespace } from "../model/kinds.ts";
+import { crdId, isClaim, isCrd, isNamespace, namespaceId } from "../model/kinds.ts";
 import { STACK_LABEL } from "../model/marks.ts";
 import {
   annotationOf,
@@ -10,6 +10,7 @@ import {
   keyOf,
   labelOf,
   nameOf,
+  ownersOf,
   uidOf,
   type KubeObject,
   type ObjectId,
@@ -35,9 +36,6 @@ export function isContainer(id: ObjectId): boolean {
 export function isFurniture(id: ObjectId): boolean {
   return FURNITURE.has(`${groupKind(id)}/${id.name}`);
 }
-
-const ownersOf = (object: KubeObject): string[] =>
-  listAt(object, "metadata", "ownerReferences").map((owner) => stringAt(owner, "uid") ?? "");
 
 /** The given UIDs, and those of objects that the garbage collector would remove along with them. */
 export function withDependants(uids: Iterable<string>, objects: KubeObject[]): Set<string> {
@@ -93,6 +91,34 @@ export function sparing(removal: Removal, losses: string[]): Removal {
 /** Agrees to no loss, and leaves the decision to the container's turn: a controller may yet remove what it made. */
 export function onceEmptied(removal: Removal, losses: string[]): Removal {
   return { ...removal, losses: undefined, note: `kept instead if it then still holds ${someOf(losses)}` };
+}
+
+/** Says what goes along with it. */
+export function withAllItHolds(removal: Removal): Removal {
+  const { losses = [] } = removal;
+  return { ...removal, note: losses.length > 0 ? `with ${someOf(losses)}` : removal.note };
+}
+
+/** A StatefulSet that deletes its claims stays if one of them is marked to be kept, or may be. */
+export function weighClaims(removal: Removal, { objects, unlisted }: Contents): Removal {
+  const marked = objects.filter(keepMarkOf).map((claim) => nameOf(idOf(claim)));
+  if (marked.length + unlisted.length === 0) return withAllItHolds(removal);
+  const claims = marked.length > 0 ? `${someOf(marked)}, marked to be kept` : "claims that cannot be listed";
+  return { ...removal, fate: "release", losses: undefined, note: `it would take along ${claims}` };
+}
+
+/** An object that would be kept goes all the same if its Namespace or CRD does, and must not be reported as kept. */
+export function goingWith(containers: Removal[], removal: Removal): Removal {
+  const { id, plural } = removal.entry;
+  const holders = [namespaceId(id.namespace), crdId({ plural, group: id.group })].map(keyOf);
+  const container = removal.fate === "release" && containers.find(({ key }) => holders.includes(key));
+  if (!container) return removal;
+  return {
+    ...removal,
+    fate: "delete",
+    allowed: true,
+    note: `with ${nameOf(container.entry.id)}, though ${removal.note}`,
+  };
 }
 
 function someOf(names: string[]): string {

@@ -2,8 +2,8 @@ import { disown } from "../merge/apply.ts";
 import { abandonPatch, unpatch } from "../merge/patch-mode.ts";
 import { describeDifference } from "../merge/view.ts";
 import type { Change, FieldChange } from "../model/change.ts";
-import { isOwnedBy } from "../model/marks.ts";
-import type { KubeObject } from "../model/object.ts";
+import { isOwnedBy, KUBECTL_LAST_APPLIED } from "../model/marks.ts";
+import { annotationOf, type KubeObject } from "../model/object.ts";
 import type { Plan, Removal, Step } from "../model/plan.ts";
 import type { Stack } from "../model/stack.ts";
 
@@ -40,8 +40,7 @@ export function changeOfStep(
   }
   if (!live || !wanted) return change;
   const { fields, ...sides } = describeDifference({ live, wanted: preview ?? wanted, manifest, stack });
-  const bookkeeping =
-    fields.length === 0 && action === "update" ? "only tfk8s's record of the manifest changes" : undefined;
+  const bookkeeping = fields.length === 0 && action === "update" ? bookkeepingOf(live) : undefined;
   return { ...change, ...(diffs && sides), fields, cause: causeOf(fields), note: note ?? bookkeeping };
 }
 
@@ -65,6 +64,12 @@ export function changeOfRemoval(removal: Removal, stack: Stack, diffs = false): 
 export function leftBehind({ fate }: Removal, live: KubeObject, stack: Stack): KubeObject {
   if (fate === "unpatch") return unpatch(live, stack);
   return isOwnedBy(live, stack) ? disown(live) : abandonPatch(live, stack);
+}
+
+function bookkeepingOf(live: KubeObject): string {
+  return annotationOf(live, KUBECTL_LAST_APPLIED) === undefined
+    ? "only tfk8s's record of the manifest changes"
+    : "kubectl has applied it too, and only its record is removed";
 }
 
 function causeOf(fields: FieldChange[]): Change["cause"] {

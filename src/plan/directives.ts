@@ -39,6 +39,12 @@ export function checkDirectives({ id, manifest }: Item): Problem[] {
       });
     }
   }
+  for (const key of Object.keys(objectAt(manifest.object, "metadata", "labels"))) {
+    if (!key.startsWith("tfk8s.io/") || key === KEEP) continue;
+    const guess = nearest(key, KNOWN);
+    const next = guess ? `Did you mean the annotation ${guess}?` : "Remove it.";
+    problems.push({ ...about, message: `There is no label ${key}.`, next });
+  }
   const wait = checkWaitRule(manifest);
   return wait ? [...problems, wait] : problems;
 }

@@ -95,8 +95,8 @@ export function deletionHold(plan: Deletions, stack: Stack, { keys, tokens }: Al
 
 /** What holds data is always named, however long the list. */
 function lossLines(held: Removal[]): string[] {
-  const holders = held.filter(({ entry }) => holdsData(entry.id));
-  const others = held.filter(({ entry }) => !holdsData(entry.id));
+  const hasData = ({ entry, live }: Removal): boolean => holdsData(entry.id) || takesClaimsAlong(live);
+  const [holders, others] = [held.filter(hasData), held.filter((removal) => !hasData(removal))];
   return [
     ...holders.flatMap(({ entry, losses = [] }) => [
       nameOf(entry.id),

@@ -8,7 +8,7 @@ import type { Removal } from "../model/plan.ts";
 import type { Resource } from "../model/resource.ts";
 import type { Stack } from "../model/stack.ts";
 import { keepMarkOf } from "./keep.ts";
-import { successorOf } from "./owners.ts";
+import { ownerOf, successorOf } from "./owners.ts";
 
 /** The inventory only names candidates: the live object decides. Asked again when that changes mid-run. */
 export function decideRemoval(entry: Entry, resource: Resource | undefined, sighting: Sighting, stack: Stack): Removal {
@@ -22,9 +22,14 @@ export function decideRemoval(entry: Entry, resource: Resource | undefined, sigh
   const ours = isOwnedBy(live, stack);
   if (hasPatch(live, stack) && (entry.patch || !ours))
     return { ...removal, live, fate: "unpatch", note: "the fields that this stack set are taken back" };
-  if (!ours) return { ...removal, fate: "drop" };
+  if (!ours) return { ...removal, fate: "drop", note: entry.patch || entry.pending ? undefined : whyLeft(live) };
   const note = reasonToKeep(entry, live);
   return note ? { ...removal, live, fate: "release", note } : { ...removal, live, fate: "delete" };
+}
+
+function whyLeft(live: KubeObject): string {
+  const owner = ownerOf(live);
+  return `It is left in the cluster, since ${owner ? `it now belongs to ${owner}` : "it has lost this stack's labels"}.`;
 }
 
 /** Why an object that carries our labels is still not deleted. */

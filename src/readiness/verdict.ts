@@ -7,6 +7,11 @@ const LONGEST_QUOTE = 400;
 export const READY: Readiness = { state: "ready", reason: "" };
 export const UNSEEN: Readiness = { state: "waiting", reason: "its controller has not seen this change yet" };
 
+/** There is nothing to wait for, yet the manifest's software does not run. */
+export function idle(reason: string): Readiness {
+  return { state: "ready", reason };
+}
+
 export function waiting(reason: string): Readiness {
   return { state: "waiting", reason };
 }

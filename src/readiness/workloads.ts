@@ -3,10 +3,12 @@ import { at, numberAt, stringAt } from "../model/json.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Readiness } from "../model/result.ts";
 import { podState } from "./pod-state.ts";
-import { conditionOf, failed, isCurrent, isStale, isTrue, READY, UNSEEN, waiting, withCause } from "./verdict.ts";
+import { conditionOf, failed, idle, isCurrent, isStale, isTrue, READY, UNSEEN, waiting, withCause } from "./verdict.ts";
+
+export const PAUSED = idle("it is paused, so its change is not rolled out");
 
 export function deployment(object: KubeObject): Readiness {
-  if (at(object, "spec", "paused") === true || isEmpty(object)) return READY;
+  if (isEmpty(object)) return READY;
   if (!isCurrent(object, object.status)) return UNSEEN;
   const wanted = replicasOf(object);
   const progress =
@@ -14,8 +16,17 @@ export function deployment(object: KubeObject): Readiness {
     short(count(object, "availableReplicas"), wanted, "replica", "ready") ??
     surplus(object);
   if (progress === undefined) return READY;
+  if (at(object, "spec", "paused") === true) return PAUSED;
   const exceeded = conditionOf(object, "Progressing")?.reason === "ProgressDeadlineExceeded";
   return exceeded ? failed(`it passed its progress deadline with ${progress.reason}`) : progress;
+}
+
+/** While old replicas are left, they can make a Deployment's conditions true. */
+export function oldReplicas(object: KubeObject): Readiness | undefined {
+  if (isEmpty(object) || at(object, "spec", "paused") === true) return undefined;
+  if (!isCurrent(object, object.status)) return UNSEEN;
+  const old = count(object, "replicas") - count(object, "updatedReplicas");
+  return old > 0 ? waiting(`${counted(old, "old replica")} still running`) : undefined;
 }
 
 export function statefulSet(object: KubeObject): Readiness {
@@ -28,17 +39,18 @@ export function statefulSet(object: KubeObject): Readiness {
     short(count(object, "updatedReplicas"), updatesOnDelete(object) ? 0 : wanted - partition, "replica", "updated") ??
     short(count(object, mustAge ? "availableReplicas" : "readyReplicas"), wanted, "replica", "ready") ??
     surplus(object) ??
-    READY
+    awaitingDeletion(object, count(object, "updatedReplicas"), wanted)
   );
 }
 
 export function daemonSet(object: KubeObject): Readiness {
   if (!isCurrent(object, object.status)) return UNSEEN;
   const wanted = count(object, "desiredNumberScheduled");
+  if (wanted === 0) return idle("it has no Pod, since no node fits it");
   return (
     short(count(object, "updatedNumberScheduled"), updatesOnDelete(object) ? 0 : wanted, "Pod", "updated") ??
     short(count(object, "numberAvailable"), wanted, "Pod", "ready") ??
-    READY
+    awaitingDeletion(object, count(object, "updatedNumberScheduled"), wanted)
   );
 }
 
@@ -53,7 +65,8 @@ export function job(object: KubeObject): Readiness {
   // FailureTarget comes first, while the remaining Pods and their logs are still there.
   const failure = [conditionOf(object, "Failed"), conditionOf(object, "FailureTarget")].find(isTrue);
   if (failure) return failed(withCause("the Job failed", failure));
-  if (at(object, "spec", "suspend") === true || at(object, "spec", "parallelism") === 0) return READY;
+  if (at(object, "spec", "suspend") === true || at(object, "spec", "parallelism") === 0)
+    return idle("it is suspended, so it has not run");
   const done = `${count(object, "succeeded")} of ${counted(numberAt(object, "spec", "completions") ?? 1, "Pod")} completed`;
   return waiting(count(object, "failed") === 0 ? done : `${done}, ${count(object, "failed")} failed`);
 }
@@ -80,6 +93,11 @@ function isEmpty(object: KubeObject): boolean {
 
 function updatesOnDelete(object: KubeObject): boolean {
   return stringAt(object, "spec", "updateStrategy", "type") === "OnDelete";
+}
+
+function awaitingDeletion(object: KubeObject, updated: number, wanted: number): Readiness {
+  const isBehind = updatesOnDelete(object) && updated < wanted;
+  return isBehind ? idle("its Pods keep the old template until they are deleted") : READY;
 }
 
 function short(have: number, wanted: number, noun: string, state: string): Readiness | undefined {

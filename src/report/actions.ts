@@ -42,7 +42,8 @@ export function tally(changes: Change[], tense: "future" | "past"): string {
 export function outcomeOf({ command, changes, problems }: Result): string | undefined {
   const title = command.charAt(0).toUpperCase() + command.slice(1);
   if (command === "render" || command === "status") return undefined;
-  if (command === "plan" && changes.some(isPending)) return `Plan: ${tally(changes, "future")}.`;
+  if (command === "plan" && changes.some(isPending))
+    return `${problems.length > 0 ? "Plan refused. It had" : "Plan:"} ${tally(changes, "future")}.`;
   if (problems.length > 0) {
     if (command === "plan" || changes.every(({ action }) => action === "unchanged")) return undefined;
     const ending = problems.every((problem) => problem.timedOut) ? "timed out" : "failed";

@@ -33,7 +33,7 @@ export function problemLines(problems: Problem[], style: Style, label = "Error")
 
 function causeLines(cause: Cause, style: Style, label: string): string[] {
   const [first] = cause;
-  const title = `${first.timedOut ? "Timed out" : label}:`;
+  const title = `${first.aside ? "Note" : first.timedOut ? "Timed out" : label}:`;
   const colour = style.paint.bold[title === "Error:" ? "red" : "yellow"];
   const titled = (text: string): string[] =>
     wrap(`${title} ${text}`, style, "", "  ").map((line, i) => (i === 0 ? line.replace(title, colour(title)) : line));

@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import type { Change } from "../model/change.ts";
-import { messageOf, type Problem } from "../model/errors.ts";
+import { Failure, messageOf, type Problem } from "../model/errors.ts";
 import type { Emit } from "../model/events.ts";
 import type { Format, Result } from "../model/result.ts";
 import { defuse, oneLine } from "./escape.ts";
@@ -22,6 +22,8 @@ export interface ReporterOptions {
 
 export interface Reporter {
   emit: Emit;
+  /** Throws if the markdown file cannot be written, so that this is known before the cluster is changed. */
+  prepare: () => void;
   /** Whether someone is there to answer `confirm`. */
   interactive: boolean;
   confirm: (question: string, changes: Change[], problems: Problem[]) => Promise<boolean>;
@@ -36,6 +38,7 @@ export function createReporter({ format, verbose, markdownFile }: ReporterOption
 
   let atParagraphStart = true;
   let finished = false;
+  let savesMarkdown = true;
   const print = (lines: string[]): void => {
     writeErr(textOf(lines));
     atParagraphStart = (lines.at(-1) ?? "") === "";
@@ -57,7 +60,8 @@ export function createReporter({ format, verbose, markdownFile }: ReporterOption
   const finish = (given: Result): Result => {
     finished = true;
     progress.pause();
-    const result = markdownFile === undefined ? given : saveMarkdown(given, markdownFile);
+    const unsaved = savesMarkdown ? saveMarkdown(markdownFile, () => markdownText(given)) : [];
+    const result = { ...given, problems: [...given.problems, ...unsaved] };
     const output = outputOf(result, format, verbose);
     if (output !== "") {
       startParagraph();
@@ -74,6 +78,11 @@ export function createReporter({ format, verbose, markdownFile }: ReporterOption
   return {
     // Work that is still winding down must not print below the diagnosis.
     emit: (event) => (finished ? undefined : progress.emit(event)),
+    prepare() {
+      const problems = saveMarkdown(markdownFile, () => "");
+      savesMarkdown = problems.length === 0;
+      if (!savesMarkdown) throw new Failure(problems);
+    },
     interactive: attended && process.stdin.isTTY === true,
     confirm,
     finish,
@@ -91,13 +100,14 @@ function textOf(lines: string[]): string {
   return lines.length === 0 ? "" : `${defuse(lines.join("\n"))}\n`;
 }
 
-function saveMarkdown(result: Result, file: string): Result {
+function saveMarkdown(file: string | undefined, text: () => string): Problem[] {
+  if (file === undefined) return [];
   try {
-    writeFileSync(file, markdownText(result));
-    return result;
+    writeFileSync(file, text());
+    return [];
   } catch (error) {
     const message = `The markdown could not be written: ${messageOf(error)}`;
     const next = "Give --markdown-file a path in a folder that exists and may be written to.";
-    return { ...result, problems: [...result.problems, { source: { file }, message, next }] };
+    return [{ source: { file }, message, next }];
   }
 }

@@ -8,7 +8,7 @@ import { paragraphs, wrap, type Style } from "./style.ts";
 
 /** The result without its problems, which go to stderr. */
 export function resultLines(result: Result, style: Style): string[] {
-  if (result.command === "status") return statusLines(result, style);
+  if (result.command === "status") return paragraphs([statusLines(result, style), valueLines(result.values)]);
   const { changes, values } = result;
   const outcome = outcomeOf(result);
   const summary = outcome === undefined ? [] : wrap(outcome, style).map((line) => style.paint.bold(line));

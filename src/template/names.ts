@@ -50,7 +50,9 @@ export function resolveNames(parts: Part[], scope: Scope, onUse?: (variableName:
 
 function unknownName(name: string, sources: Map<string, Given>[], noun: string): Mistake {
   const known = sources.flatMap((source) => [...source.keys()]);
-  const supply = noun === "output" ? "Add it to the outputs that --from-tfstate reads" : "Pass it with --var";
+  const supply =
+    noun === "output" ? "Add it to the outputs that --from-tfstate reads" : "Pass it with --var or --var-file";
   const message = `There is no ${noun} named ${quoted(name)}.${didYouMean(name, known)}`;
-  return new Mistake(message, `${supply}, or write $\${ to keep \${ as text.`);
+  const nulls = noun === "variable" ? "" : " Terraform stores no output that is null.";
+  return new Mistake(message, `${supply}, or write $\${ to keep \${ as text.${nulls}`);
 }

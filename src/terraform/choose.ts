@@ -33,7 +33,8 @@ export async function accessFromTerraform(
   }
 
   // An address also picks among the identities for one cluster.
-  const sighting = cluster.find((each) => each.address === wanted && isUsable(each)) ?? cluster[0];
+  const picked = cluster.find((each) => each.address === wanted && isUsable(each));
+  const sighting = picked ?? cluster[0];
   if (sighting.failure) throw sighting.failure;
   const lacking = lacks(sighting, overrides);
   if (!sighting.access || lacking.length > 0) {
@@ -44,8 +45,9 @@ export async function accessFromTerraform(
     });
   }
   const { access } = sighting;
-  const plugin =
-    access.identity.plugin ?? cluster.find((each) => each.access?.identity.plugin)?.access?.identity.plugin;
+  // Another sighting's plugin may sign in with more rights, so it never stands in for an identity that was picked.
+  const lenders = picked ? [picked] : [...cluster.filter(({ hasExec }) => hasExec), sighting, ...cluster];
+  const plugin = lenders.map((each) => each.access?.identity.plugin).find(Boolean);
   return withOverrides({ ...access, identity: { ...access.identity, plugin } }, overrides);
 }
 
@@ -60,7 +62,8 @@ function lacks({ access, needsCa }: Sighting, overrides: Overrides): string[] {
 }
 
 function adviceFor({ access, needsCa }: Sighting): string {
-  if (access && !needsCa) return "Pass --token or TFK8S_TOKEN, or --client-certificate and --client-key.";
+  if (access && !needsCa)
+    return "Pass --token or TFK8S_TOKEN, or add an output named token, or two named client_certificate and client_key.";
   return "Finish `terraform apply`, or name the cluster with --kubeconfig.";
 }
 
@@ -92,6 +95,10 @@ function choiceLine(cluster: Cluster, all: Cluster[]): string {
 }
 
 function noCluster({ origin, outputs, resources }: TerraformData): Failure {
+  if (resources.length + outputs.size === 0) {
+    const next = "Run `terraform apply` first, and check the folder and workspace.";
+    return new Failure({ source: { file: origin }, message: "It holds no resources and no outputs.", next });
+  }
   const held = `${counted(resources.length, "resource")} and ${counted(outputs.size, "output")}`;
   return new Failure({
     source: { file: origin },
@@ -101,9 +108,6 @@ function noCluster({ origin, outputs, resources }: TerraformData): Failure {
       "an output that holds a kubeconfig",
       ...NAMINGS.map(({ host, needs }) => `the output ${host}, with ${needs}`),
     ],
-    next:
-      resources.length + outputs.size === 0
-        ? "Run `terraform apply` first, and check the folder and workspace."
-        : "Pass the whole state, add such outputs, or name the cluster with --context, --kubeconfig or --server.",
+    next: "Pass the whole state, add such outputs, or name the cluster with --context, --kubeconfig or --server.",
   });
 }

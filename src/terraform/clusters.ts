@@ -42,8 +42,8 @@ export async function findClusters(data: TerraformData): Promise<Cluster[]> {
 }
 
 function rank(sighting: Sighting): number {
-  if (!isUsable(sighting)) return sighting.failure ? 2 : sighting.access && !sighting.needsCa ? 3 : 4;
-  return hasCredentials({ ...sighting.access?.identity, plugin: undefined }) ? 0 : 1;
+  if (!isUsable(sighting)) return sighting.failure ? 3 : sighting.access && !sighting.needsCa ? 4 : 5;
+  return hasCredentials({ ...sighting.access?.identity, plugin: undefined }) ? 0 : sighting.hasExec ? 1 : 2;
 }
 
 function sameCluster(seen: Sighting, next: Sighting): boolean {

@@ -1,5 +1,5 @@
 import { existsSync, readdirSync } from "node:fs";
-import { isAbsolute, join } from "node:path";
+import { isAbsolute, join, resolve } from "node:path";
 import { textAt } from "../kube/credentials/kubeconfig.ts";
 import { Failure } from "../model/errors.ts";
 import { MEBIBYTE, readText, unreadable } from "../model/input.ts";
@@ -25,12 +25,20 @@ export function isTerraformFolder(folder: string): boolean {
   return namesIn(folder).some((name) => CONFIGURATION.test(name) || signs.includes(name));
 }
 
+function dataFolderOf(folder: string): string {
+  const path = process.env.TF_DATA_DIR || ".terraform";
+  return isAbsolute(path) ? path : join(folder, path);
+}
+
+export async function selectedWorkspace(folder: string): Promise<string> {
+  return process.env.TF_WORKSPACE || (await textIfAny(join(dataFolderOf(folder), "environment"))).trim() || "default";
+}
+
 /** The state of a folder's selected workspace. */
 export async function readFolder(folder: string, signal: AbortSignal | undefined): Promise<FoundState> {
   const inFolder = (path: string): string => (isAbsolute(path) ? path : join(folder, path));
-  const dataFolder = inFolder(process.env.TF_DATA_DIR || ".terraform");
-  const workspace = process.env.TF_WORKSPACE || (await textIfAny(join(dataFolder, "environment"))).trim() || "default";
-  const pointerFile = join(dataFolder, STATE_FILE);
+  const workspace = await selectedWorkspace(folder);
+  const pointerFile = join(dataFolderOf(folder), STATE_FILE);
   const pointer = existsSync(pointerFile) ? await readDocument(pointerFile) : null;
   const backend = textAt(pointer, "backend", "type");
   const hints = await hintsIn(folder);
@@ -71,7 +79,7 @@ async function hintsIn(folder: string): Promise<{ backends: string[]; tofu: bool
 }
 
 function noState(folder: string, workspace: string, file: string): Failure {
-  const source = { file: folder };
+  const source = { file: resolve(folder) };
   if (existsSync(join(folder, "terragrunt.hcl"))) {
     const next = "Pipe it in: terragrunt state pull | tfk8s ... --from-tfstate -";
     return new Failure({ source, message: "Terragrunt keeps this folder's state elsewhere.", next });

@@ -4,7 +4,7 @@ import { refuseContentAsPath } from "../kube/credentials/path.ts";
 import { unreadable } from "../model/input.ts";
 import type { TerraformData } from "./data.ts";
 import { readDocument, refuseIfLocked } from "./document.ts";
-import { readFolder, WORKSPACES_FOLDER, type FoundState } from "./folder.ts";
+import { readFolder, selectedWorkspace, STATE_FILE, WORKSPACES_FOLDER, type FoundState } from "./folder.ts";
 import { contentsOf } from "./formats.ts";
 import { guardSecrets } from "./secrets.ts";
 
@@ -17,12 +17,18 @@ export async function readTerraform(path: string, options: { signal?: AbortSigna
 }
 
 async function find(path: string, signal: AbortSignal | undefined): Promise<FoundState> {
-  if (path === "-") return { document: await readDocument(path), origin: "stdin", workspace: "default" };
+  if (path === "-")
+    return { document: await readDocument(path), origin: "stdin", workspace: await selectedWorkspace(".") };
   refuseContentAsPath(path, "The option for Terraform's state or outputs");
   const found = await stat(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
   if (found.isDirectory()) return readFolder(path, signal);
   refuseIfLocked(path);
-  const folder = dirname(resolve(path));
-  const workspace = basename(dirname(folder)) === WORKSPACES_FOLDER ? basename(folder) : "default";
-  return { document: await readDocument(path), origin: path, workspace };
+  return { document: await readDocument(path), origin: path, workspace: await workspaceOfFile(resolve(path)) };
+}
+
+/** Terraform's own files tell by their place. Any other, like a pipe, was most likely made from the selected one. */
+async function workspaceOfFile(path: string): Promise<string> {
+  const folder = dirname(path);
+  if (basename(dirname(folder)) === WORKSPACES_FOLDER) return basename(folder);
+  return basename(path) === STATE_FILE ? "default" : selectedWorkspace(".");
 }

@@ -17,6 +17,8 @@ export interface Sighting {
   /** Absent when there is no server address. */
   access?: Access;
   needsCa: boolean;
+  /** Its plugin is from a kubeconfig, which may name a role or profile that a derived one lacks. */
+  hasExec?: boolean;
   /** Why its kubeconfig cannot be used. */
   failure?: Failure;
   advice?: string;
@@ -56,8 +58,9 @@ export async function sightingOf(description: Description, address: string, file
   if (!kubeconfig) return sighting;
   try {
     const { access, context } = await accessFromEmbedded(kubeconfig, origin);
+    const hasExec = access.identity.plugin !== undefined;
     access.identity.plugin ??= plugin;
-    return { ...sighting, name: name ?? context, access, needsCa: false };
+    return { ...sighting, name: name ?? context, access, needsCa: false, hasExec };
   } catch (failure) {
     if (!(failure instanceof Failure)) throw failure;
     // It matters only if this cluster is chosen and has no better sighting, which its address will show.

@@ -111,11 +111,41 @@ describe.concurrent("destroy deletes a Namespace", () => {
   });
 
   test("with others' objects when --allow-delete names it", async () => {
-    const box = await owning();
+    const box = await owning(annotated(configMap("kept"), KEEP));
     await box.api.create(configMap("theirs"));
-    await succeeds(box.destroy("--allow-delete", `ns/${box.namespace}`));
+    const allow = ["--allow-delete", `ns/${box.namespace}`];
+    await refused(box.json(["destroy", ...allow]), `ConfigMap/${box.namespace}/theirs`);
+
+    const outcome = await succeeds(box.destroy(...allow));
+    expect(outcome.did).toEqual(["delete ConfigMap/kept", `delete Namespace/${box.namespace}`]);
+    expect(noteOn(outcome, box.namespace)).toContain(`ConfigMap/${box.namespace}/theirs`);
     expect(await box.api.exists(`ns/${box.namespace}`)).toBe(false);
   });
+});
+
+test.concurrent("destroy does not give up a Namespace and its objects when both inventories are lost", async () => {
+  const box = await owning(configMap("a"));
+  box.write({ ".tfk8s": null });
+  await box.api.delete("cm/tfk8s.shop");
+  await refused(box.destroy(), "has no inventory", "Apply once");
+  await succeeds(box.apply([namespace(box.namespace), configMap("a")]));
+  expect((await succeeds(box.destroy())).did).toEqual(["delete ConfigMap/a", `delete Namespace/${box.namespace}`]);
+});
+
+test.concurrent("a StatefulSet that deletes its claims names them, and stays if one has a keep mark", async () => {
+  const box = await project();
+  const volumeClaimTemplates = [{ metadata: { name: "data" }, spec: claim("data").spec }];
+  const spec = { volumeClaimTemplates, persistentVolumeClaimRetentionPolicy: { whenDeleted: "Delete" } };
+  await succeeds(box.apply([statefulSet("db", {}, { spec }), statefulSet("cache", {}, { spec })], "--no-wait"));
+  for (const name of ["db", "cache"])
+    await eventually(async () => (await box.api.find(`pvc/data-${name}-0`))?.metadata.ownerReferences);
+  await box.api.patch("pvc/data-db-0", { metadata: { annotations: KEEP } });
+
+  const outcome = await succeeds(box.destroy());
+  expect(outcome.did).toEqual(["delete StatefulSet/cache", "keep StatefulSet/db"]);
+  expect(noteOn(outcome, "cache")).toBe(`with PersistentVolumeClaim/${box.namespace}/data-cache-0`);
+  expect(noteOn(outcome, "db")).toContain("data-db-0, marked to be kept");
+  await expectStanding(box, "pvc/data-db-0");
 });
 
 describe.concurrent("prune keeps a Namespace or CRD", () => {

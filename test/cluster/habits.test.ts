@@ -47,7 +47,13 @@ describe.concurrent("the command line", () => {
     expect(applied.code).toBe(0);
     expect(applied.stderr).toMatch(new RegExp(`^POST /api/v1/namespaces/${box.namespace}/secrets\\S* 201 `, "m"));
 
-    const refused = await box.tfk8s(["destroy", ...args, "--token", box.cluster.token], { env });
+    const asInKubectl = await box.tfk8s(["destroy", ...args, "--yes"], { env });
+    expect(asInKubectl).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("would delete the whole stack shop"),
+    });
+
+    const refused = await box.tfk8s(["destroy", ...args.slice(2), "--token", box.cluster.token], { env });
     expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining("To go ahead, pass --yes.") });
     expect(await box.api.exists("secret/db")).toBe(true);
     expect(JSON.stringify([applied, refused])).not.toMatch(/hunter2|aHVudGVy/);

@@ -119,8 +119,11 @@ describe.concurrent("no secret is printed or stored", () => {
     await api.patch("secret/login", { stringData: { theirs: marker("foreign") } });
 
     // The answer to a patch that cannot be decoded holds the whole Secret, keys that were never sent included.
-    rotate("new", { onSecret: { mistyped: true }, onMap: { metadata: { labels: { bad: "${output.db_password}!" } } } });
-    await check(["plan", ...files], 1, /^(?=.*unknown field "mistyped")(?=.*a valid label must)(?=.*spec\.template)/);
+    rotate("new", {
+      onSecret: { immutable: "mistyped" },
+      onMap: { metadata: { labels: { bad: "${output.db_password}!" } } },
+    });
+    await check(["plan", ...files], 1, /^(?=.*cannot unmarshal string)(?=.*a valid label must)(?=.*spec\.template)/);
 
     rotate("new");
     give({ "k8s/job.yaml": null });

@@ -156,6 +156,25 @@ test.concurrent("each keep mark is honoured, live or as last applied, and no fla
   for (const object of [...applied, ...live]) expect(marksOn(await box.api.get(object))).toEqual([]);
 });
 
+test.concurrent("an object that has lost its labels is left, and said to be", async () => {
+  const box = await project();
+  await succeeds(box.apply([configMap("a")]));
+  await box.api.patch("cm/a", { metadata: { labels: null } });
+  expect((await succeeds(box.destroy())).said).toContain(
+    "/a: It is left in the cluster, since it has lost this stack's labels.",
+  );
+});
+
+test.concurrent("a keep mark that is nearly right keeps its object, or is refused", async () => {
+  const box = await project();
+  const misspelt = configMap("a", {}, { metadata: { labels: { "tfk8s.io/kep": "true" } } });
+  await refused(box.apply([misspelt]), "There is no label tfk8s.io/kep", "Did you mean the annotation tfk8s.io/keep?");
+  const argo = annotated(configMap("b"), { "argocd.argoproj.io/sync-options": "Delete=false" });
+  await succeeds(box.apply([configMap("a"), argo]));
+  await box.api.patch("cm/a", { metadata: { annotations: { "tfk8s.io/keep": "yes" } } });
+  expect((await succeeds(box.destroy())).did).toEqual(["keep ConfigMap/a", "keep ConfigMap/b"]);
+});
+
 describe.concurrent("what was written is what is sent", () => {
   test("as plain JSON, with the server's warnings shown", async () => {
     const box = await project();

@@ -41,6 +41,16 @@ describe.concurrent("a Job that removes itself", () => {
     expect(JSON.parse((await applied(job, "--no-wait", "-o", "json")).stdout).summary.create).toBe(1);
   });
 
+  it("runs again if it failed after the run had stopped waiting", async () => {
+    const { apply, api, tfk8s } = await rollout();
+    const job = k.job("once", { image: "app:slow-4-fail" }, removesItself);
+    expect((await apply(job, "--no-wait")).code).toBe(0);
+    await api.gone("job/once");
+    await k.eventually(async () => (await api.list("events")).some(({ reason }) => reason === "BackoffLimitExceeded"));
+    expect((await tfk8s(["status", "--name", "app"])).stdout).toContain("it failed and removed itself");
+    expect((await apply(job)).text).toMatch(/created Job\S+ \(its last run failed\).*The Job failed/);
+  });
+
   it("counts as complete although it was gone before the first look", async () => {
     const box = await rollout();
     await box.applied(k.job("once", {}, removesItself), ...(await late(box)));
@@ -83,6 +93,19 @@ describe.concurrent("tfk8s.io/restart-on", () => {
     expect(await revisionAfter(stack("b", "second-password", "y"))).toBe("3");
   });
 
+  it("rolls a workload once when drift in its ConfigMap is healed", async () => {
+    const { applied, api } = await rollout();
+    await applied(stack("a", "first-password"));
+    await api.patch("cm/settings", { data: { mode: "by-hand" } });
+    expect((await applied(stack("a", "first-password"))).text).toMatch(/updated Deployment/);
+    expect((await applied(stack("a", "first-password"))).stdout).toBe("No changes: 4 unchanged.\n");
+  });
+
+  it("warns of a source that exists nowhere", async () => {
+    const { stderr } = await (await rollout()).plan([web, k.configMap("settings")]);
+    expect(stderr).toMatch(/web: It names Secret\/\S+\/db, which is neither in the manifests nor in the cluster yet/);
+  });
+
   it("follows another's Secret, with a stamp that no guess at its value can be checked against", async () => {
     const { applied, api } = await rollout();
     const stampAfterMaking = async () => {
@@ -101,4 +124,39 @@ describe.concurrent("tfk8s.io/restart-on", () => {
     expect(code).toBe(1);
     expect(text).toContain("It has no spec.template for tfk8s.io/restart-on to roll.");
   });
+});
+
+describe.concurrent("a change that does not get to run", () => {
+  it("fails on a Deployment that someone paused, and only warns if the manifest pauses it", async () => {
+    const { apply, applied, api } = await rollout();
+    await applied(k.deployment("web"));
+    await api.patch("deployment/web", { spec: { paused: true } });
+    const { code, text } = await apply(k.deployment("web", { image: "app:2" }));
+    expect([code, text]).toEqual([
+      1,
+      expect.stringContaining("Someone has paused it, so its change is not rolled out."),
+    ]);
+    const paused = await applied(k.deployment("web", { image: "app:2" }, { spec: { paused: true } }));
+    expect(paused.text).toContain("It counts as ready, but it is paused");
+  });
+
+  it("is not made ready by the old Pods under tfk8s.io/wait", async () => {
+    const { apply, applied } = await rollout();
+    const web = (image) => k.annotated(k.deployment("web", { image }), { "tfk8s.io/wait": "condition=Available" });
+    await applied(web("app:1"));
+    const { code, text } = await apply(web("app:never-ready"), "--timeout", "4s");
+    expect([code, text]).toEqual([3, expect.stringContaining("1 old replica still running")]);
+  });
+});
+
+it.concurrent("kubectl rollout undo is drift, in the plan and in status", async () => {
+  const { applied, plan, kubectl, tfk8s } = await rollout();
+  const web = (image) => k.deployment("web", { image });
+  for (const image of ["app:1", "app:2"]) await applied(web(image));
+  await succeeds(kubectl(["rollout", "undo", "deployment/web"]));
+  expect((await plan(web("app:2"))).stdout).toContain("drift: the cluster changed, the manifest did not");
+  expect((await tfk8s(["status", "--name", "app"])).stdout).toContain("drift: spec.template");
+  await applied(web("app:2"));
+  const { stdout } = await tfk8s(["status", "--name", "app", "--read", "image=deploy/web:{..containers[0].image}"]);
+  expect(stdout).toMatch(/1 object: 1 ready\.\n\nValues:\n {2}image = app:2/);
 });

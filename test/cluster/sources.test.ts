@@ -126,6 +126,12 @@ describe.concurrent("a kustomization", () => {
     expect((await box.api.get("cm/prod-a")).data).toEqual({ size: "3" });
   });
 
+  test("is refused if it has encoded a reference, which would become the Secret's value", async () => {
+    const box = await sandbox({ programs: ["kustomize"], createNamespace: false });
+    box.write({ "app/kustomization.yaml": { secretGenerator: [{ name: "db", literals: ["pin=${var.pin}"] }] } });
+    expectRefusal(await box.tfk8s(["render", "-k", "app", "--var", "pin=1"]), "${var.pin} cannot be rendered");
+  });
+
   test("says what to install, and is not taken for a folder of manifests", async () => {
     const box = await sandbox({ createNamespace: false });
     box.write(overlay);

@@ -108,7 +108,8 @@ describe.concurrent("the home Namespace", () => {
 
     await succeeds(box.paste(refusal));
     expect(JSON.parse(relay.writes()[0]!.body)).toMatchObject({ kind: "Namespace", metadata: { name: box.namespace } });
-    expect((await succeeds(box.apply(objects, ...via))).did).toEqual([`keep Namespace/${box.namespace}`]);
+    expect((await succeeds(box.apply(objects, ...via))).did).toEqual([]);
+    await refused(box.status(...via, "-n", "default"), `Did you mean -n ${box.namespace}?`);
 
     await succeeds(box.destroy(...via));
     expect(sent(relay, "DELETE")).toEqual(["configmaps/a", `namespaces/${other}`, `namespaces/${box.namespace}`]);

@@ -105,6 +105,10 @@ describe.each(TOOLS)("the module in %s", (tool) => {
         `The stack is shop in namespace ${project.namespace}, and its name and namespace cannot change.`,
       );
     }
+    project.write({ "main.tf": moduleBlock({ for_each: 'toset(["eu"])' }) });
+    const readdressed = await project.attempt(["apply", "-auto-approve"]);
+    expect(readdressed.code).toBe(1);
+    expect(readdressed.text).toContain("count or for_each key has changed, add a moved block.");
     expect(await project.uidOf("configmap/first")).toBe(uid);
 
     project.write({ "main.tf": moduleBlock({ count: "0" }) });

@@ -39,7 +39,8 @@ describe.each(TOOLS)("the module in %s", (tool) => {
         manifests: `[${inline}]`,
         vars: '{ marked = var.password, plain = "visible-${length(nonsensitive(var.password))}" }',
         sensitive_vars: '{ declared = "${nonsensitive(var.password)}-declared" }',
-        read: '{ password = "secret/db:{.data.password}" }',
+        read: '{ password = "secret/db:{.data.password}", plain = "configmap/settings:{.data.plain}" }',
+        sensitive_read: '{ marked = "configmap/settings:{.data.marked}" }',
       })}
         output "values" { value = module.shop.values }
         output "secrets" {
@@ -58,10 +59,17 @@ describe.each(TOOLS)("the module in %s", (tool) => {
     const changes = announced(await project.apply());
     expect(changes["ConfigMap/settings"]).toMatch(/^update data.marked: .*, data.plain: visible-10 => visible-12$/);
     expect(Object.keys(changes)).toEqual(["ConfigMap/inline", "ConfigMap/settings", "Deployment/web", "Secret/db"]);
-    expect([project.output("values"), project.output("secrets")]).toEqual([{}, { password: "marker-newer-declared" }]);
+    expect([project.output("values"), project.output("secrets")]).toEqual([
+      { plain: "visible-12" },
+      { password: "marker-newer-declared", marked: "marker-newer" },
+    ]);
     expect((await project.api.get("configmap/inline")).data.url).toBe("db://marker-newer");
     const { resources } = JSON.parse(project.read("terraform.tfstate"));
     const key = resources.find(({ name }) => name === "key").instances[0].attributes.triggers_replace.value;
+    const configuration = project.read("main.tf");
+    project.write({ "main.tf": configuration.replace("{.data.plain}", "{.data.marked}") });
+    expect((await project.attempt(["plan"])).text).toContain("Move it from read to sensitive_read");
+    project.write({ "main.tf": configuration });
     await project.apply("-destroy");
 
     const shown = project.transcript.join("") + project.read("arguments.log");
@@ -72,11 +80,14 @@ describe.each(TOOLS)("the module in %s", (tool) => {
   test("fails the plan on a guard or on inline manifests past the limit, and says how to go on", async () => {
     const project = await terraformProject(tool);
     project.write({
-      "main.tf": moduleBlock({ wait: "false" }),
+      "main.tf": `resource "terraform_data" "db" {}\n${moduleBlock({ wait: "false", vars: "{ db = terraform_data.db.id }" })}`,
       "k8s/app.yaml": [configMap("settings"), claim("data")],
     });
     await project.init();
     await project.apply();
+    // By this, Terraform destroys the stack before what its variables come from.
+    const stack = JSON.parse(project.read("terraform.tfstate")).resources.find(({ name }) => name === "stack");
+    expect(stack.instances[0].dependencies).toContain("terraform_data.db");
 
     project.write({ "k8s/app.yaml": configMap("settings") });
     const held = await project.attempt(["plan"]);

@@ -1,5 +1,5 @@
 // Runs real Terraform or OpenTofu in a sandbox, with the module where `npm install` would put it.
-import { cpSync, readFileSync } from "node:fs";
+import { cpSync, readFileSync, symlinkSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
 import type { Json } from "./api.ts";
@@ -38,6 +38,7 @@ export function moduleBlock(inputs: Record<string, string | undefined> = {}): st
 export async function terraformProject(tool: Tool, { programs = [], ...options }: SandboxOptions = {}) {
   const box = await sandbox({ ...options, programs: [tool, ...programs] });
   cpSync(inRepository("terraform"), box.path("node_modules/tfk8s/terraform"), { recursive: true });
+  symlinkSync(inRepository("bin"), box.path("node_modules/tfk8s/bin"), "junction");
   const values: Record<string, Json> = {};
   /** Everything that the tool has printed. */
   const transcript: string[] = [];
@@ -88,8 +89,8 @@ export async function terraformProject(tool: Tool, { programs = [], ...options }
   };
 }
 
-/** What a plan announces, by object: the right-hand side of each changed line, without its nonce. */
+/** What a plan announces, by object: the right-hand side of each changed line, without its time. */
 export function announced(plan: string): Record<string, string> {
-  const lines = plan.matchAll(/[+~] "([A-Z]\w+\/[^"]+)" = (?:"(?:[^"\\]|\\.)*" -> )?"#\w+ ((?:[^"\\]|\\.)*)"/g);
+  const lines = plan.matchAll(/[+~] "([A-Z]\w+\/[^"]+)" = (?:"(?:[^"\\]|\\.)*" -> )?"[\d:TZ-]+ ((?:[^"\\]|\\.)*)"/g);
   return Object.fromEntries([...lines].map(([, object, text]) => [object!.replace(/\/.*\//, "/"), text!]));
 }

@@ -7,12 +7,15 @@ import { changesOf } from "../../plan/changes.ts";
 import { capped } from "../../plan/guards.ts";
 import { ask } from "../consent.ts";
 import type { Call } from "../definitions.ts";
+import { sourcesOf } from "../inputs.ts";
 import { invoke } from "../invocation.ts";
 import { openExisting } from "../stacks.ts";
 
 export function run(call: Call): Promise<number> {
   return invoke("destroy", call, async (invocation) => {
     const { flags, reporter, result } = invocation;
+    // With kubectl, delete -f FILE means only that file's objects.
+    if (call.operands.length === 0 && flags.name !== undefined && sourcesOf(flags)) throw namedTwice(flags.name);
     const run = await openExisting(invocation);
     const { changes, problems } = await destroy(run, {
       objects: call.operands,
@@ -20,7 +23,7 @@ export function run(call: Call): Promise<number> {
       async approve(plan) {
         const affected = changesOf(plan, run.stack, false)
           .filter(isPending)
-          .map(({ id }) => nameOf(id));
+          .map(({ id, note }) => nameOf(id) + (note ? ` (${note})` : ""));
         const needsYes = !flags.yes && affected.length > 0;
         if (needsYes && reporter.interactive)
           return ask(invocation, run, plan, `Destroy this on ${run.client.server}?`);
@@ -39,4 +42,11 @@ function unconfirmed(objects: string[]): Problem {
     next: "To go ahead, pass --yes.",
     remedy: { flags: ["--yes"] },
   };
+}
+
+function namedTwice(name: string): Failure {
+  return new Failure({
+    message: `Paths do not choose what destroy deletes, so this would delete the whole stack ${name}.`,
+    next: "For the whole stack, leave out -f, -t and -k. For some of its objects, name them: tfk8s destroy KIND/NAME.",
+  });
 }

@@ -36,7 +36,7 @@ async function query(step: string | undefined): Promise<number> {
   if (step === "seal" || step === "read") return answer(result, problems);
   // The module turns these into a failed precondition. A failed data source would block a destroy too.
   const verdict = { ok: String(problems.length === 0), error: problemText(problems).replace(/^Error: /, "") };
-  return answer({ marks: "{}", settled: "{}", handover: "", digest: "", ...result, ...verdict }, []);
+  return answer({ marks: "{}", settled: "{}", handover: "", owner: "", digest: "", ...result, ...verdict }, []);
 }
 
 async function provision(command: "apply" | "destroy"): Promise<number> {

@@ -20,16 +20,18 @@ export function marksIn(value: Json | undefined): Marks {
   return new Map(entriesOf(objectAt(value)).flatMap(([key, mark]) => (typeof mark === "string" ? [[key, mark]] : [])));
 }
 
-/** The nonce makes the same change twice in a row, such as the same drift, a difference each time. */
-export function nextMarks(stored: Marks, changes: Change[], nonce: string): Marks {
+/** The plan's time tells its lines from older ones, and makes the same drift twice in a row a difference each time. */
+export function nextMarks(stored: Marks, changes: Change[], now: number): Marks {
+  const afterLast = Date.parse(timeOf(stored) ?? "") + 1000 || 0;
+  const time = new Date(Math.max(now, afterLast)).toISOString().replace(/\.\d+/, "");
   const named = byName(changes);
   // Terraform shows a line that disappears as a deletion, so those of objects that have left stay for long.
   const departed = [...stored].filter(([key]) => key !== STACK && !named.has(key)).slice(-MOST_DEPARTED);
   const current = [...named].map(([key, change]): [string, string] => {
-    const text = `#${nonce} ${changeText(change)}`;
+    const text = `${time} ${changeText(change)}`;
     return [key, change.action === "unchanged" ? (stored.get(key) ?? text) : text];
   });
-  return new Map([[STACK, `#${nonce} ${summaryText(changes)}`], ...departed, ...current]);
+  return new Map([[STACK, `${time} ${summaryText(changes)}`], ...departed, ...current]);
 }
 
 /** Whether apply has nothing to do. An object that is kept may still have our marks to lose. */
@@ -39,13 +41,17 @@ export function isSettled(stored: Marks, changes: Change[], releases: boolean): 
 
 /** The deletions and replacements that the marks did not announce. */
 export function unannounced(marks: Marks, changes: Change[]): Change[] {
-  const nonce = marks.get(STACK)?.split(" ")[0];
+  const time = timeOf(marks);
   return [...byName(changes)]
     .filter(
       ([key, { action }]) =>
-        (action === "delete" || action === "replace") && !marks.get(key)?.startsWith(`${nonce} ${action}`),
+        (action === "delete" || action === "replace") && !marks.get(key)?.startsWith(`${time} ${action}`),
     )
     .map(([, change]) => change);
+}
+
+function timeOf(marks: Marks): string | undefined {
+  return marks.get(STACK)?.split(" ")[0];
 }
 
 function byName(changes: Change[]): Map<string, Change> {

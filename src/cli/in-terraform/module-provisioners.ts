@@ -61,9 +61,9 @@ export async function applyPlanned(
 }
 
 export async function destroyOwned(session: Session, connection: JsonObject, owner: string): Promise<Outcome> {
-  const run = await openRun(session, await accessOf(connection, "those of the last apply"));
+  const run = await openRun(session, await accessOf(connection, "the last apply"));
   const { inventory, exists } = await loadInventory(run.client, run, "write").catch((error: unknown) => {
-    throw new Failure([...problemsOf(error), OUT_OF_REACH]);
+    throw new Failure([...problemsOf(error).map((problem) => ({ ...problem, next: undefined })), OUT_OF_REACH]);
   });
   if (stringAt(inventory.terraform, "owner") !== owner) {
     const reason = exists ? "this module is not the one that applied it last" : "it has no inventory in the cluster";

@@ -1,8 +1,7 @@
-import { randomBytes } from "node:crypto";
 import { preview, type Preview } from "../../execute/preview.ts";
 import { readStackValues } from "../../execute/stack-values.ts";
 import { Failure } from "../../model/errors.ts";
-import { at, type JsonObject } from "../../model/json.ts";
+import { at, stringAt, type JsonObject } from "../../model/json.ts";
 import { keyOf } from "../../model/object.ts";
 import { filesDigest, manifestsDigest, pack } from "./handover.ts";
 import { isSettled, marksIn, nextMarks } from "./marks.ts";
@@ -28,9 +27,10 @@ export const plan: Query = async (session, connection) => {
   const stored = marksIn(at(planned.inventory.terraform, "marks"));
   const releases = planned.plan.removals.some(({ fate }) => fate === "release");
   const idle = isSettled(stored, planned.changes, releases) && Object.keys(settled).length === reads.length;
-  const marks = idle ? stored : nextMarks(stored, planned.changes, randomBytes(3).toString("hex"));
+  const marks = idle ? stored : nextMarks(stored, planned.changes, run.client.serverTime());
   return {
     marks: JSON.stringify(Object.fromEntries(marks)),
+    owner: stringAt(planned.inventory.terraform, "owner") ?? "",
     settled: JSON.stringify(settled),
     handover: pack({ marks, digest: manifestsDigest(manifests) }),
   };

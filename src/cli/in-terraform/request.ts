@@ -16,6 +16,8 @@ export interface Request {
   marked: string[];
   /** As `--read` takes them. */
   reads: string[];
+  /** The names of those whose values Terraform prints. */
+  shownReads: string[];
   wait: boolean;
   timeout?: string;
   options: Omit<PlanOptions, "thorough">;
@@ -37,6 +39,7 @@ export function requestOf(fields: JsonObject): Request {
     vars: variablesOf(fields),
     marked: list("marked_manifests"),
     reads: entriesOf(objectAt(fields, "read")).map(([name, text]) => `${name}=${stringAt(text) ?? ""}`),
+    shownReads: list("shown_reads"),
     wait: at(fields, "wait") !== false,
     timeout: stringAt(fields, "timeout"),
     options: {

@@ -36,7 +36,7 @@ function decrypt(bytes: Buffer, key: string): string {
   } catch {
     throw new Failure({
       message: "The stored credentials cannot be decrypted, since the module's terraform_data.key has been replaced.",
-      next: "Remove the module from the state with state rm, which deletes nothing. Then apply, and destroy again.",
+      next: "Remove the module from the state with state rm, which deletes nothing. Then apply with adopt = true, and destroy again.",
     });
   }
 }

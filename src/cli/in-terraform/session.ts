@@ -39,7 +39,8 @@ export async function openRun(session: Session, access: Access): Promise<Run> {
   const name = request.name ?? (await defaultStackName(requiredSources(request), terraform?.workspace ?? "default"));
   const stack = checkedStack({ name, namespace: request.namespace ?? access.namespace ?? "default" });
   emit({ type: "target", server: access.server, origin: access.origin, stack });
-  return startRun(connect(access, request, session, emit), { stack, inCluster: true });
+  const run = startRun(connect(access, request, session, emit), { stack, inCluster: true });
+  return { ...run, shownReads: request.shownReads };
 }
 
 export async function openWithManifests(

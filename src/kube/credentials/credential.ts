@@ -57,6 +57,6 @@ export function rejection({ server, origin, identity }: Access, credential: Cred
     message: `${server} rejected the credentials from ${origin} (401 Unauthorized).${expired}`,
     next: identity.plugin
       ? `Check that ${identity.plugin.command} is signed in as an account that this cluster knows.`
-      : "Check that they are for this cluster, and renew them: for a state, with `terraform apply -refresh-only`.",
+      : "Check that they are for this cluster, and have not expired. `terraform apply -refresh-only` renews those in a state.",
   });
 }

@@ -1,10 +1,13 @@
 import { ApiError } from "../../kube/api-error.ts";
+import type { Client } from "../../kube/client.ts";
 import type { Query } from "../../kube/paths.ts";
-import { numberAt, objectAt } from "../../model/json.ts";
+import type { Entry } from "../../model/inventory.ts";
+import { numberAt, objectAt, stringAt } from "../../model/json.ts";
 import { groupKind, uidOf, versionOf, type KubeObject } from "../../model/object.ts";
+import type { Sightings } from "../../model/observation.ts";
 import type { Resource } from "../../model/resource.ts";
-import { eventsAbout } from "./events.ts";
-import type { Reader } from "./reader.ts";
+import { eventsAbout, eventsNaming } from "./events.ts";
+import { openReader, type Reader } from "./reader.ts";
 import type { Tracker } from "./tracker.ts";
 
 interface Selection {
@@ -62,4 +65,25 @@ async function endingFromEvents(reader: Reader, job: KubeObject): Promise<KubeOb
     return { ...job, status: { ...objectAt(job, "status"), conditions: [{ type, status: "True", reason, message }] } };
   }
   return undefined;
+}
+
+/** The keys of the Jobs that count as run and are gone, but whose latest ending in the events is a failure. */
+export async function failedUnseen(
+  client: Client,
+  entries: Map<string, Entry>,
+  sightings: Sightings,
+): Promise<Set<string>> {
+  const gone = [...entries].filter(([key, { ran }]) => ran !== undefined && sightings.get(key)?.state === "absent");
+  const failed = new Set<string>();
+  if (gone.length === 0) return failed;
+  const reader = openReader(client);
+  await Promise.all(
+    gone.map(async ([key, { id }]) => {
+      const endings = (await eventsNaming(reader, id)).map((event) =>
+        CONDITION_BY_EVENT.get(stringAt(event, "reason") ?? ""),
+      );
+      if (endings.findLast(Boolean) === "Failed") failed.add(key);
+    }),
+  );
+  return failed;
 }

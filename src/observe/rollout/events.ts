@@ -1,19 +1,22 @@
 import { fieldSelector } from "../../kube/watch.ts";
 import { stringAt } from "../../model/json.ts";
-import { idOf, uidOf, type KubeObject } from "../../model/object.ts";
+import { idOf, uidOf, type KubeObject, type ObjectId } from "../../model/object.ts";
 import { ifReadable, type Reader } from "./reader.ts";
 
 export const EVENTS = { apiVersion: "v1", kind: "Event", plural: "events" };
 
-/** Oldest first, without those about an earlier object of the same name. None where events cannot be read. */
-export async function eventsAbout(reader: Reader, object: KubeObject): Promise<KubeObject[]> {
-  const { kind, namespace, name } = idOf(object);
+/** Oldest first. None where events cannot be read. */
+export async function eventsNaming(reader: Reader, { kind, namespace, name }: ObjectId): Promise<KubeObject[]> {
   const query = fieldSelector({ "involvedObject.kind": kind, "involvedObject.name": name });
   // Events about a cluster-wide object are kept in the default namespace.
   const page = await ifReadable(reader.list(EVENTS, namespace || "default", { query }));
-  return (page?.items ?? [])
-    .filter((event) => [undefined, uidOf(object)].includes(stringAt(event, "involvedObject", "uid")))
-    .sort((a, b) => timeOf(a) - timeOf(b));
+  return (page?.items ?? []).sort((a, b) => timeOf(a) - timeOf(b));
+}
+
+/** Without those about an earlier object of the same name. */
+export async function eventsAbout(reader: Reader, object: KubeObject): Promise<KubeObject[]> {
+  const events = await eventsNaming(reader, idOf(object));
+  return events.filter((event) => [undefined, uidOf(object)].includes(stringAt(event, "involvedObject", "uid")));
 }
 
 function timeOf(event: KubeObject): number {

@@ -1,6 +1,7 @@
 import type { Client } from "../../kube/client.ts";
 import { counted, groupBy } from "../../model/collections.ts";
 import type { Problem } from "../../model/errors.ts";
+import { WAIT } from "../../model/marks.ts";
 import { groupKind, nameOf } from "../../model/object.ts";
 import { redact } from "../../model/secrets.ts";
 import type { Finding } from "../../readiness/trouble-text.ts";
@@ -57,9 +58,11 @@ function failureOf(tracker: Tracker, { reason, next }: Finding): Problem {
   };
 }
 
-function timeoutOf({ readiness, suspicion }: Tracker): Problem {
+function timeoutOf({ id, readiness, suspicion }: Tracker): Problem {
   const reason = suspicion ? `${readiness.reason}; ${suspicion.reason}` : readiness.reason;
-  return { message: `Still waiting: ${reason}.`, next: LONGER, timedOut: true };
+  const next =
+    groupKind(id) === "Service" ? `${LONGER} If nothing gives out addresses here, set ${WAIT}: none on it.` : LONGER;
+  return { message: `Still waiting: ${reason}.`, next, timedOut: true };
 }
 
 async function diagnoseAll(client: Client, trackers: Tracker[]): Promise<string[][]> {

@@ -12,8 +12,9 @@ import { hasAnswered } from "../../readiness/custom.ts";
 import type { Suspicion } from "../../readiness/patience.ts";
 import { readinessOf } from "../../readiness/rules.ts";
 import type { Finding } from "../../readiness/trouble-text.ts";
-import { conditionOf, READY, UNSEEN, waiting } from "../../readiness/verdict.ts";
+import { conditionOf, failed, READY, UNSEEN, waiting } from "../../readiness/verdict.ts";
 import { isNoWait } from "../../readiness/wait-rule.ts";
+import { PAUSED } from "../../readiness/workloads.ts";
 
 export interface Awaited {
   id: ObjectId;
@@ -25,11 +26,17 @@ export interface Awaited {
   written: boolean;
   /** The manifest's `tfk8s.io/wait`, which overrides the live one: patched objects do not carry it. */
   wait?: string;
+  /** Its manifest does not pause it. */
+  mustRoll?: boolean;
   /** Replaces the rules. */
   until?: (object: KubeObject) => Readiness;
 }
 
 const CONTROLLER_GRACE = 3000;
+const PAUSED_BY_OTHERS = {
+  ...failed("someone has paused it, so its change is not rolled out"),
+  next: "Run kubectl rollout resume on it, and apply again. If it is meant to be paused, say so in its manifest.",
+};
 const UNREAD = waiting("it could not be read yet");
 
 /** What is known about one awaited object. It stops changing once it is ready or has failed. */
@@ -141,9 +148,9 @@ export class Tracker {
 
   private judge(object: KubeObject): Readiness {
     const verdicts = this.awaited.map(({ until, wait }) => (until ? until(object) : readinessOf(object, wait)));
-    return (
-      verdicts.find(({ state }) => state === "failed") ?? verdicts.find(({ state }) => state === "waiting") ?? READY
-    );
+    if (verdicts.includes(PAUSED) && this.awaited.some(({ mustRoll }) => mustRoll)) return PAUSED_BY_OTHERS;
+    const gravest = ["failed", "waiting", "ready"].flatMap((state) => verdicts.filter((one) => one.state === state));
+    return gravest[0] ?? READY;
   }
 
   // A Deployment keeps saying that it passed its deadline until its Pods make progress again.

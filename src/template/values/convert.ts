@@ -13,7 +13,9 @@ export function wrongKind(what: string, wanted: string, value: Value): Mistake {
       ? "Give it a value, or a default with coalesce()."
       : isCollection(value.data) && wanted === "a string"
         ? "Pick one member, or write it out with jsonencode() or join()."
-        : "Check the value and its type.";
+        : typeof value.data === "string" && /list|map/.test(wanted)
+          ? "Give lists and maps in a --var-file or an output, or use jsondecode()."
+          : "Check the value and its type.";
   return new Mistake(`${what} must be ${wanted}, but it is ${kindOf(value)}.`, next);
 }
 

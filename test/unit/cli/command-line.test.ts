@@ -27,7 +27,9 @@ describe("a mistake", () => {
     ["apply k8s", "Give each file or folder with its own -f"],
     ["destroy --yes=false", "--yes takes no value."],
     ["plan -o yaml", "--output must be one of text, json, markdown."],
-    ["completion tcsh", "bash, zsh, fish"],
+    ["completion tcsh", "'tcsh' is not one of bash, zsh, fish."],
+    ["help aply", "Did you mean apply?"],
+    ["forget --from-tfstate pvc/data", "If that is an object, put it before the flags."],
   ])("in %j is explained", (line, text) => expect(refusalOf(line)).toContain(text));
 
   test.each([
@@ -90,9 +92,20 @@ describe("a variable", () => {
     expect(refusalOf("apply", { TFK8S_CONTEXT: "" })).toContain("--context is empty, as set by TFK8S_CONTEXT.");
   });
 
+  test("that is misspelt, or a switch where a path belongs, is refused", () => {
+    expect(refusalOf("apply", { TFK8S_NAMESPCE: "shop" })).toContain("Did you mean TFK8S_NAMESPACE?");
+    expect(refusalOf("apply", { TFK8S_FROM_TFSTATE: "true" })).toContain('takes a path, such as "."');
+    // Kubernetes sets these for a Service named tfk8s.
+    expect(flagsOf("apply", { TFK8S_SERVICE_HOST: "10.0.0.1", TFK8S_PORT: "80" }).server).toBeUndefined();
+  });
+
   test.each(["apply", "plan", "destroy"])("never gives %s consent, or turns off TLS checks", (name) => {
     const flags = DEFINITIONS.find((one) => one.name === name).groups.flatMap((group) => group.flags);
-    const env = { ...Object.fromEntries(flags.map((flag) => [variableOf(flag), "true"])), TFK8S_OUTPUT: "text" };
+    const env = {
+      ...Object.fromEntries(flags.map((flag) => [variableOf(flag), "true"])),
+      TFK8S_OUTPUT: "text",
+      TFK8S_FROM_TFSTATE: ".",
+    };
     const given = flagsOf(name, env);
     expect(given.verbose).toBe(true);
     for (const key of ["yes", "adopt", "takeOver", "replace", "allowDelete", "insecureSkipTlsVerify"])

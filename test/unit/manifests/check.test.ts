@@ -42,11 +42,18 @@ describe("a Secret", () => {
     ["stringData: {pin: {hunter2: 1}}", "stringData.pin is a map, not a string."],
     ["stringData: pin:hunter2", "stringData is a string, not a map."],
     ["stringData: {pin:hunter2}", "A key of stringData holds something other than letters"],
+    ["stringdata: {pin: hunter2}", "The field on this line is not one of a Secret's."],
+    ["pin:hunter2: x", "The field on this line is not one of a Secret's."],
   ])("is refused without its value for %s", async (body, message) => {
     const problem = await problemOf(plain(head("Secret") + body));
     expect(problem).toMatchObject({ object: { kind: "Secret", name: "a" }, source: { line: 4 } });
     expect(problem.message).toContain(message);
     expect(JSON.stringify(problem)).not.toMatch(/hunter2|20250101/);
+  });
+
+  it("is refused if its values are indented under metadata", async () => {
+    const text = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: a\n  stringData:\n    pin: hunter2\n";
+    expect(await problemOf(plain(text))).toMatchObject({ source: { line: 5 }, next: /indentation/ });
   });
 
   it("has its values hidden from then on, decoded too", async () => {

@@ -54,6 +54,8 @@ describe("a reference", () => {
     ["a${var.map}", "var.map is a map, which cannot be part of a text.", "jsonencode"],
     ['"${var.map.none}"', "is null, which cannot be part of a text.", "no quotes"],
     ["${var.n + 1}", "with only .attribute and [index]", "-t"],
+    ["${lower(var.n)}", "with only .attribute and [index]", "-t"],
+    ["${vars.n}", "${var.NAME} or ${output.NAME}", "$${"],
     ["{'3': a, ${var.n}: b}", "duplicate key", "Remove"],
   ])("written as %s is refused with its line", async (yaml, message, next) => {
     const problem = await problemOf(specOf(`\n  a: 1\n  b: ${yaml}`, vars));
@@ -87,6 +89,26 @@ describe("a bare ${NAME} in a plain file", () => {
     const problem = await problemOf(plain(head("Secret") + "data: {a: ${tag}}", { tag: flag("1") }));
     expect(problem.source).toEqual({ file: "app.yaml", line: 4 });
     expect(problem.next).toMatch(/\$\{var\.tag\}.* -t/);
+  });
+
+  it("is refused with steps after it too", async () => {
+    const problem = await problemOf(specOf("${labels.team}", { labels: typed({ team: "web" }) }));
+    expect(problem.next).toContain("${var.labels}");
+  });
+
+  it.each(["${host}", "\n  - --url=https://${host}/"])("is refused as %j if NAME is an unused output", async (yaml) => {
+    const problem = await problemOf(specOf(yaml, {}, { host: typed("db") }));
+    expect(problem.next).toMatch(/\$\{output\.host\}.* -t/);
+  });
+
+  it("stays as it is in a script or a dashboard, even if NAME is an output", async () => {
+    const text = 'echo ${host}\n"expr": "up{host=${host}}"\n';
+    expect(await specOf(`|\n${text.replace(/^(?=.)/gm, "  ")}`, {}, { host: typed("db") })).toBe(text);
+  });
+
+  it("stays as it is, as do near misses, if it names nothing that was given", async () => {
+    const text = "${other} ${vars.other} ${f(var.other)} $${outputs.other}";
+    expect(await specOf(text, { tag: flag("1") })).toBe(text);
   });
 
   it("stays as it is where NAME is used, in a comment or escaped", async () => {

@@ -44,6 +44,7 @@ it("keeps YAML values as written where a type would change them", async () => {
 it.each([
   [() => read({ sensitiveVars: ["a=1", "hunter2"] }), "--sensitive-var number 2 is not NAME=VALUE."],
   [() => read({ vars: ["hunter2+/=="] }), "--var number 1 is not NAME=VALUE."],
+  [() => read({ env: { TFK8S_VAR_a: "", TFK8S_VAR_b: "" }, vars: ["a="] }), "TFK8S_VAR_b is empty."],
   [() => fromFile("a.yaml", "a: *hunter2"), "not valid YAML"],
   [() => fromFile("a.json", '{"a": "hunter2" "b"}'), "not valid YAML"],
   [() => fromFile("a.yaml", "a: hunter2\n---\nb: 1"), "one document"],

@@ -31,7 +31,7 @@ describe("a Deployment", () => {
   });
 
   it("is ready when paused, or scaled to zero with no Pod left", () => {
-    expect(deployment({ paused: true }, {})).toBe("ready");
+    expect(deployment({ paused: true }, {})).toBe("ready: it is paused, so its change is not rolled out");
     expect(deployment({ replicas: 0 }, { observedGeneration: undefined })).toBe("ready");
     expect(deployment({ replicas: 0 }, { replicas: 2 })).toBe("waiting: 2 old replicas still running");
   });
@@ -48,9 +48,11 @@ describe("a StatefulSet or DaemonSet", () => {
     expect(statefulSet(partition(1), oneUpdated)).toBe("waiting: 1 of 2 replicas updated");
     expect(statefulSet(partition(2), oneUpdated)).toBe("ready");
     expect(statefulSet(partition(9), { ...oneUpdated, updatedReplicas: 0 })).toBe("ready");
-    expect(statefulSet(onDelete, oneUpdated)).toBe("ready");
+    expect(statefulSet(onDelete, oneUpdated)).toBe("ready: its Pods keep the old template until they are deleted");
     expect(daemonSet({}, { desiredNumberScheduled: 2, numberAvailable: 2 })).toBe("waiting: 0 of 2 Pods updated");
-    expect(daemonSet(onDelete, { desiredNumberScheduled: 2, numberAvailable: 2 })).toBe("ready");
+    expect(daemonSet(onDelete, { desiredNumberScheduled: 2, numberAvailable: 2 })).toBe(
+      "ready: its Pods keep the old template until they are deleted",
+    );
   });
 
   it("waits for its Pods to be ready under any strategy", () => {
@@ -60,7 +62,7 @@ describe("a StatefulSet or DaemonSet", () => {
   });
 
   it("tells a DaemonSet that matches no Node from one that has not been looked at", () => {
-    expect(daemonSet({}, { desiredNumberScheduled: 0 })).toBe("ready");
+    expect(daemonSet({}, { desiredNumberScheduled: 0 })).toBe("ready: it has no Pod, since no node fits it");
     expect(daemonSet({}, { desiredNumberScheduled: 0, observedGeneration: undefined })).toBe(UNSEEN);
   });
 });
@@ -72,7 +74,7 @@ describe("a Job", () => {
   it("is ready when complete or suspended, not when merely started", () => {
     expect(job({}, { active: 1, failed: 2 })).toBe("waiting: 0 of 1 Pod completed, 2 failed");
     expect(job({}, { conditions: [condition("Complete", "True")] })).toBe("ready");
-    expect(job({ suspend: true }, {})).toBe("ready");
+    expect(job({ suspend: true }, {})).toBe("ready: it is suspended, so it has not run");
   });
 
   it.each(["Failed", "FailureTarget"])("fails on the condition %s", (type) => {

@@ -6,6 +6,7 @@ import {
   accessIn,
   base64,
   fixture,
+  pluginIn,
   folder,
   kubeconfig,
   pem,
@@ -84,6 +85,25 @@ test("one cluster in a resource and in two outputs is one cluster, and an addres
   const document = state([minikube("main", {})], { viewer, host: url, cluster_ca_certificate: base64(ca) });
   expect((await accessIn(document)).identity.token).toBe(token);
   expect((await accessIn(document, "output.viewer")).identity.token).toBe("viewer-token");
+});
+
+describe("beside an EKS cluster, a kubeconfig output", () => {
+  const eks = resource("aws_eks_cluster.main", { name: "demo", endpoint: url, certificate_authority: [{ data: ca }] });
+
+  test("that is picked does not fall back to the cluster's plugin", async () => {
+    const document = state([eks], { viewer: dump(kubeconfig()) });
+    expect(await pluginIn(document)).toContain("eks get-token");
+    expect(await pluginIn(document, "output.viewer")).toBeUndefined();
+  });
+
+  test("supplies the plugin, with its role, for a missing token and for a stored one", async () => {
+    const exec = { apiVersion: "client.authentication.k8s.io/v1beta1", command: "aws", args: ["--role-arn", "deploy"] };
+    const auth = resource("data.aws_eks_cluster_auth.main", { name: "demo", token });
+    for (const resources of [[eks], [eks, auth]])
+      expect(await pluginIn(state(resources, { config: dump(kubeconfig(sample, { exec })) }))).toBe(
+        "aws --role-arn deploy",
+      );
+  });
 });
 
 test("an identity given beside the state replaces the stored one, plugin and all", async () => {

@@ -140,6 +140,13 @@ describe("a folder", () => {
     await expectWorkspace(path(), "default");
   });
 
+  test("lends its workspace to outputs that were saved from it, so that two workspaces never share a stack", async () => {
+    const path = folder({ ...workspaces, ".terraform/environment": "blue", "out.json": outputs({ name: "blue" }) });
+    vi.stubEnv("TF_DATA_DIR", path(".terraform"));
+    await expectWorkspace(path("out.json"), "blue");
+    await expectWorkspace(path("terraform.tfstate"), "default");
+  });
+
   test("with a mistyped workspace does not fall back to the default", async () => {
     vi.stubEnv("TF_WORKSPACE", "bleu");
     expect(await refusal(readTerraform(folder(workspaces)(), {}))).toMatch(/"bleu" has no state.*a workspace "blue"/s);
