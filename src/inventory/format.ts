@@ -1,6 +1,6 @@
 import { Failure } from "../model/errors.ts";
 import type { Entry, Inventory } from "../model/inventory.ts";
-import { at, isObject, numberAt, stringAt, stringifyJson, tryParseJson, type Json } from "../model/json.ts";
+import { at, isObject, numberAt, objectAt, stringAt, stringifyJson, tryParseJson, type Json } from "../model/json.ts";
 import { groupOf, keyOf } from "../model/object.ts";
 import type { Stack } from "../model/stack.ts";
 
@@ -54,18 +54,27 @@ export function parseInventory(text: string, where: string): StoredInventory | u
 }
 
 function parseEntry(object: Json): Entry | undefined {
-  const [apiVersion, kind, plural, name] = ["apiVersion", "kind", "plural", "name"].map((key) => stringAt(object, key));
-  if (!apiVersion || !kind || !plural || !name) return undefined;
-  const namespace = at(object, "namespace") ?? "";
-  // These become the steps of a path.
-  if (typeof namespace !== "string" || [name, namespace, plural].some((step) => /^\.\.?$|\/|\p{Cs}/u.test(step)))
+  const { apiVersion, kind, plural, name, namespace = "", patch, pending, ran } = objectAt(object);
+  if (
+    typeof apiVersion !== "string" ||
+    typeof kind !== "string" ||
+    !isStep(plural) ||
+    !isStep(name) ||
+    !isStep(namespace)
+  )
     return undefined;
+  if (!apiVersion || !kind || !plural || !name) return undefined;
   return {
     id: { group: groupOf(apiVersion), kind, namespace, name },
     apiVersion,
     plural,
-    patch: at(object, "patch") === true,
-    pending: at(object, "pending") === true,
-    ran: stringAt(object, "ran"),
+    patch: patch === true,
+    pending: pending === true,
+    ran: stringAt(ran),
   };
+}
+
+/** Whether it is fit to be one step of a request's path. */
+function isStep(value: Json | undefined): value is string {
+  return typeof value === "string" && !/^\.\.?$|\/|\p{Cs}/u.test(value);
 }

@@ -51,6 +51,15 @@ export async function takeLock(
   let lossExpected = false;
   let unsaved: string | undefined;
 
+  // Most runs change objects but not the list of them, which is then not sent again.
+  let sent = seen?.text;
+  const fieldsFor = (inventory: string | undefined): JsonObject => {
+    if (inventory === undefined || inventory === sent) return {};
+    // Whether a write landed is not always known, so from here on it is always sent.
+    sent = undefined;
+    return packed(inventory);
+  };
+
   const patch = (from: KubeObject, lock: string | null, fields: JsonObject, options?: Options): Promise<KubeObject> => {
     const metadata = { resourceVersion: versionOf(from), annotations: { [LOCK]: lock } };
     return patchObject(client, CONFIG_MAPS, place, { metadata, ...fields }, options);
@@ -71,7 +80,7 @@ export async function takeLock(
   };
   const taken = await (
     seen
-      ? patch(seen.configMap, claim(), packed(text), { finish: true })
+      ? patch(seen.configMap, claim(), fieldsFor(text), { finish: true })
       : createObject(
           client,
           CONFIG_MAPS,
@@ -104,7 +113,7 @@ export async function takeLock(
   /** It carries the latest inventory along, until that has been stored once. */
   async function renewOnce(options: Options): Promise<KubeObject> {
     const [started, inventory] = [Date.now(), unsaved];
-    const written = await patch(current, claim(), inventory === undefined ? {} : packed(inventory), options);
+    const written = await patch(current, claim(), fieldsFor(inventory), options);
     renewedAt = started;
     if (unsaved === inventory) unsaved = undefined;
     return written;
@@ -162,7 +171,7 @@ export async function takeLock(
                 { uid: uidOf(current), resourceVersion: versionOf(current) },
                 options,
               )
-            : patch(current, null, packed(inventory), options),
+            : patch(current, null, fieldsFor(inventory), options),
         patience,
       );
     },

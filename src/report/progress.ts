@@ -28,8 +28,23 @@ const MOST_NAMED = 5;
 // Most waits are over by then, and the rest have a better reason to show than their first.
 const BRIEF_WAIT = 800;
 
-export function createProgress({ print, style, live, verbose }: ProgressOptions): Progress {
+// Each write wakes whoever reads the log, which for thousands of objects costs as much as their requests do.
+const GATHERING = 100;
+
+export function createProgress({ print: write, style, live, verbose }: ProgressOptions): Progress {
   const { paint } = style;
+  let gathered: string[] = [];
+  let gathering: NodeJS.Timeout | undefined;
+  const print = (lines: string[]): void => {
+    const all = [...gathered, ...lines];
+    clearTimeout(gathering);
+    [gathered, gathering] = [[], undefined];
+    if (all.length > 0) write(all);
+  };
+  const printSoon = (lines: string[]): void => {
+    gathered.push(...lines);
+    gathering ??= setTimeout(print, GATHERING, []);
+  };
   let activity: EventOf<"activity"> = { type: "activity", text: "Working" };
   let pending = new Map<string, EventOf<"waiting">["pending"][number]>();
   let waitingSince = 0;
@@ -112,7 +127,7 @@ export function createProgress({ print, style, live, verbose }: ProgressOptions)
         return verbose ? print([paint.dim(requestLine(event))]) : undefined;
       case "done":
         settle(event.change.id);
-        return isPending(event.change) ? print(changeLine(event.change, "past", style)) : undefined;
+        return isPending(event.change) ? printSoon(changeLine(event.change, "past", style)) : undefined;
       case "ready":
         return onReady(event);
       case "activity":
@@ -126,6 +141,7 @@ export function createProgress({ print, style, live, verbose }: ProgressOptions)
   const pause = (): void => {
     stopAnnouncing();
     ticker.stop();
+    print([]);
   };
   return { emit, pause };
 }
