@@ -19,13 +19,16 @@ export async function renderSources(texts: SourceText[], scope: Scope): Promise<
   const use: VariableUse = { used: new Set(), bare: new Map(), usedOutputs: new Set(), bareOutputs: new Map() };
   const usage: Usage = { values: 0, characters: 0 };
   const candidates: Candidate[] = [];
-  let [size, documents] = [0, 0];
+  let [size, lastTurn] = [0, 0];
   for (const { file, text, template } of texts) {
     const rendered = template ? await renderFile(file, text, scope, use.used) : { text, sensitive: [] };
     if ((size += rendered.text.length) > LIMITS.totalBytes) throw new Failure({ ...TOO_MUCH_TEXT, source: { file } });
     for (const written of splitDocuments(file, rendered.text, template)) {
-      // Requests that are under way need a turn now and then.
-      if (++documents % 16 === 0) await setImmediate();
+      // Requests that are under way need a turn now and then, and one large document takes as long as hundreds.
+      if (performance.now() - lastTurn > 1) {
+        await setImmediate();
+        lastTurn = performance.now();
+      }
       const slots: Slot[] = [];
       const document = template ? written : holdReferences(written, slots, scope, use);
       const parsed = parseYaml(document, kubectlScalar, holdSensitive(document, slots, rendered.sensitive));
