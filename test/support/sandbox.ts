@@ -48,7 +48,14 @@ export async function sandbox({ cluster = shared, programs = [], createNamespace
   if (cluster === shared && process.env.TFK8S_TEST_CLUSTER) onCleanup(() => cluster.api.delete(`ns/${namespace}`));
 
   const kubeconfig = cluster.writeKubeconfig({ namespace });
-  const env = { PATH: bin + delimiter + process.env.PATH, HOME: home, KUBECONFIG: kubeconfig, CHECKPOINT_DISABLE: "1" };
+  // Terraform is started hundreds of times, and spends much of a short run collecting garbage.
+  const env = {
+    PATH: bin + delimiter + process.env.PATH,
+    HOME: home,
+    KUBECONFIG: kubeconfig,
+    CHECKPOINT_DISABLE: "1",
+    GOGC: "400",
+  };
   const path = (...parts: string[]): string => join(folder, ...parts);
 
   /** `options.env` adds to the clean environment, and `undefined` unsets. `options.cwd` may be relative. */
