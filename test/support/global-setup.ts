@@ -21,8 +21,6 @@ export default async function setUp(project: TestProject): Promise<(() => Promis
     project.provide("clusterFolder", resolve(reused));
     return undefined;
   }
-  // The servers inherit this. It trades memory for time, which the suite is short of on two cores.
-  process.env.GOGC ??= "400";
   const { folder, stop } = await startControlPlane();
   project.provide("clusterFolder", folder);
   return stop;

@@ -17,7 +17,9 @@ test("the copy of 10,000 objects with random names fits a ConfigMap, with the Te
     stack: { name: "big", namespace: "default" },
     entries: new Map(ids.map((id) => [keyOf(id), { id, apiVersion: "apps/v1", plural: "deployments" }])),
     terraform: {
-      marks: Object.fromEntries(ids.map((id) => [nameOf(id), `#a9ed8e update image: ${random(id.name, 7)} => 1.2.0`])),
+      marks: Object.fromEntries(
+        ids.map((id) => [nameOf(id), `2026-03-02T09:00:12Z update image: ${random(id.name, 7)} => 1.2.0`]),
+      ),
     },
   });
   const [bytes] = Object.values(packed(text).binaryData).map((value) => Buffer.from(value, "base64").length);
