@@ -60,7 +60,9 @@ export function report(): string {
       return Number.isNaN(ratio) ? "" : shown(ratio);
     });
     const against = second[1] === "tfk8s" || second[0] === "node -e 0" ? second[0] : second[1];
-    return measured.some(Boolean) ? [[first[0], against, shown(bound), ...measured]] : [];
+    return measured.some(Boolean)
+      ? [[first[0], against, `at ${bound < 1 ? "least" : "most"} ${shown(bound)}`, ...measured]]
+      : [];
   });
   return `${table(["Work", "Tool", "Seconds, 30 ms", "Seconds, loopback", "Requests", "Peak MB"], figures)}
 

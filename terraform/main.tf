@@ -104,7 +104,7 @@ resource "terraform_data" "stack" {
     # Otherwise a new count, key or label would delete every object under the old address and create it again.
     postcondition {
       condition     = var.adopt || self.triggers_replace.predecessor == "" || self.triggers_replace.predecessor != data.external.plan.result.owner
-      error_message = "The stack ${local.stack.name} in namespace ${local.stack.namespace} was applied from another module address, workspace or state. If this module's label, count or for_each key has changed, add a moved block. If it is another stack, give it another name. To take it from a state that no longer uses it, set adopt = true."
+      error_message = "The stack ${local.stack.name} in namespace ${local.stack.namespace} was applied from another module address, workspace or state. If this module's label, count or for_each key has changed, add a moved block. If it is another stack, give it another name. To take it from a state that no longer holds it, as after an apply that ended with this error, set adopt = true."
     }
   }
 

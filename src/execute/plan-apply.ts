@@ -11,7 +11,7 @@ import type { Plan, Step } from "../model/plan.ts";
 import { resolveKnown } from "../model/reference.ts";
 import { findResource } from "../model/resource.ts";
 import { sightEntries } from "../observe/entries.ts";
-import { sight, type Sought } from "../observe/sight.ts";
+import { ruleOutByNamespace, sight, type Sought } from "../observe/sight.ts";
 import { isAdoption } from "../plan/decide.ts";
 import { entryOf } from "../plan/entries.ts";
 import { adoptionHold } from "../plan/guards.ts";
@@ -65,11 +65,9 @@ export async function planApply(run: Run, desired: Desired, stored: Stored, opti
     ? [...inventory.entries].filter(([key]) => !keys.has(key)).map(([, entry]) => entry)
     : [];
   client.emit({ type: "activity", text: "Reading the cluster" });
-  const sightings = await sightEntries(client, stack, catalog, leaving, {
-    others: soughtFor(run, desired, inventory),
-    optional: true,
-    earlier: await sightedSince(run, stored),
-  });
+  const others = soughtFor(run, desired, inventory);
+  const earlier = await ruleOutByNamespace(client, stack, others, await sightedSince(run, stored));
+  const sightings = await sightEntries(client, stack, catalog, leaving, { others, optional: true, earlier });
   for (const [key, sighting] of await sight(client, stack, doubtfulNamespaces(run, desired, sightings)))
     sightings.set(key, sighting);
 

@@ -101,7 +101,7 @@ function hasTokens(text: string): boolean {
 }
 
 function fill(scalar: string, walk: Walk): Json {
-  const whole = typedSlot(walk.slots, scalar)?.("typed");
+  const whole = typedSlot(walk.slots, scalar)?.("typed", { scalar, position: walk.position });
   const inText = whole ? undefined : fillText(scalar, walk);
   if (whole?.sensitive || inText?.sensitive) walk.sensitive.push([...walk.position]);
   return inText ? inText.text : copy(whole?.value ?? null, walk, true);
@@ -110,7 +110,7 @@ function fill(scalar: string, walk: Walk): Json {
 function fillText(scalar: string, walk: Walk): { text: string; sensitive: boolean } {
   let sensitive = false;
   const textOf = (slot: Slot | undefined): string => {
-    const filling = slot?.("text");
+    const filling = slot?.("text", { scalar, position: walk.position });
     sensitive ||= filling?.sensitive ?? false;
     return charge(typeof filling?.value === "string" ? filling.value : "", walk);
   };

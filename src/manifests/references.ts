@@ -6,7 +6,7 @@ import type { Scope, Value } from "../model/values.ts";
 import { failureAt, lineAt, type Document } from "./documents.ts";
 import { LIMITS, TOO_MANY_REFERENCES } from "./limits.ts";
 import { losslessScalar } from "./scalars.ts";
-import { textToken, type Slot } from "./slots.ts";
+import { textToken, type Landing, type Slot } from "./slots.ts";
 
 /** How the manifests used the variables, to catch a `${NAME}` that was meant to be rendered. */
 export interface VariableUse {
@@ -29,8 +29,6 @@ const REFERENCE = String.raw`\$\{ *(var|output)\.(${NAME})((?:${STEP}){0,100}) *
 const MALFORMED = String.raw`\$\{${ROOT}[^}\r\n]*\}?`;
 const BARE = String.raw`(?<!\$)\$\{ *(${NAME})(?:${STEP}){0,100} *\}`;
 const INTERPOLATION = new RegExp([ESCAPED, REFERENCE, MALFORMED, BARE].join("|"), "gu");
-// Nobody passed an output on purpose, and scripts and dashboards use the same words. So only `key: ` and `- ` lines count.
-const YAML_VALUE = /(?:^|\n) *(?:- |[\w./-]+: )[^\n]*$/;
 const STEPS = new RegExp(STEP, "gu");
 
 export function isVariableName(name: string): boolean {
@@ -55,11 +53,12 @@ export function holdReferences(document: Document, slots: Slot[], scope: Scope, 
     const refuse: Refuse = (problem) => {
       throw failureAt(document, lineAt(document, index), problem);
     };
-    const slot: Slot = (form) => {
+    const slot: Slot = (form, landing) => {
       if (written.startsWith("$$")) return { value: written.slice(1), sensitive: false };
       if (bare !== undefined) {
         const seen = scope.vars.has(bare) ? use.bare : use.bareOutputs;
-        if (!seen.has(bare)) seen.set(bare, { file: document.file, line: lineAt(document, index) });
+        if (!seen.has(bare) && (seen === use.bare || !mayBeScript(landing)))
+          seen.set(bare, { file: document.file, line: lineAt(document, index) });
         return { value: written, sensitive: false };
       }
       if (root === undefined || name === undefined) return refuse(MALFORMED_REFERENCE);
@@ -78,11 +77,16 @@ export function holdReferences(document: Document, slots: Slot[], scope: Scope, 
 
 /** A bare name or a near miss belongs to a script or a dashboard, unless it names something that was given. */
 function isOthersText(text: string, index: number, bare: string | undefined, { vars, outputs }: Scope): boolean {
-  if (bare !== undefined)
-    return !vars.has(bare) && !(outputs.has(bare) && YAML_VALUE.test(text.slice(Math.max(index - 200, 0), index)));
+  if (bare !== undefined) return !vars.has(bare) && !outputs.has(bare);
   NEAR_MISS.lastIndex = index;
   const [missed, name = ""] = NEAR_MISS.exec(text) ?? [];
   return missed !== undefined && !vars.has(name) && !outputs.has(name);
+}
+
+/** Nobody passes an output on purpose, and scripts, dashboards and embedded files use the same words. */
+function mayBeScript({ scalar, position }: Landing): boolean {
+  const isCommand = position.at(-2) === "command" || position.at(-2) === "args";
+  return scalar.includes("\n") || (isCommand && !scalar.startsWith("--"));
 }
 
 const MALFORMED_REFERENCE = {

@@ -4,7 +4,13 @@ import type { Json } from "../model/json.ts";
  * A slot holds a value outside the text while YAML is parsed, and a token stands in its place. The parser thus never
  * sees a referenced value, and it carries the token through aliases and merge keys to wherever the value lands.
  */
-export type Slot = (form: "typed" | "text") => { value: Json; sensitive: boolean };
+export type Slot = (form: "typed" | "text", landing: Landing) => { value: Json; sensitive: boolean };
+
+/** The scalar that holds a token, and where that stands in its document. */
+export interface Landing {
+  scalar: string;
+  position: (string | number)[];
+}
 
 // No manifest holds this by chance. "z" begins no YAML escape, and "_" is not base64.
 export const TOKEN_PREFIX = `z${Math.random().toString(36).slice(2)}_slot`;

@@ -3,6 +3,7 @@ import type { Client } from "../kube/client.ts";
 import { explain } from "../kube/explain.ts";
 import { getObject, listObjects, listPage, type Options } from "../kube/objects.ts";
 import { groupBy } from "../model/collections.ts";
+import { namespaceId, NAMESPACES } from "../model/kinds.ts";
 import { ownerSelector } from "../model/marks.ts";
 import { idOf, keyOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import { sightingOf, type Sighting, type Sightings, type Target } from "../model/observation.ts";
@@ -89,6 +90,26 @@ export async function sight(client: Client, stack: Stack, sought: Sought[], earl
   const kinds = groupBy(sought, ({ resource }) => `${resource.apiVersion}/${resource.plural}`);
   await Promise.all([...kinds.values()].map(sightKind));
   return sightings;
+}
+
+/** Where new objects are spread over many Namespaces, one more round trip for those spares asking for each object. */
+export async function ruleOutByNamespace(
+  client: Client,
+  stack: Stack,
+  sought: Sought[],
+  earlier: Sightings | undefined,
+): Promise<Sightings | undefined> {
+  const unexpected = sought.filter(({ id, expected }) => !expected && id.namespace !== "");
+  const names = new Set(unexpected.map(({ id }) => id.namespace));
+  if (names.size < FEW_NEW) return earlier;
+  const targets = [...names].map((name) => ({ id: namespaceId(name), resource: NAMESPACES, optional: true }));
+  const namespaces = await sight(client, stack, targets, earlier);
+  const absent = unexpected.filter(({ id }) => namespaces.get(keyOf(namespaceId(id.namespace)))?.state === "absent");
+  return new Map([
+    ...absent.map(({ id }): [string, Sighting] => [keyOf(id), { state: "absent" }]),
+    ...(earlier ?? []),
+    ...namespaces,
+  ]);
 }
 
 export async function sightOne(client: Client, { id, resource }: Target, options?: Options): Promise<Sighting> {

@@ -100,7 +100,7 @@ function claimed({ id, manifest }: Item, live: KubeObject, owner: string): Probl
     source: manifest.source,
     message: `It already exists and belongs to ${owner}.`,
     next: other
-      ? `Other paths make another stack: if you meant that one, give the same paths, or pass --name ${other.name} -n ${other.namespace}. To split that stack instead, pass --take-over.`
+      ? `Other paths, or another Terraform workspace, make another stack. If you meant that one, pass --name ${other.name} -n ${other.namespace}. To split that stack instead, pass --take-over.`
       : "To set only some of its fields, annotate the manifest with tfk8s.io/mode: patch. To move it here, make its owner let go of it and pass --take-over.",
     remedy: { flags: ["--take-over", nameOf(id)] },
   };

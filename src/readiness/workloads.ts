@@ -6,6 +6,10 @@ import { podState } from "./pod-state.ts";
 import { conditionOf, failed, idle, isCurrent, isStale, isTrue, READY, UNSEEN, waiting, withCause } from "./verdict.ts";
 
 export const PAUSED = idle("it is paused, so its change is not rolled out");
+export const PAUSED_BY_OTHERS = {
+  ...failed("someone has paused it, so its change is not rolled out"),
+  next: "Run kubectl rollout resume on it, and apply again. If it is meant to be paused, say so in its manifest.",
+};
 
 export function deployment(object: KubeObject): Readiness {
   if (isEmpty(object)) return READY;

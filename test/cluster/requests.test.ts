@@ -1,6 +1,15 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { workload } from "../../bench/workload.ts";
-import { configMap, fewControllers, manifest, sandbox, startControlPlane, startRelay } from "../support/index.ts";
+import {
+  configMap,
+  fewControllers,
+  inNamespace,
+  manifest,
+  namespace,
+  sandbox,
+  startControlPlane,
+  startRelay,
+} from "../support/index.ts";
 
 const apply = ["apply", "-f", "app.yaml", "--name", "big", "--no-wait"];
 
@@ -60,6 +69,18 @@ describe("a stack of 1,000 objects", () => {
   test("is destroyed with one deletion for each object", async () => {
     const counts = await requestsOf(["destroy", "--name", "big", "--yes"], "1000 deleted");
     expect(counts).toEqual({ GET: 10, DELETE: 1000, locks: true });
+  });
+
+  test("is not looked for in Namespaces that do not exist yet", async () => {
+    const teams = Array.from({ length: 50 }, (_, i) => `team-${i}`);
+    const objects = Array.from({ length: 950 }, (_, i) => inNamespace(configMap(`item-${i}`), teams[i % 50]));
+    box.write({ "teams.yaml": [...teams.map((name) => namespace(name)), ...objects] });
+    // The 50 writes are dry runs of the Namespaces.
+    expect(await requestsOf(["plan", "-f", "teams.yaml"], "1000 to create")).toEqual({
+      GET: 5,
+      POST: 50,
+      locks: false,
+    });
   });
 });
 

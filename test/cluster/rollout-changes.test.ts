@@ -128,10 +128,12 @@ describe.concurrent("tfk8s.io/restart-on", () => {
 
 describe.concurrent("a change that does not get to run", () => {
   it("fails on a Deployment that someone paused, and only warns if the manifest pauses it", async () => {
-    const { apply, applied, api } = await rollout();
+    const { apply, applied, api, tfk8s } = await rollout();
     await applied(k.deployment("web"));
     await api.patch("deployment/web", { spec: { paused: true } });
-    const { code, text } = await apply(k.deployment("web", { image: "app:2" }));
+    // The test's own time limit would end a run that waited for this.
+    const { code, text } = await apply(k.deployment("web", { image: "app:2" }), "--timeout", "1h");
+    expect((await tfk8s(["status", "--name", "app"])).stdout).toMatch(/failed .*\n +someone has paused it/);
     expect([code, text]).toEqual([
       1,
       expect.stringContaining("Someone has paused it, so its change is not rolled out."),

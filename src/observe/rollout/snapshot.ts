@@ -1,10 +1,13 @@
 import type { Client } from "../../kube/client.ts";
+import { readRecord } from "../../merge/record.ts";
+import { at } from "../../model/json.ts";
 import { WAIT } from "../../model/marks.ts";
 import { annotationOf, uidOf, type KubeObject } from "../../model/object.ts";
 import type { Readiness } from "../../model/result.ts";
 import { readinessOf } from "../../readiness/rules.ts";
 import { describeTrouble } from "../../readiness/trouble-text.ts";
-import { READY, waiting } from "../../readiness/verdict.ts";
+import { failed, READY, waiting } from "../../readiness/verdict.ts";
+import { PAUSED, PAUSED_BY_OTHERS } from "../../readiness/workloads.ts";
 import { awaitingConsumer } from "./claims.ts";
 import { podTroubles } from "./pods.ts";
 import { openReader } from "./reader.ts";
@@ -20,6 +23,8 @@ export async function readinessNow(client: Client, objects: KubeObject[]): Promi
   return (object) => {
     if (idle.has(uidOf(object)) && annotationOf(object, WAIT) === undefined) return READY;
     const [readiness, cause] = [readinessOf(object), causes.get(object)];
+    if (readiness === PAUSED && at(readRecord(object)?.object, "spec", "paused") !== true)
+      return failed(PAUSED_BY_OTHERS.reason);
     return cause ? waiting(`${readiness.reason}; ${describeTrouble(cause).reason}`) : readiness;
   };
 }

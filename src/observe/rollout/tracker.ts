@@ -12,9 +12,9 @@ import { hasAnswered } from "../../readiness/custom.ts";
 import type { Suspicion } from "../../readiness/patience.ts";
 import { readinessOf } from "../../readiness/rules.ts";
 import type { Finding } from "../../readiness/trouble-text.ts";
-import { conditionOf, failed, READY, UNSEEN, waiting } from "../../readiness/verdict.ts";
+import { conditionOf, READY, UNSEEN, waiting } from "../../readiness/verdict.ts";
 import { isNoWait } from "../../readiness/wait-rule.ts";
-import { PAUSED } from "../../readiness/workloads.ts";
+import { PAUSED, PAUSED_BY_OTHERS } from "../../readiness/workloads.ts";
 
 export interface Awaited {
   id: ObjectId;
@@ -33,10 +33,6 @@ export interface Awaited {
 }
 
 const CONTROLLER_GRACE = 3000;
-const PAUSED_BY_OTHERS = {
-  ...failed("someone has paused it, so its change is not rolled out"),
-  next: "Run kubectl rollout resume on it, and apply again. If it is meant to be paused, say so in its manifest.",
-};
 const UNREAD = waiting("it could not be read yet");
 
 /** What is known about one awaited object. It stops changing once it is ready or has failed. */
@@ -102,6 +98,7 @@ export class Tracker {
     const verdict = this.judge(object);
     if (verdict.state === "waiting" || isTerminating(object)) this.conclude(verdict);
     else if (this.expectsController && !hasAnswered(object, this.known)) this.conclude(UNSEEN);
+    else if (verdict === PAUSED_BY_OTHERS) this.conclude(verdict);
     else this.conclude(verdict.state === "failed" && this.isOldFailure(object) ? waiting(verdict.reason) : verdict);
   }
 

@@ -96,13 +96,18 @@ describe("a bare ${NAME} in a plain file", () => {
     expect(problem.next).toContain("${var.labels}");
   });
 
-  it.each(["${host}", "\n  - --url=https://${host}/"])("is refused as %j if NAME is an unused output", async (yaml) => {
-    const problem = await problemOf(specOf(yaml, {}, { host: typed("db") }));
-    expect(problem.next).toMatch(/\$\{output\.host\}.* -t/);
-  });
+  it.each(["${host}", "{args: [--url=https://${host}/]}"])(
+    "is refused as %j if NAME is an unused output",
+    async (yaml) => {
+      const problem = await problemOf(specOf(yaml, {}, { host: typed("db") }));
+      expect(problem.next).toMatch(/\$\{output\.host\}.* -t/);
+    },
+  );
 
   it("stays as it is in a script or a dashboard, even if NAME is an output", async () => {
-    const text = 'echo ${host}\n"expr": "up{host=${host}}"\n';
+    const command = ["sh", "-c", "for host in a b; do ping ${host}; done"];
+    expect(await specOf(JSON.stringify({ command }), {}, { host: typed("db") })).toEqual({ command });
+    const text = 'url: ${host}\n"expr": "up{host=${host}}"\n';
     expect(await specOf(`|\n${text.replace(/^(?=.)/gm, "  ")}`, {}, { host: typed("db") })).toBe(text);
   });
 
