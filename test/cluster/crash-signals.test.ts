@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { configMap, deployment, eventually, launcher, onCleanup, secret } from "../support/index.ts";
 import { isCopy, isObjectWrite, maps, site, succeeds } from "./faults-support.ts";
@@ -41,7 +42,9 @@ describe.concurrent("an interrupted run", () => {
   test("frees a lock that it was just taking", async () => {
     const box = await site();
     const running = box.beginWith("apply", maps("one"));
-    box.relay.rule = ({ method }) => (method === "POST" ? { before: () => running.child.kill("SIGINT") } : undefined);
+    // A signal reaches Node through a pipe of its own, and a prompt answer could overtake it.
+    const before = () => running.child.kill("SIGINT") && sleep(1500);
+    box.relay.rule = ({ method }) => (method === "POST" ? { before } : undefined);
     expect(await running.done).toMatchObject({ code: 1, stderr: expect.stringContaining("Interrupted by SIGINT") });
     expect([await box.owned(), await box.lock()]).toEqual([[], undefined]);
   });
