@@ -98,12 +98,14 @@ function soughtFor({ stack }: Run, { items, catalog }: Desired, { entries }: Inv
   const namespaces = new Set(items.filter(({ key }) => !entries.has(key)).map(({ id }) => id.namespace));
   if (entries.size === 0) namespaces.add(stack.namespace);
   namespaces.delete("");
+  const own = new Set(items.map(({ key }) => key));
+  const outside = items
+    .flatMap(({ dependsOn }) => dependsOn)
+    .filter(({ id }) => !own.has(keyOf(id)) && findResource(catalog, id));
   return [
     ...[...namespaces].map((name) => ({ id: namespaceId(name), resource: NAMESPACES })),
+    ...outside.map((target) => ({ ...target, optional: true })),
     ...items.flatMap(({ restartOn }) => restartOn),
-    ...items.flatMap(({ dependsOn }) =>
-      dependsOn.flatMap((target) => (findResource(catalog, target.id) ? [{ ...target, optional: true }] : [])),
-    ),
     ...items.flatMap(({ id, key, resource: wanted, api }) => {
       const resource = api === "served" ? wanted : findResource(catalog, id);
       const entry = entries.get(key);

@@ -1,9 +1,9 @@
 import { isUtf8 } from "node:buffer";
 import { readRecord } from "../merge/record.ts";
 import { describeDifference } from "../merge/view.ts";
+import { decodedData } from "../model/base64.ts";
 import { groupBy } from "../model/collections.ts";
 import { Failure } from "../model/errors.ts";
-import { entriesOf, objectAt, stringAt } from "../model/json.ts";
 import { isSecret } from "../model/kinds.ts";
 import { keyOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import { liveIn, type Target } from "../model/observation.ts";
@@ -44,9 +44,7 @@ export function resolveReads(texts: string[], directory: Directory): Read[] {
 
 function decoding(select: Read["valueIn"], object: ObjectId, path: string): Read["valueIn"] {
   return (secret) => {
-    const values = entriesOf(objectAt(secret, "data")).map(
-      ([key, value]) => [key, Buffer.from(stringAt(value) ?? "", "base64")] as const,
-    );
+    const values = decodedData(secret);
     const selectIn = (some: typeof values): string | undefined =>
       select({ ...secret, data: Object.fromEntries(some.map(([key, bytes]) => [key, bytes.toString()])) });
     const text = selectIn(values.filter(([, bytes]) => isUtf8(bytes)));

@@ -1,3 +1,4 @@
+import { isBase64 } from "../model/base64.ts";
 import type { Problem } from "../model/errors.ts";
 import { at, entriesOf, isObject, objectAt, stringAt, type Json, type JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
@@ -8,7 +9,6 @@ import { failureAt } from "./documents.ts";
 import { lineOf, startsWith, type Position } from "./lines.ts";
 import { isList, type Candidate } from "./lists.ts";
 import { describe } from "./references.ts";
-import { isBase64 } from "./scalars.ts";
 import { quoteTextFields } from "./text-fields.ts";
 
 const IDENTITY = [["apiVersion"], ["kind"], ["metadata", "name"], ["metadata", "namespace"]];

@@ -1,4 +1,5 @@
 import { FAILSAFE_SCHEMA, Type, type Schema } from "js-yaml";
+import { isBase64 } from "../model/base64.ts";
 import { NULL_TOKEN, TOKEN_PREFIX, typedIfWhole } from "./slots.ts";
 
 type Scalar = string | boolean | number | bigint;
@@ -49,12 +50,6 @@ export function losslessScalar(text: string): Scalar {
 export function variableScalar(text: string): Scalar {
   if (/^(?:True|TRUE|False|FALSE)$/.test(text)) return TRUE.test(text);
   return NULL.test(text) ? NULL_TOKEN : losslessScalar(text);
-}
-
-/** As Go reads it: padded, with line breaks ignored. */
-export function isBase64(text: string): boolean {
-  const joined = text.replace(/[\r\n]/g, "");
-  return joined.length % 4 === 0 && !/[^A-Za-z\d+/]/.test(joined.replace(/==?$/, ""));
 }
 
 const schemas = new Map<Dialect, Schema>();

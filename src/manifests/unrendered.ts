@@ -1,7 +1,7 @@
 // References that were surely meant to be rendered, and would reach the cluster as they are written.
+import { decodedData } from "../model/base64.ts";
 import type { Problem, Source } from "../model/errors.ts";
 import { isSecret } from "../model/kinds.ts";
-import { entriesOf, objectAt, stringAt } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { idOf } from "../model/object.ts";
 import type { Scope } from "../model/values.ts";
@@ -28,8 +28,8 @@ function bareName(root: "var" | "output", [name, source]: [string, Source]): Pro
 
 /** Kustomize encodes the values of a Secret that it generates, before tfk8s sees them. */
 export function encodedNames({ object, source }: Manifest, { vars, outputs }: Scope): Problem[] {
-  const values = isSecret(idOf(object)) ? entriesOf(objectAt(object, "data")) : [];
-  const text = values.map(([, value]) => Buffer.from(stringAt(value) ?? "", "base64").toString()).join("\n");
+  const values = isSecret(idOf(object)) ? decodedData(object) : [];
+  const text = values.map(([, bytes]) => bytes.toString()).join("\n");
   return [...text.matchAll(/\$\{ *(var|output)\.([\w-]+)/g)]
     .filter(([, root, name = ""]) => (root === "var" ? vars : outputs).has(name))
     .map(([, root, name]) => ({

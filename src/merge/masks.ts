@@ -1,4 +1,5 @@
-import { entriesOf, equal, objectAt, stringAt, type Json } from "../model/json.ts";
+import { decodedData } from "../model/base64.ts";
+import { equal, type Json } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
 import type { KubeObject } from "../model/object.ts";
 import { MASK, redact } from "../model/secrets.ts";
@@ -49,7 +50,5 @@ export function textOf(scalar: Json): string {
 
 export function decodedValues(object: KubeObject): string[] {
   if (secretValuePaths(object).length === 0) return [];
-  return entriesOf(objectAt(object, "data")).map(([, value]) =>
-    Buffer.from(stringAt(value) ?? "", "base64").toString(),
-  );
+  return decodedData(object).map(([, bytes]) => bytes.toString());
 }

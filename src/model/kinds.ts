@@ -52,6 +52,11 @@ export function takesClaimsAlong(live: KubeObject | undefined): boolean {
   return at(live, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") === "Delete";
 }
 
+/** Whether deleting this object takes data along, by its kind or by its settings. */
+export function losesData(id: Kind, live: KubeObject | undefined): boolean {
+  return holdsData(id) || takesClaimsAlong(live);
+}
+
 export function namespaceId(name: string): ObjectId {
   return { group: "", kind: NAMESPACES.kind, namespace: "", name };
 }

@@ -1,7 +1,7 @@
 import { counted } from "../model/collections.ts";
 import { digestOf } from "../model/digest.ts";
 import type { Problem } from "../model/errors.ts";
-import { holdsData, isCrd, takesClaimsAlong } from "../model/kinds.ts";
+import { holdsData, isCrd, losesData, takesClaimsAlong } from "../model/kinds.ts";
 import { nameOf, uidOf, type ObjectId } from "../model/object.ts";
 import type { Removal, Step } from "../model/plan.ts";
 import type { Stack } from "../model/stack.ts";
@@ -95,7 +95,7 @@ export function deletionHold(plan: Deletions, stack: Stack, { keys, tokens }: Al
 
 /** What holds data is always named, however long the list. */
 function lossLines(held: Removal[]): string[] {
-  const hasData = ({ entry, live }: Removal): boolean => holdsData(entry.id) || takesClaimsAlong(live);
+  const hasData = ({ entry, live }: Removal): boolean => losesData(entry.id, live);
   const [holders, others] = [held.filter(hasData), held.filter((removal) => !hasData(removal))];
   return [
     ...holders.flatMap(({ entry, losses = [] }) => [

@@ -1,7 +1,7 @@
 import { mergePatch } from "../merge/wire-patch.ts";
 import type { Problem } from "../model/errors.ts";
 import { at, entriesOf, equal, isObject, objectAt, own, type Json } from "../model/json.ts";
-import { holdsData, takesClaimsAlong } from "../model/kinds.ts";
+import { losesData } from "../model/kinds.ts";
 import { LAST_APPLIED, REPLACE } from "../model/marks.ts";
 import { annotationOf, groupKind, nameOf, type KubeObject } from "../model/object.ts";
 import type { Trial } from "../model/observation.ts";
@@ -101,15 +101,11 @@ function replacing(
 }
 
 function mayReplace(step: Step, named: boolean): boolean {
-  return named || (isAnnotated(step) && !losesData(step));
+  return named || (isAnnotated(step) && !losesData(step.item.id, step.live));
 }
 
 function isAnnotated({ item }: Step): boolean {
   return annotationOf(item.manifest.object, REPLACE) === "true";
-}
-
-function losesData({ item, live }: Step): boolean {
-  return holdsData(item.id) || takesClaimsAlong(live);
 }
 
 export function notReplaced(objection: Problem): Problem {
@@ -124,7 +120,7 @@ export function immutableProblem(step: Step, fields: string[], problem: Problem)
   return {
     ...problem,
     message,
-    next: `Undo the change, or pass --replace to delete it and create it again.${losesData(step) ? loss : ""}`,
+    next: `Undo the change, or pass --replace to delete it and create it again.${losesData(step.item.id, step.live) ? loss : ""}`,
     remedy: { flags: ["--replace", nameOf(step.item.id)] },
   };
 }

@@ -25,9 +25,12 @@ export function isTerraformFolder(folder: string): boolean {
   return namesIn(folder).some((name) => CONFIGURATION.test(name) || signs.includes(name));
 }
 
-function dataFolderOf(folder: string): string {
-  const path = process.env.TF_DATA_DIR || ".terraform";
+function within(folder: string, path: string): string {
   return isAbsolute(path) ? path : join(folder, path);
+}
+
+function dataFolderOf(folder: string): string {
+  return within(folder, process.env.TF_DATA_DIR || ".terraform");
 }
 
 export async function selectedWorkspace(folder: string): Promise<string> {
@@ -36,7 +39,6 @@ export async function selectedWorkspace(folder: string): Promise<string> {
 
 /** The state of a folder's selected workspace. */
 export async function readFolder(folder: string, signal: AbortSignal | undefined): Promise<FoundState> {
-  const inFolder = (path: string): string => (isAbsolute(path) ? path : join(folder, path));
   const workspace = await selectedWorkspace(folder);
   const pointerFile = join(dataFolderOf(folder), STATE_FILE);
   const pointer = existsSync(pointerFile) ? await readDocument(pointerFile) : null;
@@ -49,7 +51,8 @@ export async function readFolder(folder: string, signal: AbortSignal | undefined
     return { ...(await pullState(folder, workspace, programs, signal)), workspace };
   }
   const setting = (name: string): string | undefined => textAt(pointer, "backend", "config", name);
-  const file = inFolder(
+  const file = within(
+    folder,
     workspace === "default"
       ? (setting("path") ?? STATE_FILE)
       : join(setting("workspace_dir") ?? WORKSPACES_FOLDER, workspace, STATE_FILE),

@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
+import { isBase64 } from "../../model/base64.ts";
 import { Failure } from "../../model/errors.ts";
 import { redact } from "../../model/secrets.ts";
 import { Mistake, quoted } from "../errors.ts";
@@ -15,10 +16,8 @@ import { encodeYaml } from "./yaml-encode.ts";
 const STEPS_PER_FILE = 100;
 
 function base64decode(text: string): string {
-  const joined = text.replace(/[\r\n]/g, "");
-  if (joined.length % 4 !== 0 || !/^[A-Za-z\d+/]*={0,2}$/.test(joined))
-    throw badCall("The argument of base64decode() is not base64 with padding.");
-  const bytes = Buffer.from(joined, "base64");
+  if (!isBase64(text)) throw badCall("The argument of base64decode() is not base64 with padding.");
+  const bytes = Buffer.from(text, "base64");
   if (isUtf8(bytes)) return bytes.toString();
   throw new Mistake("The result of base64decode() is not UTF-8 text.", "Leave binary data encoded.");
 }
