@@ -6,7 +6,7 @@ import type { Readiness } from "../model/result.ts";
 import { customResource } from "./custom.ts";
 import { conditionOf, describeCondition, failed, hasValue, isTrue, READY, waiting } from "./verdict.ts";
 import { isNoWait, parseWaitRule } from "./wait-rule.ts";
-import { daemonSet, deployment, job, oldReplicas, pod, replicaSet, statefulSet } from "./workloads.ts";
+import { daemonSet, deployment, job, pod, replicaSet, statefulSet, unrolled } from "./workloads.ts";
 
 type Rule = (object: KubeObject) => Readiness;
 
@@ -30,7 +30,7 @@ export function readinessOf(object: KubeObject, wait: string | undefined = annot
   if (wait === undefined) return byKind(object);
   const rule = parseWaitRule(wait);
   if (rule === undefined) return failed(`its ${WAIT} annotation is not valid`);
-  const rolling = !isNoWait(wait) && groupKind(idOf(object)) === "Deployment.apps" ? oldReplicas(object) : undefined;
+  const rolling = !isNoWait(wait) && groupKind(idOf(object)) === "Deployment.apps" ? unrolled(object) : undefined;
   const asked = rolling ?? rule(object);
   if (asked.state === "ready") return asked;
   // What was asked for will not come once the object has failed.

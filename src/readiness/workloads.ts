@@ -26,9 +26,9 @@ export function deployment(object: KubeObject): Readiness {
 }
 
 /** While old replicas are left, they can make a Deployment's conditions true. */
-export function oldReplicas(object: KubeObject): Readiness | undefined {
-  if (isEmpty(object) || at(object, "spec", "paused") === true) return undefined;
-  if (!isCurrent(object, object.status)) return UNSEEN;
+export function unrolled(object: KubeObject): Readiness | undefined {
+  const usual = deployment(object);
+  if (usual === UNSEEN || usual === PAUSED) return usual;
   const old = count(object, "replicas") - count(object, "updatedReplicas");
   return old > 0 ? waiting(`${counted(old, "old replica")} still running`) : undefined;
 }

@@ -129,6 +129,16 @@ describe("the module's steps", () => {
     expect((await box.destroy("second")).stdout).toContain("1 deleted");
   });
 
+  test("a shown read is refused where a patch has set a sensitive value", async () => {
+    const box = await steps();
+    await box.api.create(configMap("a"));
+    const metadata = { annotations: { "tfk8s.io/mode": "patch" } };
+    box.write({ "k8s/a.yaml": configMap("a", { url: "${var.url}" }, { metadata }) });
+    const request = { sensitive_vars: { url: "marker" }, read: { url: "cm/a:{.data.url}" }, shown_reads: ["url"] };
+    const { code, stderr } = await (await box.plan(request))("owner");
+    expect([code, stderr]).toEqual([1, expect.stringContaining("Move it from read to sensitive_read")]);
+  });
+
   test("apply refuses a deletion that the plan did not show", async () => {
     const box = await steps();
     const apply = await box.plan();

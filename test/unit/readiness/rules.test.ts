@@ -30,6 +30,13 @@ describe("a Deployment", () => {
     expect(deployment({}, { conditions })).toBe("failed: it passed its progress deadline with 0 of 3 replicas updated");
   });
 
+  it("does not pass its own wait rule on old Pods while it is paused", () => {
+    const metadata = { name: "web", generation: 2 };
+    const status = { observedGeneration: 2, replicas: 1, conditions: [condition("Available", "True")] };
+    const paused = { apiVersion: "apps/v1", kind: "Deployment", metadata, spec: { paused: true }, status };
+    expect(readinessOf(paused, "condition=Available").reason).toBe("it is paused, so its change is not rolled out");
+  });
+
   it("is ready when paused, or scaled to zero with no Pod left", () => {
     expect(deployment({ paused: true }, {})).toBe("ready: it is paused, so its change is not rolled out");
     expect(deployment({ replicas: 0 }, { observedGeneration: undefined })).toBe("ready");
