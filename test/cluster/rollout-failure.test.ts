@@ -66,9 +66,14 @@ describe.concurrent("apply fails early", () => {
     expect(text).toMatch(/Last log lines of migrate-\S+ container app: \(sensitive\) \(sensitive\) Fix/);
   });
 
-  it("on a failed Job, and says how to run it again", async () => {
-    const text = await failure((await rollout()).apply(k.job("migrate", { image: "app:fail", log: "no such table" })));
-    expect(text).toMatch(/The Job failed \(BackoffLimitExceeded.* exited with code 1 .* no such table/);
+  // The Job controller writes its event after the status, so the diagnosis must be whole without it.
+  it("on a failed Job whose event is not written yet, and says how to run it again", async () => {
+    const box = await rollout();
+    const none = { answer: { status: 200, body: { metadata: { resourceVersion: "1" }, items: [] } } };
+    const relay = await k.startRelay(box, ({ path }) => (path.endsWith("/events") ? none : undefined));
+    const job = k.job("migrate", { image: "app:fail", log: "no such table" });
+    const text = await failure(box.apply(job, "--kubeconfig", relay.kubeconfig));
+    expect(text).toMatch(/The Job failed \(BackoffLimitExceeded.* exited with code 1 Last log lines .* no such table/);
     expect(text).toMatch(/tfk8s destroy .*Job\/\S+\/migrate/);
   });
 
@@ -97,7 +102,7 @@ describe.concurrent("apply fails early", () => {
     );
     const job = k.job("migrate", { ...usesSecret, image: "app:fail", log: "hidden-from-this-user" });
     const text = await failure(box.apply(job, "--kubeconfig", relay.kubeconfig));
-    expect(text).toMatch(/exited with code 1 .* Logs are left out: Secret db cannot be read/);
+    expect(text).toMatch(/exited with code 1 (Events: .* )?Logs are left out: Secret db cannot be read/);
     expect(text).not.toContain("hidden-from-this-user");
   });
 });
