@@ -6,10 +6,11 @@ import { isClaim } from "../model/kinds.ts";
 import { isTerminating, uidOf, versionOf, type KubeObject } from "../model/object.ts";
 import { liveIn } from "../model/observation.ts";
 import type { Item, Step } from "../model/plan.ts";
+import { readContents } from "../observe/contents.ts";
 import type { Awaited } from "../observe/rollout/tracker.ts";
 import { sightOne } from "../observe/sight.ts";
 import { refusalOf, whyNotReplaceable } from "../observe/trial.ts";
-import { isFurniture } from "../plan/cascade.ts";
+import { hasContents, isFurniture, objectionToReplacing } from "../plan/cascade.ts";
 import { decide, isAdoption } from "../plan/decide.ts";
 import { adoptionHold } from "../plan/guards.ts";
 import { keepMarkOf } from "../plan/keep.ts";
@@ -48,10 +49,8 @@ export async function applyStep(run: Run, planned: Step, leave: Leave): Promise<
     if (!wanted) return { step: tried ?? step, object: live };
     try {
       if (live && step.action === "replace") {
-        // Since the plan's own check, this run may have changed a CRD, a quota or an admission policy.
         await client.pause(Math.max(leave.schemaSettlesAt - Date.now(), 0));
-        const objection = await whyNotReplaceable(client, run.stack, step, live);
-        if (objection) throw new Failure(notReplaced(objection));
+        await checkReplacement(run, { ...step, allowed: planned.allowed }, live);
         await deleteObject(client, item.resource, item.id, preconditionsOn(live, attempt));
         hasDeleted = true;
         step = await decideAgain(run, planned, item, { ...leave, entry: undefined });
@@ -73,6 +72,15 @@ export async function applyStep(run: Run, planned: Step, leave: Leave): Promise<
       step = await decideAgain(run, planned, item, leave);
     }
   }
+}
+
+/** Since the plan, this run may have changed a CRD, a quota or a policy, and someone may have set a keep mark. */
+async function checkReplacement({ client, stack, catalog }: Run, step: Step, live: KubeObject): Promise<void> {
+  const refused = await whyNotReplaceable(client, stack, step, live);
+  if (refused) throw new Failure(notReplaced(refused));
+  if (step.allowed || !hasContents(live)) return;
+  const objection = objectionToReplacing(step, await readContents(client, await catalog, live));
+  if (objection) throw new Failure(objection);
 }
 
 function refusal(error: ApiError, step: Step, hasDeleted: boolean): Failure {

@@ -1,16 +1,18 @@
 import type { Entry } from "../model/inventory.ts";
-import { groupServedBy, isCrd, isNamespace, takesClaimsAlong } from "../model/kinds.ts";
+import { groupServedBy, isCrd, isNamespace } from "../model/kinds.ts";
 import { keyOf, nameOf, uidOf } from "../model/object.ts";
 import type { Contents, Sightings } from "../model/observation.ts";
-import type { Plan, Removal } from "../model/plan.ts";
+import type { Plan, Removal, Step } from "../model/plan.ts";
 import { tryResolve, type Directory } from "../model/reference.ts";
 import { findResource, type Catalog } from "../model/resource.ts";
 import type { Stack } from "../model/stack.ts";
 import { readContents } from "../observe/contents.ts";
 import {
   goingWith,
+  hasContents,
   isContainer,
   lossesIn,
+  objectionToReplacing,
   onceEmptied,
   sparing,
   weighClaims,
@@ -41,7 +43,7 @@ export async function guardRemovals(
     if (fate === "drop" && note) client.emit({ type: "warning", object: entry.id, text: note });
   const deleting = removals.filter(({ fate }) => fate === "delete");
   const replacing = steps
-    .filter(({ action, item }) => action === "replace" && isContainer(item.id))
+    .filter(({ action, live }) => action === "replace" && live && hasContents(live))
     .map((step): Removal => ({ key: step.item.key, entry: entryOf(step), live: step.live, fate: "delete" }));
 
   const catalog = await run.catalog;
@@ -51,8 +53,8 @@ export async function guardRemovals(
   );
   const contents = new Map<string, Contents>();
   await Promise.all(
-    [...deleting, ...replacing].flatMap(({ key, entry, live }) =>
-      live && (isContainer(entry.id) || takesClaimsAlong(live))
+    [...deleting, ...replacing].flatMap(({ key, live }) =>
+      live && hasContents(live)
         ? [readContents(client, { ...catalog, staleGroups }, live).then((found) => contents.set(key, found))]
         : [],
     ),
@@ -79,16 +81,28 @@ export async function guardRemovals(
     return !pruning && isNamespace(entry.id) && losses.length > 0 ? onceEmptied(removal, losses) : removal;
   });
 
+  const replacements = new Map(replacing.map((removal) => [removal.key, withLosses(removal)]));
+  const weighedSteps = steps.map((step): Step => {
+    const [removal, found] = [replacements.get(step.item.key), contents.get(step.item.key)];
+    if (!removal || !found) return step;
+    const allowed = named.has(removal.key);
+    const along = withAllItHolds(removal).note;
+    const note = along ? `${step.note}, so it is deleted ${along}` : step.note;
+    return { ...step, allowed, note, problem: allowed ? undefined : objectionToReplacing(step, found) };
+  });
+  const refused = new Set(weighedSteps.filter(({ problem }) => problem).map(({ item }) => item.key));
+  const replaced = [...replacements.values()].filter(({ key, entry }) => isContainer(entry.id) && !refused.has(key));
+
   const deletions = weighed.filter(({ fate }) => fate === "delete");
   const kept = weighed.filter(({ fate }) => fate === "release" || fate === "hold").length;
-  const hold = deletionHold({ pruning, deletions, kept, replaced: replacing.map(withLosses), steps }, stack, {
+  const hold = deletionHold({ pruning, deletions, kept, replaced, steps }, stack, {
     keys: named,
     tokens,
   });
   const agreed = deletions.filter(({ allowed, entry }) => allowed && isContainer(entry.id));
   const replacedCrds = new Set(replacing.filter(({ entry }) => isCrd(entry.id)).map(({ entry }) => entry.id.name));
   return {
-    steps: steps.map((step) =>
+    steps: weighedSteps.map((step) =>
       replacedCrds.has(`${step.item.resource.plural}.${step.item.id.group}`)
         ? { item: step.item, action: "create", late: true, note: "its CRD is replaced" }
         : step,

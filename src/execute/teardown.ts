@@ -12,7 +12,7 @@ import { findResource, type Catalog } from "../model/resource.ts";
 import { readContents } from "../observe/contents.ts";
 import { sightEntries } from "../observe/entries.ts";
 import { rememberLiveSecrets } from "../observe/live-secrets.ts";
-import { isContainer, lossesIn, sparing } from "../plan/cascade.ts";
+import { hasContents, isContainer, lossesIn, sparing, weighClaims } from "../plan/cascade.ts";
 import { changeOfRemoval, leftBehind } from "../plan/changes.ts";
 import { teardownRounds } from "../plan/order.ts";
 import { decideRemoval, forgetting } from "../plan/removals.ts";
@@ -81,7 +81,7 @@ async function remove(
   for (let attempt = 0; ; attempt++) {
     const { live, resource } = removal;
     if (!live || !resource) return { removal: attempt > 0 && planned.fate !== "delete" ? planned : removal };
-    if (removal.fate === "delete" && isContainer(id)) removal = await lastLook(run, removal, live, surroundings);
+    if (removal.fate === "delete" && hasContents(live)) removal = await lastLook(run, removal, live, surroundings);
     try {
       if (removal.fate !== "delete") {
         await update(client, { id, resource }, live, leftBehind(removal, live, stack), attempt);
@@ -115,7 +115,7 @@ async function decideAgain({ client, stack }: Run, planned: Removal, first: Cata
   }
 }
 
-/** Something may have moved into a Namespace or CRD since the plan was made. */
+/** Something may have moved into a Namespace or CRD since the plan was made, or a claim may have got a keep mark. */
 async function lastLook(
   { client, stack }: Run,
   removal: Removal,
@@ -123,9 +123,11 @@ async function lastLook(
   { catalog, doomed }: Surroundings,
 ): Promise<Removal> {
   if (removal.allowed || isTerminating(live)) return removal;
+  const contents = await readContents(client, catalog, live);
+  if (!isContainer(removal.entry.id)) return weighClaims(removal, contents);
   // A token, like a yes at the prompt, covers only the losses that were listed.
   const agreed = new Set(removal.losses);
-  const losses = lossesIn(await readContents(client, catalog, live), doomed, stack).filter((loss) => !agreed.has(loss));
+  const losses = lossesIn(contents, doomed, stack).filter((loss) => !agreed.has(loss));
   return losses.length > 0 ? sparing(removal, losses) : { ...removal, note: undefined };
 }
 

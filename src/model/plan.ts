@@ -39,6 +39,8 @@ export interface Step {
   autoscaled?: boolean;
   /** It was applied before and someone deleted it. */
   vanished?: boolean;
+  /** For a replacement: `--allow-delete` names it, so whatever it holds may go. */
+  allowed?: boolean;
   note?: string;
   unverified?: string;
   /** Why it cannot be applied. */

@@ -1,9 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { annotated, claim, configMap, crd, customResource, deployment, eventually } from "../support/index.ts";
 import { firstTimes, inNamespace, manifest, namespace, startRelay, statefulSet, uniqueName } from "../support/index.ts";
-import { marksOn, noteOn, project, refused, succeeds, type Project } from "./stack-support.ts";
+import { expectStanding, KEEP, marksOn, noteOn, project, refused, succeeds } from "./stack-support.ts";
 
-const KEEP = { "tfk8s.io/keep": "true" };
 const isDeletion = ({ method }) => method === "DELETE";
 
 /** A project whose stack owns its home Namespace. */
@@ -11,10 +10,6 @@ async function owning(...objects) {
   const box = await project({ createNamespace: false });
   await succeeds(box.apply([namespace(box.namespace), ...objects], "--no-wait"));
   return box;
-}
-
-async function expectStanding({ api }: Project, target: string) {
-  expect((await api.get(target)).metadata.deletionTimestamp).toBeUndefined();
 }
 
 describe.concurrent("destroy keeps a Namespace, says why and succeeds, when it holds", () => {
@@ -130,22 +125,6 @@ test.concurrent("destroy does not give up a Namespace and its objects when both 
   await refused(box.destroy(), "has no inventory", "Apply once");
   await succeeds(box.apply([namespace(box.namespace), configMap("a")]));
   expect((await succeeds(box.destroy())).did).toEqual(["delete ConfigMap/a", `delete Namespace/${box.namespace}`]);
-});
-
-test.concurrent("a StatefulSet that deletes its claims names them, and stays if one has a keep mark", async () => {
-  const box = await project();
-  const volumeClaimTemplates = [{ metadata: { name: "data" }, spec: claim("data").spec }];
-  const spec = { volumeClaimTemplates, persistentVolumeClaimRetentionPolicy: { whenDeleted: "Delete" } };
-  await succeeds(box.apply([statefulSet("db", {}, { spec }), statefulSet("cache", {}, { spec })], "--no-wait"));
-  for (const name of ["db", "cache"])
-    await eventually(async () => (await box.api.find(`pvc/data-${name}-0`))?.metadata.ownerReferences);
-  await box.api.patch("pvc/data-db-0", { metadata: { annotations: KEEP } });
-
-  const outcome = await succeeds(box.destroy());
-  expect(outcome.did).toEqual(["delete StatefulSet/cache", "keep StatefulSet/db"]);
-  expect(noteOn(outcome, "cache")).toBe(`with PersistentVolumeClaim/${box.namespace}/data-cache-0`);
-  expect(noteOn(outcome, "db")).toContain("data-db-0, marked to be kept");
-  await expectStanding(box, "pvc/data-db-0");
 });
 
 describe.concurrent("prune keeps a Namespace or CRD", () => {

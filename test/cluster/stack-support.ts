@@ -90,3 +90,9 @@ export function sent(relay: Relay, method: "POST" | "DELETE"): string[] {
     .map((path) => path.split("/").slice(-2).join("/"))
     .filter((name) => !name.startsWith("configmaps/tfk8s."));
 }
+
+export const KEEP = { "tfk8s.io/keep": "true" };
+
+export async function expectStanding({ api }: Project, target: string) {
+  expect((await api.get(target)).metadata.deletionTimestamp).toBeUndefined();
+}

@@ -1,0 +1,99 @@
+import { describe, expect, test } from "vitest";
+import {
+  annotated,
+  claim,
+  crd,
+  customResource,
+  eventually,
+  firstTimes,
+  startRelay,
+  statefulSet,
+} from "../support/index.ts";
+import { expectStanding, KEEP, noteOn, project, refused, succeeds, type Project } from "./stack-support.ts";
+
+describe.concurrent("a StatefulSet that deletes its claims", () => {
+  const volumeClaimTemplates = [{ metadata: { name: "data" }, spec: claim("data").spec }];
+  const set = (name: string, serviceName = "old", whenDeleted = "Delete") =>
+    statefulSet(
+      name,
+      {},
+      { spec: { serviceName, volumeClaimTemplates, persistentVolumeClaimRetentionPolicy: { whenDeleted } } },
+    );
+  const isOwned = async ({ api }: Project, name: string) =>
+    (await api.get(`pvc/data-${name}-0`)).metadata.ownerReferences !== undefined;
+  const mark = ({ api }: Project) => api.patch("pvc/data-db-0", { metadata: { annotations: KEEP } });
+
+  async function withSets(...names: string[]) {
+    const box = await project();
+    await succeeds(
+      box.apply(
+        names.map((name) => set(name)),
+        "--no-wait",
+      ),
+    );
+    for (const name of names) await eventually(() => isOwned(box, name));
+    return box;
+  }
+
+  test("names them, and stays if one has a keep mark", async () => {
+    const box = await withSets("db", "cache");
+    await mark(box);
+
+    const outcome = await succeeds(box.destroy());
+    expect(outcome.did).toEqual(["delete StatefulSet/cache", "keep StatefulSet/db"]);
+    expect(noteOn(outcome, "cache")).toBe(`with PersistentVolumeClaim/${box.namespace}/data-cache-0`);
+    expect(noteOn(outcome, "db")).toContain("data-db-0, marked to be kept");
+    await expectStanding(box, "pvc/data-db-0");
+  });
+
+  test("names them when it is replaced, which a keep mark forbids until --allow-delete names it", async () => {
+    const box = await withSets("db");
+    const change = [[set("db", "new")], "--no-wait", "--replace", "sts/db"] as const;
+    const data = `PersistentVolumeClaim/${box.namespace}/data-db-0`;
+    expect(noteOn(await succeeds(box.plan(change[0], "--replace", "sts/db")), "db")).toBe(
+      `spec.serviceName cannot be changed in place, so it is deleted with ${data}`,
+    );
+
+    await mark(box);
+    const cause = `It is not replaced, because it would take along ${data}, marked to be kept.`;
+    await refused(box.plan(change[0], "--replace", "sts/db"), cause);
+    const refusal = await refused(box.apply(...change), cause, "whenDeleted: Retain");
+    await expectStanding(box, "pvc/data-db-0");
+    expect((await succeeds(box.paste(refusal))).did).toEqual(["replace StatefulSet/db"]);
+  });
+
+  test("is replaced with its claims left standing once it retains them", async () => {
+    const box = await withSets("db");
+    const { uid } = (await mark(box)).metadata;
+    await succeeds(box.apply([set("db", "old", "Retain")]));
+    expect(await isOwned(box, "db")).toBe(false);
+    await succeeds(box.apply([set("db", "new", "Retain")], "--replace", "sts/db"));
+    expect((await box.api.get("pvc/data-db-0")).metadata.uid).toBe(uid);
+    await expectStanding(box, "pvc/data-db-0");
+  });
+
+  test.for(["replaced", "destroyed"])("is not %s if a claim gets its keep mark after the plan", async (fate) => {
+    const box = await withSets("db");
+    const takesLock = ({ write, path }) => write && path.includes("/configmaps");
+    const relay = await startRelay(box, firstTimes(1, takesLock, { before: () => mark(box) }));
+    const flags = ["--kubeconfig", relay.kubeconfig];
+    if (fate === "destroyed") expect((await succeeds(box.destroy(...flags))).did).toEqual(["keep StatefulSet/db"]);
+    else await refused(box.apply([set("db", "new")], "--replace", "sts/db", ...flags), "data-db-0, marked to be kept");
+    await expectStanding(box, "statefulset/db");
+  });
+});
+
+test.concurrent("a CRD is not replaced while one of its objects has a keep mark", async () => {
+  const box = await project();
+  const widget = annotated(customResource(crd(box.group), "precious"), { ...KEEP, "tfk8s.io/wait": "none" });
+  await succeeds(box.apply([crd(box.group), widget]));
+  const changed = [crd(box.group, "Widget", { spec: { scope: "Cluster" } }), widget];
+  const { result } = await refused(
+    box.apply(changed, "--replace", `crd/widgets.${box.group}`),
+    "precious, marked to be kept",
+  );
+  expect(result.errors.map(({ command }) => command)).toEqual([
+    expect.stringContaining(`--allow-delete CustomResourceDefinition/widgets.${box.group}`),
+  ]);
+  await expectStanding(box, `widget.${box.group}/precious`);
+});
