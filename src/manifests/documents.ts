@@ -1,4 +1,5 @@
 import { Failure, type Problem } from "../model/errors.ts";
+import { countOf } from "../model/text.ts";
 import { LIMITS, TOO_MANY_LINES } from "./limits.ts";
 
 /** One YAML document of a file, from its first line of content. */
@@ -71,12 +72,6 @@ const BLANK_OR_COMMENT = /[ \t\r\n\uFEFF]+|#[^\r\n]*/y;
 export function skipComments(text: string, position: number): number {
   for (BLANK_OR_COMMENT.lastIndex = position; BLANK_OR_COMMENT.test(text);) position = BLANK_OR_COMMENT.lastIndex;
   return position;
-}
-
-export function countOf(part: string, text: string): number {
-  let count = 0;
-  for (let i = text.indexOf(part); i >= 0; i = text.indexOf(part, i + part.length)) count++;
-  return count;
 }
 
 export function checkLength(file: string, text: string): void {

@@ -1,6 +1,7 @@
 import { load, YAMLException, type EventType, type LoadOptions, type Mark } from "js-yaml";
 import type { Json } from "../model/json.ts";
-import { countOf, failureAt, lineAt, type Document } from "./documents.ts";
+import { countOf } from "../model/text.ts";
+import { failureAt, lineAt, type Document } from "./documents.ts";
 import { COLLECTION_WEIGHT, DOCUMENT_TOO_LARGE, LIMITS } from "./limits.ts";
 import { schemaOf, type Dialect } from "./scalars.ts";
 import { DUPLICATE, explain } from "./yaml-errors.ts";

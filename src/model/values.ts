@@ -5,6 +5,8 @@ export interface Value {
   sensitive: boolean;
   /** Given as bare text (`--var`, `--sensitive-var`, `TFK8S_VAR_`), so it has no type of its own. */
   untyped?: boolean;
+  /** An output's type as Terraform writes it, such as `["set", "string"]`. */
+  type?: Json;
 }
 
 /** What manifests can refer to. */

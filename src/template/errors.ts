@@ -1,5 +1,6 @@
 import { Failure } from "../model/errors.ts";
 import { nearest } from "../model/suggest.ts";
+import { lineNumber } from "../model/text.ts";
 
 /** A fault that `try` and `can` catch. Its text never holds a value that may be sensitive. */
 export class Mistake extends Error {
@@ -23,19 +24,13 @@ export function isCatchable(error: unknown): error is Mistake {
   return error instanceof Mistake && !(error instanceof Refusal);
 }
 
-export function lineAt(text: string, offset: number): number {
-  let line = 1;
-  for (let i = text.indexOf("\n"); i !== -1 && i < offset; i = text.indexOf("\n", i + 1)) line++;
-  return line;
-}
-
 /** Runs `work`, turning a mistake into a failure with its file and line. */
 export function locating<T>(file: string, text: string, work: () => T): T {
   try {
     return work();
   } catch (error) {
     if (!(error instanceof Mistake)) throw error;
-    const source = { file, line: lineAt(text, error.at ?? 0) };
+    const source = { file, line: lineNumber(text, error.at ?? 0) };
     throw new Failure({ source, message: error.message + (error.hint?.() ?? ""), next: error.next });
   }
 }

@@ -4,7 +4,7 @@ import { functionNames } from "./evaluate/calls.ts";
 import { placed } from "./evaluate/context.ts";
 import { visitReferences, type Name } from "./syntax/references.ts";
 import type { Part } from "./syntax/tree.ts";
-import { fromJson } from "./values/json.ts";
+import { fromJson, typeFromJson } from "./values/json.ts";
 import { mapping, markedIf, type Value } from "./values/value.ts";
 
 /** Finds what every name stands for before anything is evaluated, so that a typo in an untaken branch is caught. */
@@ -17,7 +17,7 @@ export function resolveNames(parts: Part[], scope: Scope, onUse?: (variableName:
     const given = source?.get(name);
     if (!given) throw unknownName(name, sources, noun);
     if (source === scope.vars) onUse?.(name);
-    const value = loaded.get(given) ?? markedIf(given.sensitive, fromJson(given.value));
+    const value = loaded.get(given) ?? markedIf(given.sensitive, fromJson(given.value, typeFromJson(given.type)));
     loaded.set(given, value);
     return value;
   };

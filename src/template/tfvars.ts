@@ -1,5 +1,6 @@
 import type { Json } from "../model/json.ts";
-import { lineAt, locating, Mistake, Refusal } from "./errors.ts";
+import { lineNumber } from "../model/text.ts";
+import { locating, Mistake, Refusal } from "./errors.ts";
 import { evaluate, newContext } from "./evaluate/expression.ts";
 import { resetSteps } from "./limits.ts";
 import { expectName, LINE_END, parseFile, skip, take, Unexpected, type Cursor } from "./syntax/cursor.ts";
@@ -25,7 +26,11 @@ function parseAssignments(cursor: Cursor): Map<string, Expression> {
     const name = expectName(cursor);
     const earlier = assignments.get(name);
     if (earlier)
-      throw new Mistake(`This variable is already set on line ${lineAt(cursor.text, earlier.at)}.`, "Remove one.", at);
+      throw new Mistake(
+        `This variable is already set on line ${lineNumber(cursor.text, earlier.at)}.`,
+        "Remove one.",
+        at,
+      );
     if (!take(cursor, /=/y)) throw new Unexpected(cursor, '"="');
     assignments.set(name, parseExpression(cursor));
     if (!take(cursor, LINE_END) && cursor.at < cursor.text.length) throw new Unexpected(cursor, "a new line");

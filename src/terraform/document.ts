@@ -3,6 +3,7 @@ import { basename, dirname, join } from "node:path";
 import { Failure, messageOf } from "../model/errors.ts";
 import { MEBIBYTE, readStream } from "../model/input.ts";
 import { at, parseJson, type Json } from "../model/json.ts";
+import { lineNumber } from "../model/text.ts";
 
 export const STATE_LIMIT = 256 * MEBIBYTE;
 
@@ -67,7 +68,7 @@ export function parseDocument(text: string, file: string): Json {
     if (!text.trimStart().startsWith("{"))
       refuse("It does not start with JSON.", "Pass a state, or just what `terraform output -json` prints.");
     const position = Number(/ at position (\d+)( \(.*\))?$/.exec(messageOf(error))?.[1] ?? NaN);
-    const line = Number.isNaN(position) ? undefined : text.slice(0, position).split("\n").length;
+    const line = Number.isNaN(position) ? undefined : lineNumber(text, position);
     if (messageOf(error).startsWith("Unexpected non-whitespace character after JSON"))
       refuse("More text follows the JSON document.", "Pass the state or outputs of one configuration alone.", line);
     if (messageOf(error).startsWith("Unexpected end") || position >= text.trimEnd().length)

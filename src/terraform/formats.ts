@@ -42,7 +42,8 @@ function outputsOf(outputs: Json | undefined): Map<string, Value> {
   const result = new Map<string, Value>();
   for (const [name, output] of entriesOf(objectAt(outputs))) {
     const value = at(output, "value");
-    if (value !== undefined) result.set(name, { value, sensitive: at(output, "sensitive") === true });
+    if (value !== undefined)
+      result.set(name, { value, sensitive: at(output, "sensitive") === true, type: at(output, "type") });
   }
   return result;
 }

@@ -42,8 +42,9 @@ export function guardSecrets({ outputs, resources }: Contents, file: string): Co
 
   for (const { type, attributes } of resources)
     if (PROVIDERS.has(type) || TOKEN_SOURCES.includes(type)) guard(attributes, "", false, 0);
-  const guarded = [...outputs].map(([name, { value, sensitive }]) => {
-    return [name, { value, sensitive: guard(value, name, sensitive, 0) || sensitive }] as const;
+  const guarded = [...outputs].map(([name, output]) => {
+    const { value, sensitive } = output;
+    return [name, { ...output, sensitive: guard(value, name, sensitive, 0) || sensitive }] as const;
   });
   return { outputs: new Map(guarded), resources };
 }

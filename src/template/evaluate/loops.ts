@@ -3,7 +3,7 @@ import { spend } from "../limits.ts";
 import type { ForExpression, Loop } from "../syntax/tree.ts";
 import { asBool, asString, wrongKind } from "../values/convert.ts";
 import { counted } from "../values/number.ts";
-import { isCollection, mapping, markedIf, scalar, sequence, type Value } from "../values/value.ts";
+import { isCollection, isSet, mapping, markedIf, scalar, sequence, type Value } from "../values/value.ts";
 import type { Context } from "./context.ts";
 
 /** Runs `body` once for each member, and tells whether the collection itself is sensitive. */
@@ -17,7 +17,7 @@ export function iterate(loop: Loop, context: Context, body: () => void): boolean
   try {
     for (const [key, member] of data.entries()) {
       spend(1);
-      if (keyName) locals.set(keyName, markedIf(sensitive, scalar(typeof key === "string" ? key : counted(key))));
+      if (keyName) locals.set(keyName, markedIf(sensitive, isSet(collection) ? member : keyValue(key)));
       locals.set(valueName, markedIf(sensitive, member));
       body();
     }
@@ -25,6 +25,10 @@ export function iterate(loop: Loop, context: Context, body: () => void): boolean
     for (const [name, value] of shadowed) locals.set(name, value);
   }
   return sensitive;
+}
+
+function keyValue(key: string | number): Value {
+  return scalar(typeof key === "string" ? key : counted(key));
 }
 
 export function evaluateFor(node: ForExpression, context: Context): Value {

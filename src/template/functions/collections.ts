@@ -1,11 +1,11 @@
-import { Mistake } from "../errors.ts";
+import { isCatchable, Mistake } from "../errors.ts";
 import { spend } from "../limits.ts";
-import { asEntries, asInt64, asItems, asString, convert, elementOf } from "../values/convert.ts";
+import { asEntries, asInt64, asItems, asList, asString, convert, elementOf } from "../values/convert.ts";
 import { equals, typeOf, wrongKind } from "../values/convert.ts";
 import { encodeJson } from "../values/json.ts";
 import { counted } from "../values/number.ts";
 import { compareText, graphemes } from "../values/text.ts";
-import { DYNAMIC, sameType, STRING, unify } from "../values/types.ts";
+import { DYNAMIC, isSequence, sameType, STRING, unify } from "../values/types.ts";
 import { mapping, scalar, sequence, type Value } from "../values/value.ts";
 import { argument, argumentsFrom, asIs, badCall, type Arguments, type Definition } from "./definition.ts";
 import { asStrings, stringList } from "./strings.ts";
@@ -28,7 +28,7 @@ function lookup(args: Arguments): Value {
 }
 
 function element(args: Arguments): Value {
-  const items = argument(args, 0, asItems);
+  const items = argument(args, 0, asList);
   const index = argument(args, 1, asInt64);
   const found = items.length > 0 && items.at(Number(index % BigInt(items.length)));
   if (found) return found;
@@ -48,6 +48,7 @@ function membersOf(value: Value, what: string): Value[] {
 }
 
 function concat(args: Arguments): Value {
+  argumentsFrom(args, 0, asList);
   const joined = sequence(argumentsFrom(args, 0, membersOf).flat());
   const type = args.values.every(elementOf) ? unify(args.values.map(typeOf)) : undefined;
   return convert(joined, type ?? DYNAMIC, "Each argument of concat()");
@@ -55,7 +56,7 @@ function concat(args: Arguments): Value {
 
 function flatten(value: Value, what: string): Value[] {
   return membersOf(value, what).flatMap((item) => {
-    const isList = Array.isArray(item.data) || item.type?.kind === "list" || item.type?.kind === "tuple";
+    const isList = Array.isArray(item.data) || isSequence(item.type);
     return isList ? flatten(item, "A list within flatten()") : [item];
   });
 }
@@ -79,7 +80,8 @@ function keys(value: Value, what: string): Value {
 
 function merge(args: Arguments): Value {
   const entries = argumentsFrom(args, 0, (value, what) => {
-    const members = value.data === null ? [] : [...asEntries(value, what)];
+    const isNullMap = value.data === null && unify([typeOf(value), { kind: "map", element: DYNAMIC }]) !== undefined;
+    const members = isNullMap ? [] : [...asEntries(value, what)];
     spend(members.length);
     return members;
   });
@@ -92,8 +94,15 @@ function merge(args: Arguments): Value {
 function coalesce({ values }: Arguments): Value {
   const type = unify(values.map(typeOf));
   if (!type) throw badCall("The arguments of coalesce() have no type in common.");
-  const found = values.find(({ data }) => data !== null && !(data === "" && type.kind === "string"));
-  if (found) return convert(found, type, "Each argument of coalesce()");
+  for (const value of values) {
+    if (value.data === null || (value.data === "" && type.kind === "string")) continue;
+    try {
+      return convert(value, type, "Each argument of coalesce()");
+    } catch (error) {
+      // Terraform passes over what does not fit the common type.
+      if (!isCatchable(error)) throw error;
+    }
+  }
   throw new Mistake("Every argument of coalesce() is null or empty.", "End the arguments with a default.");
 }
 

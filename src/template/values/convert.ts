@@ -1,9 +1,21 @@
-import { Mistake } from "../errors.ts";
+import { Mistake, Refusal } from "../errors.ts";
 import { spend, spendOnText } from "../limits.ts";
 import { numberText, sameNumber } from "./digits.ts";
-import { isWhole, parseNumber, truncate, type Float } from "./number.ts";
-import { BOOL, DYNAMIC, NUMBER, sameType, STRING, unify, type Type } from "./types.ts";
-import { isCollection, isNumber, kindOf, mapping, markedIf, scalar, sequence, type Value } from "./value.ts";
+import { compare, isWhole, parseNumber, truncate, type Float } from "./number.ts";
+import { compareText } from "./text.ts";
+import { BOOL, DYNAMIC, isSequence, NUMBER, sameType, STRING, unify, type Type } from "./types.ts";
+import {
+  isCollection,
+  isNumber,
+  isSet,
+  kindOf,
+  mapping,
+  markedIf,
+  scalar,
+  sequence,
+  setOf,
+  type Value,
+} from "./value.ts";
 
 // Throughout, `what` names the value in an error and starts its sentence: "The condition".
 
@@ -57,6 +69,12 @@ export function asItems(value: Value, what: string): Value[] {
   throw wrongKind(what, "a list", value);
 }
 
+/** For what goes by position, which a set's members do not have. */
+export function asList(value: Value, what: string): Value[] {
+  if (!isSet(value)) return asItems(value, what);
+  throw new Mistake(`${what} must be a list, but it is a set.`, "Make it one with sort() or a for expression.");
+}
+
 export function asEntries(value: Value, what: string): Map<string, Value> {
   if (value.data instanceof Map) return value.data;
   throw wrongKind(what, "a map", value);
@@ -95,12 +113,28 @@ function converted(value: Value, type: Type, what: string): Value {
   const member = (key: string | number, item: Value): Value =>
     convert(item, element ?? ("members" in type ? type.members.get(key) : undefined) ?? DYNAMIC, what);
   const settled = (items: Value[]): Type | undefined => element && (items[0] ? typeOf(items[0]) : element);
-  if (type.kind === "list" || type.kind === "tuple") {
+  if (isSequence(type)) {
     const items = asItems(value, what).map((item, index) => member(index, item));
-    return sequence(items, settled(items));
+    if (type.kind !== "set") return sequence(items, settled(items));
+    const isInOrder = isSet(value) && sameType(type, value.type);
+    return setOf(isInOrder ? items : inSetOrder(items, what), settled(items) ?? DYNAMIC);
   }
   const entries = new Map([...asEntries(value, what)].map(([key, item]) => [key, member(key, item)]));
   return mapping(entries, settled([...entries.values()]));
+}
+
+/** Without repeats. Terraform sorts strings, numbers and bools, with null last, and orders all else by a hash. */
+function inSetOrder(items: Value[], what: string): Value[] {
+  const order = ({ data: a }: Value, { data: b }: Value): number => {
+    spend(1);
+    if (a === null || b === null) return Number(a === null) - Number(b === null);
+    if (typeof a === "string" && typeof b === "string") return compareText(a, b);
+    if (isNumber(a) && isNumber(b)) return compare(a, b);
+    if (typeof a === "boolean" && typeof b === "boolean") return Number(a) - Number(b);
+    throw new Refusal(`${what} would be a new set of lists or maps.`, "Make the set a list first: [for x in SET : x].");
+  };
+  const sorted = items.toSorted(order);
+  return sorted.filter((item, i) => order(item, sorted[i + 1] ?? item) !== 0 || i === sorted.length - 1);
 }
 
 /** A list or map "of anything" still needs one type for all of its members. */
@@ -129,5 +163,8 @@ function sameData({ data: a }: Value, { data: b }: Value): boolean {
     const other = others.next();
     if (other.done || !sameData(member, other.value)) return false;
   }
-  return true;
+  // Two maps of one type may have other keys, and two lists another length.
+  return (
+    others.next().done === true && (!(a instanceof Map && b instanceof Map) || [...a.keys()].every((key) => b.has(key)))
+  );
 }

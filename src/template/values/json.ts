@@ -1,20 +1,42 @@
-import { entriesOf, put, type Json, type JsonObject } from "../../model/json.ts";
+import { entriesOf, listAt, objectAt, put, type Json, type JsonObject } from "../../model/json.ts";
 import { checkDepth, checkSize, spendOnText } from "../limits.ts";
 import { numberText, toNative } from "./digits.ts";
 import { infinite, parseNumber } from "./number.ts";
 import { normalForm } from "./text.ts";
-import { isNumber, mapping, scalar, sequence, type Value } from "./value.ts";
+import { DYNAMIC, type Type } from "./types.ts";
+import { isNumber, mapping, scalar, sequence, setOf, type Value } from "./value.ts";
 
-export function fromJson(json: Json, depth: number = 0): Value {
+/** The type tells only what JSON cannot: a list or a set from a tuple, a map from an object, and the type of a null. */
+export function fromJson(json: Json, type: Type = DYNAMIC, depth: number = 0): Value {
   checkDepth(depth);
   if (typeof json === "number" || typeof json === "bigint") {
     const number = parseNumber(String(json));
     if (!number) throw infinite();
     return scalar(number);
   }
-  if (json === null || typeof json !== "object") return scalar(json);
-  if (Array.isArray(json)) return sequence(json.map((item) => fromJson(item, depth + 1)));
-  return mapping(entriesOf(json).map(([key, item]) => [normalForm(key), fromJson(item, depth + 1)]));
+  if (json === null) return scalar(null, type.kind === "dynamic" ? undefined : type);
+  if (typeof json !== "object") return scalar(json);
+  const element = "element" in type ? type.element : undefined;
+  const member = (item: Json, key: string | number): Value =>
+    fromJson(item, "members" in type ? type.members.get(key) : element, depth + 1);
+  if (!Array.isArray(json))
+    return mapping(
+      entriesOf(json).map(([key, item]) => [normalForm(key), member(item, key)]),
+      element,
+    );
+  return type.kind === "set" ? setOf(json.map(member), type.element) : sequence(json.map(member), element);
+}
+
+/** Reads the `type` of an output. A version 3 state names no members' types, so its collections count as untyped. */
+export function typeFromJson(json: Json | undefined, depth: number = 0): Type {
+  checkDepth(depth);
+  if (json === "string" || json === "number" || json === "bool") return { kind: json };
+  const [kind, inner] = listAt(json);
+  const read = (one: Json | undefined): Type => typeFromJson(one, depth + 1);
+  if (kind === "list" || kind === "set" || kind === "map") return { kind, element: read(inner) };
+  if (kind !== "tuple" && kind !== "object") return DYNAMIC;
+  const members = kind === "tuple" ? [...listAt(inner).entries()] : entriesOf(objectAt(inner));
+  return { kind, members: new Map(members.map(([key, one]): [string | number, Type] => [key, read(one)])) };
 }
 
 export function toJson({ data }: Value): Json {

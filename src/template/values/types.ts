@@ -3,7 +3,7 @@ import { spend } from "../limits.ts";
 /** `dynamic` is the type of a bare `null`, and as a target it stands for any type. */
 export type Type =
   | { kind: "dynamic" | "string" | "number" | "bool" }
-  | { kind: "list" | "map"; element: Type }
+  | { kind: "list" | "set" | "map"; element: Type }
   | { kind: "tuple" | "object"; members: Map<string | number, Type> };
 
 export const DYNAMIC: Type = { kind: "dynamic" };
@@ -19,6 +19,10 @@ export function sameType(a: Type, b: Type | undefined): boolean {
   return a.members.size === b.members.size && [...a.members].every(([key, type]) => sameType(type, b.members.get(key)));
 }
 
+export function isSequence(type: Type | undefined): boolean {
+  return type?.kind === "list" || type?.kind === "set" || type?.kind === "tuple";
+}
+
 export function memberTypes(type: Type): Type[] {
   return "members" in type ? [...type.members.values()] : "element" in type ? [type.element] : [];
 }
@@ -30,15 +34,23 @@ export function unify(types: Type[]): Type | undefined {
   const [first] = known;
   if (!first) return DYNAMIC;
   const areAll = (...kinds: Type["kind"][]): boolean => known.every((type) => kinds.includes(type.kind));
+  const has = (kind: Type["kind"]): boolean => known.some((type) => type.kind === kind);
   const fallback = known.length < types.length ? DYNAMIC : undefined;
   if (areAll("string", "number", "bool")) {
     if (areAll(first.kind)) return first;
-    return known.some((type) => type.kind === "string") ? STRING : fallback;
+    return has("string") ? STRING : fallback;
   }
   if (areAll("list", "tuple")) return fallback ?? unifyCollections(known, "list");
+  if (areAll("list", "tuple", "set")) return fallback ?? unifyWithSets(known, has("list") ? "list" : "set");
   if (areAll("map", "object")) return fallback ?? unifyCollections(known, "map");
-  const has = (kind: Type["kind"]): boolean => known.some((type) => type.kind === kind);
   return has("tuple") && has("object") ? undefined : fallback;
+}
+
+/** The lists, or else the sets, decide the type. The rest must fit it. */
+function unifyWithSets(types: Type[], kind: "list" | "set"): Type | undefined {
+  const element = unify(types.filter((type) => type.kind === kind).flatMap(memberTypes));
+  const fits = element && types.flatMap(memberTypes).every((member) => unify([member, element]));
+  return fits ? { kind, element } : undefined;
 }
 
 function unifyCollections(types: Type[], kind: "list" | "map"): Type | undefined {

@@ -8,7 +8,7 @@ export type Data = null | boolean | string | Float | Value[] | Map<string, Value
 
 export interface Value {
   readonly data: Data;
-  /** Only where the data does not tell: for a list (not a tuple), a map (not an object), and a null with a type. */
+  /** Only where the data does not tell: for a list or set (not a tuple), a map (not an object), and a null with a type. */
   readonly type: Type | undefined;
   /** All of it is sensitive, its keys and length too. */
   readonly sensitive: boolean;
@@ -47,6 +47,15 @@ export function sequence(items: Value[], element?: Type): Value {
   return collection(items, element && { kind: "list", element }, 0);
 }
 
+/** The items must be distinct, and in the order in which Terraform goes through them. Only outputs bring sets. */
+export function setOf(items: Value[], element: Type): Value {
+  return collection(items, { kind: "set", element }, 0);
+}
+
+export function isSet({ type }: Value): boolean {
+  return type?.kind === "set";
+}
+
 /** A map if its members' type is given, or else an object. Of two entries with one key, the later wins. */
 export function mapping(entries: Iterable<[string, Value]>, element?: Type): Value {
   const sorted = [...entries].sort(([a], [b]) => compareText(a, b));
@@ -69,8 +78,10 @@ export function isCollection(data: Data): data is Value[] | Map<string, Value> {
 }
 
 /** For errors, which may name a value's kind but never show it. */
-export function kindOf({ data }: Value): string {
+export function kindOf(value: Value): string {
+  const { data } = value;
   if (data === null) return "null";
+  if (isSet(value)) return "a set";
   if (isCollection(data)) return Array.isArray(data) ? "a list" : "a map";
   return typeof data === "string" ? "a string" : typeof data === "boolean" ? "a bool" : "a number";
 }

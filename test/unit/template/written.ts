@@ -51,6 +51,7 @@ export const ACCEPTED: Record<string, string[]> = {
   "operators and conditionals": each`
     [1 + 2 * 3 - 4, (1 + 2) * 3, 7 / 2, -7 % 3, 7 % 0, "3" + 1, - -n, 8 - 2 - 1, 1 < 2 == 2 >= 3]
     [3 == "3", l == ["b", "a", "", "b"], sort(l) == ["", "a", "b", "b"], nothing == null, m != {}]
+    [compact([""]) == sort(l), split(",", "a") == split(",", "a,b"), contains([split(",", "a")], split(",", "a,b"))]
     [!b || b && false, b || m.absent, false && m.absent, nothing != null && nothing.a]
     [b ? 1 : "a", b ? [1] : ["a", "b"], b ? { a = 1 } : {}, b ? null : 1, b ? 1 : m.absent, !b ? 1 : !b ? 2 : 3]`,
   "indexes, splats and literals": each`

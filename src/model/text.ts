@@ -1,0 +1,10 @@
+export function countOf(part: string, text: string): number {
+  let count = 0;
+  for (let i = text.indexOf(part); i >= 0; i = text.indexOf(part, i + part.length)) count++;
+  return count;
+}
+
+/** The number of the line that holds this offset, counted from 1. */
+export function lineNumber(text: string, offset: number): number {
+  return 1 + countOf("\n", text.slice(0, offset));
+}
