@@ -16,7 +16,7 @@ import type { Desired } from "./plan-steps.ts";
 import { awaitValues, resolveReads } from "./read-values.ts";
 import { started, type Progress, type Run } from "./run.ts";
 import { tearDown } from "./teardown.ts";
-import { inventoryText, transact } from "./transaction.ts";
+import { faultsOf, inventoryText, transact } from "./transaction.ts";
 import { waitFor } from "./wait.ts";
 
 export interface ApplyOptions extends PlanOptions {
@@ -49,15 +49,16 @@ export async function apply(
   const progress = await transact(
     run,
     {
-      async plan(stored) {
+      plan(stored) {
         const { inventory } = stored;
         applied = new Map();
         inventory.terraform = options.terraform?.(inventory.terraform) ?? inventory.terraform;
-        const plan = await planApply(run, desired, stored, options);
-        const faults = [...plan.problems, ...plan.steps.flatMap(({ problem }) => problem ?? [])];
+        return planApply(run, desired, stored, options);
+      },
+      async approve(plan) {
+        const faults = faultsOf(plan);
         if (faults.length > 0) throw new Failure([...faults, ...plan.holds]);
         await options.approve(plan, desired);
-        return plan;
       },
       async prepare({ steps }, progress) {
         const home = steps.find(

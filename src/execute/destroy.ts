@@ -33,9 +33,9 @@ export function destroy(run: Run, options: DestroyOptions): Promise<Progress> {
       );
       const occupied = !stored.exists && plan.removals.find(({ note, allowed }) => note && !allowed);
       if (occupied) throw inventoryLost(run);
-      await options.approve(plan);
       return plan;
     },
+    approve: (plan) => options.approve(plan),
     execute: (plan, progress, lock) => tearDown(run, plan, progress, { lock, waitForLast: true }),
   });
 }

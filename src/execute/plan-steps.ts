@@ -1,9 +1,9 @@
 import { dropsReplicas } from "../merge/apply.ts";
 import { groupBy } from "../model/collections.ts";
 import type { Inventory } from "../model/inventory.ts";
-import { stringAt } from "../model/json.ts";
+import { at, equal, stringAt } from "../model/json.ts";
 import { AUTOSCALERS, crdId, namespaceId, sameKind } from "../model/kinds.ts";
-import { groupOf, idOf, keyOf, nameOf, type KubeObject } from "../model/object.ts";
+import { groupKind, groupOf, idOf, keyOf, nameOf, type KubeObject } from "../model/object.ts";
 import { liveIn, type Sightings } from "../model/observation.ts";
 import type { Item, Step } from "../model/plan.ts";
 import type { Catalog } from "../model/resource.ts";
@@ -110,7 +110,10 @@ export async function planSteps(
 
   await verify(desired.items.filter(({ restartOn }) => restartOn.length === 0).map(draft));
   await verify(desired.items.filter(({ restartOn }) => restartOn.length > 0).map(draftRestarting));
-  for (const step of steps.values()) warnOfMissing(run, step, steps, sightings);
+  for (const step of steps.values()) {
+    warnOfMissing(run, step, steps, sightings);
+    warnOfPause(run, step);
+  }
   const stages = groupBy(steps.values(), ({ item }) => String(stageOf(item)));
   return [...stages.keys()].sort().flatMap((stage) => stages.get(stage) ?? []);
 }
@@ -122,6 +125,14 @@ function warnOfMissing({ client }: Run, { item, action }: Step, steps: Map<strin
     const text = `It names ${nameOf(id)}, which is neither in the manifests nor in the cluster yet.`;
     client.emit({ type: "warning", object: item.id, text });
   }
+}
+
+function warnOfPause({ client }: Run, { item, action, live, wanted }: Step): void {
+  if (action === "replace" || !live || at(wanted, "spec", "paused") !== true) return;
+  if (groupKind(item.id) !== "Deployment.apps" || at(item.manifest.object, "spec", "paused") === true) return;
+  if (equal(at(live, "spec", "template"), at(wanted, "spec", "template"))) return;
+  const text = "Someone has paused it, so its change will not roll out until kubectl rollout resume is run on it.";
+  client.emit({ type: "warning", object: item.id, text });
 }
 
 function expectedState(step: Step | undefined): KubeObject | undefined {

@@ -12,13 +12,15 @@ import { findResource, type Catalog } from "../model/resource.ts";
 import { readContents } from "../observe/contents.ts";
 import { sightEntries } from "../observe/entries.ts";
 import { rememberLiveSecrets } from "../observe/live-secrets.ts";
-import { hasContents, isContainer, lossesIn, sparing, weighClaims } from "../plan/cascade.ts";
+import { awaitsCollection, hasContents, isContainer, lossesIn, sparing, weighClaims } from "../plan/cascade.ts";
 import { changeOfRemoval, leftBehind } from "../plan/changes.ts";
 import { teardownRounds } from "../plan/order.ts";
 import { decideRemoval, forgetting } from "../plan/removals.ts";
 import { record, type Progress, type Run } from "./run.ts";
 import { waitUntilGone, type Departing } from "./wait-gone.ts";
 import { beforeRereading, preconditionsOn, update } from "./write.ts";
+
+const MOST_LOOKS = 4;
 
 /** Takes the plan's removals out of the stack, round by round. It stops after a round that leaves something behind. */
 export async function tearDown(
@@ -123,12 +125,17 @@ async function lastLook(
   { catalog, doomed }: Surroundings,
 ): Promise<Removal> {
   if (removal.allowed || isTerminating(live)) return removal;
-  const contents = await readContents(client, catalog, live);
-  if (!isContainer(removal.entry.id)) return weighClaims(removal, contents);
+  if (!isContainer(removal.entry.id)) return weighClaims(removal, await readContents(client, catalog, live));
   // A token, like a yes at the prompt, covers only the losses that were listed.
   const agreed = new Set(removal.losses);
-  const losses = lossesIn(contents, doomed, stack).filter((loss) => !agreed.has(loss));
-  return losses.length > 0 ? sparing(removal, losses) : { ...removal, note: undefined };
+  for (let looksLeft = MOST_LOOKS - 1; ; looksLeft--) {
+    const contents = await readContents(client, catalog, live);
+    const losses = lossesIn(contents, doomed, stack).filter((loss) => !agreed.has(loss));
+    if (losses.length === 0) return { ...removal, note: undefined };
+    // The plan cannot know the owner of a Pod whose Job or ReplicaSet was made after it.
+    if (looksLeft === 0 || !awaitsCollection(contents, doomed)) return sparing(removal, losses);
+    await client.pause(1000);
+  }
 }
 
 /** Discovery once it has caught up with the CRDs and APIServices that this run deleted. */

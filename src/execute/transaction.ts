@@ -1,4 +1,4 @@
-import type { Copy } from "../inventory/copy.ts";
+import { readCopy, type Copy } from "../inventory/copy.ts";
 import { inventoryWriter } from "../inventory/file.ts";
 import { formatInventory, type StoredInventory } from "../inventory/format.ts";
 import { holderOf } from "../inventory/lock-state.ts";
@@ -9,14 +9,17 @@ import { discover } from "../kube/discovery.ts";
 import { problemsOf } from "../kube/explain.ts";
 import { Failure, type Problem } from "../model/errors.ts";
 import type { Inventory } from "../model/inventory.ts";
+import { versionOf } from "../model/object.ts";
 import type { Plan } from "../model/plan.ts";
 import { copyId } from "../model/stack.ts";
 import { entriesAhead, mayWrite } from "../plan/entries.ts";
 import { started, type Progress, type Run } from "./run.ts";
 
 export interface Transaction {
-  /** Throws unless the plan may go ahead. It is asked again if another run comes between it and the lock. */
+  /** It is asked again if another run comes between it and the lock. */
   plan(stored: Stored): Promise<Plan>;
+  /** Throws unless the plan may go ahead. */
+  approve?(plan: Plan): Promise<void> | void;
   /** Makes the home Namespace, without which there is nowhere to put the lock. */
   prepare?(plan: Plan, progress: Progress): Promise<void>;
   execute(plan: Plan, progress: Progress, lock: Lock | undefined): Promise<void>;
@@ -29,14 +32,29 @@ export async function transact(run: Run, transaction: Transaction, first?: Promi
     const stored = await (loading ?? loadInventory(client, run, "write"));
     // The run that held the lock may have installed kinds.
     if (stored.waited) run.catalog = started(discover(client));
-    const progress = await carryOut(run, transaction, stored, await transaction.plan(stored));
-    if (progress) return progress;
+    const plan = await transaction.plan(stored);
+    const isBarred = faultsOf(plan).length + plan.holds.length > 0;
+    if (!isBarred || (await isStillCurrent(run, stored))) {
+      await transaction.approve?.(plan);
+      const progress = await carryOut(run, transaction, stored, plan);
+      if (progress) return progress;
+    }
     if (Date.now() > client.deadline) {
       const message = "Other runs kept taking this stack's lock.";
       throw new Failure({ object: copyId(stack), message, next: "Run again.", timedOut: true });
     }
     run.catalog = started(discover(client));
   }
+}
+
+export function faultsOf({ problems, steps }: Plan): Problem[] {
+  return [...problems, ...steps.flatMap(({ problem }) => problem ?? [])];
+}
+
+/** Taking the lock shows this for a plan that goes ahead. One that is refused may have seen another run's work half done. */
+async function isStillCurrent({ client, stack, inCluster }: Run, { copy }: Stored): Promise<boolean> {
+  const version = (seen: Copy | undefined): string | undefined => seen && versionOf(seen.configMap);
+  return !inCluster || version(await readCopy(client, stack)) === version(copy);
 }
 
 /** Undefined when another run came between the plan and the lock. */

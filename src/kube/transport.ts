@@ -32,14 +32,12 @@ export function openTransport(access: Access, timeout = Infinity): Transport {
 
   async function authenticated(request: WireRequest, headers: Record<string, string>): Promise<IncomingMessage> {
     let credential = await authenticator.current(request.signal);
-    let firstRejection: number | undefined;
-    for (;;) {
+    for (let isSecondTry = false; ; isSecondTry = true) {
       const channel = await channelFor(credential);
       const response = await exchange(channel, request, { ...headers, ...request.headers, ...credential.headers });
       if (response.statusCode !== 401) return response;
       response.destroy();
-      firstRejection ??= performance.now();
-      credential = await authenticator.renew(credential, firstRejection, request.signal);
+      credential = await authenticator.renew(credential, isSecondTry, request.signal);
     }
   }
 

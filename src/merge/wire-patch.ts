@@ -1,7 +1,7 @@
 import { equal, isObject, own, put, type Json, type JsonObject } from "../model/json.ts";
 import { labelOf, uidOf } from "../model/object.ts";
 import { OWNER_LABELS } from "./metadata.ts";
-import { fieldsOf } from "./values.ts";
+import { changeFields, fieldsOf } from "./values.ts";
 
 /** The JSON merge patch (RFC 7386) that turns `live` into `wanted`, or undefined if they are equal. */
 export function mergePatch(live: JsonObject, wanted: JsonObject): JsonObject | undefined {
@@ -15,6 +15,14 @@ export function mergePatch(live: JsonObject, wanted: JsonObject): JsonObject | u
     if (change !== undefined) put((patch ??= {}), field, change);
   }
   return patch;
+}
+
+/** `live` with the server's `answer` to a merge patch in the places that the patch touches, and nowhere else. */
+export function withPatchedPlaces<T extends JsonObject>(live: T, patch: JsonObject, answer: JsonObject): T {
+  return changeFields(live, Object.keys(patch), (old, field) => {
+    const [change, value] = [own(patch, field), own(answer, field)];
+    return isObject(old) && isObject(change) && isObject(value) ? withPatchedPlaces(old, change, value) : value;
+  });
 }
 
 /**

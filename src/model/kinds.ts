@@ -1,4 +1,4 @@
-import { listAt, stringAt, stringsAt, at } from "./json.ts";
+import { listAt, numberAt, stringAt, stringsAt, at } from "./json.ts";
 import type { KubeObject, ObjectId } from "./object.ts";
 import type { Resource } from "./resource.ts";
 
@@ -50,6 +50,12 @@ export function holdsData(id: Kind): boolean {
 /** A StatefulSet can be set to do that when it is deleted. */
 export function takesClaimsAlong(live: KubeObject | undefined): boolean {
   return at(live, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") === "Delete";
+}
+
+/** A Job that is deleted some time after it has finished. */
+export function removesItself(object: KubeObject | undefined): boolean {
+  const isJob = object?.kind === "Job" && object.apiVersion.startsWith("batch/");
+  return isJob && numberAt(object, "spec", "ttlSecondsAfterFinished") !== undefined;
 }
 
 /** Whether deleting this object takes data along, by its kind or by its settings. */

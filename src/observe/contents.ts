@@ -51,11 +51,11 @@ async function listAll(
   return { objects: lists.flat(), unlisted: [...new Set([...staleGroups, ...unlisted])].sort() };
 }
 
-/** Discovery lists a kind for a moment after its CRD is deleted, which this very run may have done. */
+/** Discovery lists a kind for a moment after its CRD is deleted or made cluster-wide, as this very run may have done. */
 async function stillDiscovered(client: Client, resources: Resource[]): Promise<Resource[]> {
   if (resources.length === 0) return [];
   const catalog = await discover(client);
   return resources.filter(
-    (resource) => findResource(catalog, resource) ?? catalog.staleGroups.includes(resource.group),
+    (resource) => findResource(catalog, resource)?.namespaced ?? catalog.staleGroups.includes(resource.group),
   );
 }

@@ -4,11 +4,11 @@ import { explain, immutableFields } from "../kube/explain.ts";
 import { createObject, patchObject } from "../kube/objects.ts";
 import { objectToCreate } from "../merge/apply.ts";
 import { readRecord } from "../merge/record.ts";
-import { mergePatch } from "../merge/wire-patch.ts";
+import { mergePatch, withPatchedPlaces } from "../merge/wire-patch.ts";
 import type { Problem } from "../model/errors.ts";
 import { at, isObject, listAt, objectAt, stringsAt, type Json } from "../model/json.ts";
 import { isSecret } from "../model/kinds.ts";
-import { groupKind, type KubeObject } from "../model/object.ts";
+import { groupKind, versionOf, type KubeObject } from "../model/object.ts";
 import type { Trial } from "../model/observation.ts";
 import type { Step } from "../model/plan.ts";
 import type { Stack } from "../model/stack.ts";
@@ -22,10 +22,12 @@ export async function dryRun(client: Client, stack: Stack, step: Step, wanted: K
   // A webhook that is down may be the very thing that this run repairs, so it is not waited for.
   const options = { dryRun: true, about: item.id, brief: true };
   try {
-    const object = live
-      ? await patchObject(client, item.resource, item.id, mergePatch(live, wanted) ?? {}, options)
-      : await createObject(client, item.resource, wanted, options);
-    return { verdict: "accepted", object };
+    if (!live) return { verdict: "accepted", object: await createObject(client, item.resource, wanted, options) };
+    const patch = mergePatch(live, wanted) ?? {};
+    const answer = await patchObject(client, item.resource, item.id, patch, options);
+    // What someone else has written since the read is no change of ours.
+    const isCurrent = versionOf(answer) === versionOf(live);
+    return { verdict: "accepted", object: isCurrent ? answer : withPatchedPlaces(live, patch, answer) };
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     const refusal = refusalOf(error, step);

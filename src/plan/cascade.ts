@@ -71,6 +71,13 @@ export function lossesIn({ objects, unlisted }: Contents, deleted: Set<string>, 
   return [...names, ...unlisted.map((kind) => `${kind} (cannot be listed)`)];
 }
 
+/** Whether something in it has outlived its owners, and may be about to go the same way. */
+export function awaitsCollection({ objects }: Contents, deleted: Set<string>): boolean {
+  const [present, doomed] = [new Set(objects.map(uidOf)), withDependants(deleted, objects)];
+  const isOrphan = (owners: string[]): boolean => owners.length > 0 && !owners.some((uid) => present.has(uid));
+  return objects.some((object) => !doomed.has(uidOf(object)) && !isDispensable(object) && isOrphan(ownersOf(object)));
+}
+
 function isDispensable(object: KubeObject): boolean {
   const id = idOf(object);
   if (isClaim(id)) return false;

@@ -1,7 +1,7 @@
 import type { Entry } from "../model/inventory.ts";
 import type { Plan, Step } from "../model/plan.ts";
 import { readinessOf } from "../readiness/rules.ts";
-import { removesItself } from "./self-removing.ts";
+import { runsOnce } from "./self-removing.ts";
 
 export function entryOf({ item: { id, resource }, shared }: Pick<Step, "item" | "shared">): Entry {
   return {
@@ -39,7 +39,7 @@ export function entriesAhead(entries: Map<string, Entry>, plan: Plan): Map<strin
 export function mayWrite({ steps, removals }: Plan): boolean {
   // How a running Job ends must be recorded before it removes itself.
   const unsettled = ({ item, live }: Step): boolean =>
-    live !== undefined && removesItself(item) && readinessOf(live).state !== "ready";
+    live !== undefined && runsOnce(item) && readinessOf(live).state !== "ready";
   return (
     steps.some((step) => step.action !== "unchanged" || unsettled(step)) ||
     removals.some(({ fate }) => fate !== "drop" && fate !== "hold")

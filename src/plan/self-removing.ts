@@ -1,15 +1,11 @@
 import { memoized } from "../model/collections.ts";
 import { slowDigestOf } from "../model/digest.ts";
-import { numberAt } from "../model/json.ts";
-import { groupKind } from "../model/object.ts";
+import { removesItself } from "../model/kinds.ts";
 import type { Item } from "../model/plan.ts";
 
-export function removesItself({ id, manifest, patch }: Item): boolean {
-  return (
-    groupKind(id) === "Job.batch" &&
-    !patch &&
-    numberAt(manifest.object, "spec", "ttlSecondsAfterFinished") !== undefined
-  );
+/** Only the stack's own Jobs have their runs recorded. */
+export function runsOnce({ manifest, patch }: Item): boolean {
+  return !patch && removesItself(manifest.object);
 }
 
 const slowDigest = memoized((item: Item) => slowDigestOf(item.manifest.object, item.key));
@@ -19,5 +15,5 @@ const slowDigest = memoized((item: Item) => slowDigestOf(item.manifest.object, i
  * a value is sensitive, so that passing the value in another way does not run the Job again.
  */
 export function runDigestOf(item: Item): string | undefined {
-  return removesItself(item) ? slowDigest(item) : undefined;
+  return runsOnce(item) ? slowDigest(item) : undefined;
 }

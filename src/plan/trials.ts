@@ -139,7 +139,7 @@ function sameRecord(live: KubeObject, wanted: KubeObject): boolean {
   return annotationOf(live, LAST_APPLIED) === annotationOf(wanted, LAST_APPLIED);
 }
 
-/** Without what controllers may have changed between the read and the dry run. */
+/** Without the server's own bookkeeping. */
 function comparable(object: KubeObject): Json {
   const metadata = {
     ...objectAt(object, "metadata"),

@@ -48,5 +48,6 @@ function summaryOf(object: KubeObject): { type: string; condition: JsonObject } 
 export function hasAnswered(object: KubeObject, written: KubeObject | undefined): boolean {
   const summary = summaryOf(object)?.condition;
   if (isCurrent(object, object.status) === true || isCurrent(object, summary) === true) return true;
-  return summary !== undefined && (written === undefined || summaryOf(written) === undefined);
+  const isStalled = (one: KubeObject): boolean => isTrue(conditionOf(one, "Stalled"));
+  return [summaryOf, isStalled].some((says) => says(object) && !(written && says(written)));
 }

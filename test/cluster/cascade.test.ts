@@ -76,12 +76,30 @@ describe.concurrent("destroy deletes a Namespace", () => {
     expect(await box.api.exists(`ns/${box.namespace}`)).toBe(false);
   });
 
-  test("whose only kind that cannot be listed is one whose CRD has just been deleted", async () => {
+  test("once the Pod of a Job that came and went after the plan is collected", async () => {
+    const box = await owning();
+    const ownerReferences = [{ apiVersion: "batch/v1", kind: "Job", name: "nightly", uid: "gone" }];
+    const items = [{ metadata: { name: "nightly-x", namespace: box.namespace, uid: "pod", ownerReferences } }];
+    let lists = 0;
+    const relay = await startRelay(box, ({ path }) =>
+      path.endsWith("/pods") && ++lists === 2 ? { rewrite: (list) => ({ ...list, items }) } : undefined,
+    );
+    expect((await succeeds(box.destroy("--kubeconfig", relay.kubeconfig))).did).toEqual([
+      `delete Namespace/${box.namespace}`,
+    ]);
+  });
+
+  test.for(["deleted", "made cluster-wide"])("whose only kind that cannot be listed has just been %s", async (fate) => {
     const box = await owning();
     const definition = crd(box.group);
     await box.api.create(definition);
     await eventually(() => box.api.list(`widget.${box.group}`));
-    const before = () => box.api.delete(definition).then(() => box.api.gone(definition));
+    const before = async () => {
+      await box.api.delete(definition).then(() => box.api.gone(definition));
+      if (fate === "deleted") return;
+      await box.api.create(crd(box.group, "Widget", { spec: { scope: "Cluster" } }));
+      await eventually(() => box.api.send("GET", `/apis/${box.group}/v1/widgets`));
+    };
     // The first list is the plan's. The second comes when it is the Namespace's turn, after a fresh discovery.
     let lists = 0;
     const relay = await startRelay(box, ({ path }) =>

@@ -1,7 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
-import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { configMap, deployment, eventually, launcher, onCleanup, secret } from "../support/index.ts";
 import { isCopy, isObjectWrite, maps, site, succeeds } from "./faults-support.ts";
@@ -41,9 +40,11 @@ describe.concurrent("an interrupted run", () => {
 
   test("frees a lock that it was just taking", async () => {
     const box = await site();
-    const running = box.beginWith("apply", maps("one"));
     // A signal reaches Node through a pipe of its own, and a prompt answer could overtake it.
-    const before = () => running.child.kill("SIGINT") && sleep(1500);
+    box.write({ "note.cjs": 'process.on("SIGINT", () => require("node:fs").writeFileSync("signalled", "yes"));' });
+    Object.assign(box.env, { NODE_OPTIONS: `--require ${box.path("note.cjs")}` });
+    const running = box.beginWith("apply", maps("one"));
+    const before = () => running.child.kill("SIGINT") && eventually(() => box.read("signalled"));
     box.relay.rule = ({ method }) => (method === "POST" ? { before } : undefined);
     expect(await running.done).toMatchObject({ code: 1, stderr: expect.stringContaining("Interrupted by SIGINT") });
     expect([await box.owned(), await box.lock()]).toEqual([[], undefined]);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { configMap, firstTimes, type Json, type Rule } from "../support/index.ts";
+import { configMap, firstTimes, service, type Json, type Rule } from "../support/index.ts";
 import { isObjectWrite, maps, site, succeeds, unwrapped } from "./faults-support.ts";
 
 describe.concurrent("a controller that writes between every read and write", () => {
@@ -18,6 +18,22 @@ describe.concurrent("a controller that writes between every read and write", () 
     expect((await box.api.get("configmap/busy")).data).toEqual({ ours: "new", theirs: "turn 3" });
     await succeeds(box.destroy());
     expect(await box.owned()).toEqual([]);
+  });
+
+  test("does not get its own writes into a plan", async () => {
+    const box = await site();
+    // Only a dry run shows that the empty text, for which the server puts a default, is no change.
+    const web = (port: number) => [service("web", { spec: { sessionAffinity: "", ports: [{ name: "http", port }] } })];
+    await succeeds(box.apply(web(80)));
+    let turn = 0;
+    const before = () => box.api.patch("service/web", { metadata: { annotations: { theirs: `turn ${++turn}` } } });
+    box.relay.rule = ({ query }) => (query.has("dryRun") ? { before } : undefined);
+
+    expect((await succeeds(box.beginWith("plan", web(80)).done)).stdout).toContain("No changes");
+    const { stdout } = await succeeds(box.beginWith("plan", web(443)).done);
+    expect(stdout).toMatch(/\+ .*port: 443/);
+    expect(stdout).not.toContain("turn 2");
+    expect(turn).toBe(2);
   });
 
   test("is outlasted when for a while it sets the very field that the run sets", async () => {

@@ -60,10 +60,10 @@ export function stackIn(box: Sandbox, kubeconfig: string, name: string) {
     lock: async (): Promise<string | undefined> => (await box.api.find(copy))?.metadata.annotations?.[LOCK],
 
     /** Spares a test the wait for a dead run's lock to expire. */
-    async ageLock(): Promise<void> {
+    async ageLock(renewed = new Date("2020-01-01")): Promise<void> {
       const lock = await this.lock();
       if (lock === undefined) return;
-      const aged = JSON.stringify({ ...JSON.parse(lock), renewed: "2020-01-01T00:00:00Z" });
+      const aged = JSON.stringify({ ...JSON.parse(lock), renewed });
       await box.api.patch(copy, { metadata: { annotations: { [LOCK]: aged } } }).catch((error) => {
         if (error.status !== 404) throw error;
       });

@@ -35,14 +35,15 @@ describe.concurrent("a passing fault", () => {
   test("is ridden out when it is a request that hangs", async () => {
     const box = await site();
     box.relay.rule = firstTimes(1, isObjectWrite, { fault: "hang" });
-    await succeeds(box.apply(maps("one"), "--timeout", "8s"));
+    await succeeds(box.apply(maps("one"), "--timeout", "24s"));
     expect(await box.owned()).toEqual(["ConfigMap/one"]);
   });
 
   test("is ridden out when every answer takes longer than a request is first given", async () => {
     const box = await site();
-    box.relay.rule = (request) => (isObjectWrite(request) ? { before: () => sleep(2500) } : undefined);
-    await succeeds(box.apply(maps("one"), "--timeout", "8s"));
+    box.relay.rule = (request) => (isObjectWrite(request) ? { before: () => sleep(6500) } : undefined);
+    // A first try gets a quarter of this.
+    await succeeds(box.apply(maps("one"), "--timeout", "24s"));
     expect(await box.owned()).toEqual(["ConfigMap/one"]);
   });
 

@@ -27,7 +27,7 @@ const waitsForLock = ({ output }) => eventually(() => output.stderr.includes("Wa
 
 // These really wait for seconds to pass, so they come first and run side by side.
 describe.concurrent("a stack's lock", () => {
-  test("expires within 20 seconds of its run's death", async () => {
+  test("holds for 15 seconds after its run's death", async () => {
     const box = await site();
     await killedAfter(box.relay, 2, () => box.beginWith("apply", maps("orphan")));
     const { renewed } = JSON.parse((await box.lock())!);
@@ -39,8 +39,15 @@ describe.concurrent("a stack's lock", () => {
     expect(stderr).toContain("Waiting for the lock");
     const lasted = Date.parse(JSON.parse(taken!).renewed) - Date.parse(renewed);
     expect(lasted).toBeGreaterThanOrEqual(14_000);
-    expect(lasted).toBeLessThan(20_000);
     expect([await box.owned(), await box.lock()]).toEqual([["ConfigMap/next"], undefined]);
+  });
+
+  test("has expired 17 seconds after its last renewal", async () => {
+    const box = await site();
+    await killedAfter(box.relay, 2, () => box.beginWith("apply", maps("orphan")));
+    await box.ageLock(new Date(Date.now() - 17_000));
+    expect((await succeeds(box.apply(maps("next")))).stderr).not.toContain("Waiting for the lock");
+    expect(await box.owned()).toEqual(["ConfigMap/next"]);
   });
 
   test("stops the writes of a run that cannot renew it, and lets them resume once it can", async () => {
@@ -133,6 +140,16 @@ describe.concurrent("a stack's lock", () => {
       expect([await box.owned(), box.inFile(), await box.inCopy()]).toEqual(Array(3).fill(["ConfigMap/slow"]));
     },
   );
+
+  test("makes a run plan again, and not refuse, if another came while it read the cluster", async () => {
+    const box = await site();
+    await succeeds(box.apply(maps("a", "b", "c", "d")));
+    // Three of four would be over half of the stack. One of two is not.
+    const after = () => succeeds(box.apply(maps("a", "b")));
+    box.relay.rule = firstTimes(1, ({ path }) => path.endsWith("/configmaps"), { after });
+    await succeeds(box.apply(maps("a")));
+    expect([await box.owned(), await box.inCopy()]).toEqual([["ConfigMap/a"], ["ConfigMap/a"]]);
+  });
 
   test("lets runs that start together write one after another", async () => {
     const box = await site();

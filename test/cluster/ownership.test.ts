@@ -15,7 +15,7 @@ const OWNED = {
     { annotations: { "argocd.argoproj.io/tracking-id": "cart:/ConfigMap:x/argo" } },
     "the Argo CD application cart",
   ],
-  kapp: [{ labels: { "kapp.k14s.io/app": "1700" } }, "the kapp application 1700"],
+  kapp: [{ labels: { "kapp.k14s.io/app": "kiosk" } }, "the kapp application kiosk"],
 } as const;
 
 describe.concurrent("an object that already exists", () => {
@@ -63,7 +63,7 @@ describe.concurrent("an object that already exists", () => {
 
     expect((await succeeds(box.paste(refusal))).result.summary.adopt).toBe(6);
     expect(JSON.stringify(await box.api.list("cm", { labelSelector: "tfk8s.io/stack=shop" }))).not.toMatch(
-      /blog|cart|1700|wiki/,
+      /blog|cart|kiosk|wiki/,
     );
     expect((await succeeds(box.destroy())).result.summary).toMatchObject({ delete: 6, keep: 0 });
   });

@@ -20,14 +20,15 @@ describe("a stack of 1,000 objects", () => {
     relay = await startRelay(box);
   });
 
-  /** The lock is renewed by the clock, so its writes are counted apart. */
+  /** The lock is renewed by the clock, so its requests are counted apart. */
   async function requestsOf(args, summary) {
     relay.requests.length = 0;
     const { stdout, stderr } = await box.tfk8s([...args, "--kubeconfig", relay.kubeconfig]);
     expect(stdout, stderr).toContain(summary);
-    const isLock = ({ write, body, path }) => write && (path.includes("/tfk8s.") || body.includes('"tfk8s.io/lock"'));
+    const taken = relay.requests.findIndex(({ write, body }) => write && body.includes('"tfk8s.io/lock"'));
+    const isLock = ({ path }, i) => taken >= 0 && (i === taken || (i > taken && path.includes("/tfk8s.")));
     const counts = {};
-    for (const { method } of relay.requests.filter((request) => !isLock(request)))
+    for (const { method } of relay.requests.filter((request, i) => !isLock(request, i)))
       counts[method] = (counts[method] ?? 0) + 1;
     return { ...counts, locks: relay.requests.some(isLock) };
   }

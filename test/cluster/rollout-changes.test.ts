@@ -9,6 +9,7 @@ describe.concurrent("a Job that removes itself", () => {
   async function late(box: Awaited<ReturnType<typeof rollout>>, watches?: { answer: { status: number } }) {
     const relay: k.Relay = await k.startRelay(box, ({ method, path, watch }) => {
       if (watch) return watches;
+      if (watches && path.endsWith("/events")) return { before: () => box.untilEvent("BackoffLimitExceeded") };
       const wasMade = relay.writes().some(({ path }) => path.endsWith("/jobs"));
       return method === "GET" && path.endsWith("/jobs") && wasMade
         ? { before: () => box.api.gone("job/once") }
@@ -42,11 +43,11 @@ describe.concurrent("a Job that removes itself", () => {
   });
 
   it("runs again if it failed after the run had stopped waiting", async () => {
-    const { apply, api, tfk8s } = await rollout();
+    const { apply, api, tfk8s, untilEvent } = await rollout();
     const job = k.job("once", { image: "app:slow-4-fail" }, removesItself);
     expect((await apply(job, "--no-wait")).code).toBe(0);
     await api.gone("job/once");
-    await k.eventually(async () => (await api.list("events")).some(({ reason }) => reason === "BackoffLimitExceeded"));
+    await untilEvent("BackoffLimitExceeded");
     expect((await tfk8s(["status", "--name", "app"])).stdout).toContain("it failed and removed itself");
     expect((await apply(job)).text).toMatch(/created Job\S+ \(its last run failed\).*The Job failed/);
   });
@@ -128,9 +129,11 @@ describe.concurrent("tfk8s.io/restart-on", () => {
 
 describe.concurrent("a change that does not get to run", () => {
   it("fails on a Deployment that someone paused, and only warns if the manifest pauses it", async () => {
-    const { apply, applied, api, tfk8s } = await rollout();
+    const { apply, applied, plan, api, tfk8s } = await rollout();
     await applied(k.deployment("web"));
     await api.patch("deployment/web", { spec: { paused: true } });
+    expect((await plan(k.deployment("web", { image: "app:2" }))).stderr).toContain("Someone has paused it");
+    expect((await plan(k.deployment("web", {}, { spec: { replicas: 2 } }))).stderr).not.toContain("paused");
     // The test's own time limit would end a run that waited for this.
     const { code, text } = await apply(k.deployment("web", { image: "app:2" }), "--timeout", "1h");
     expect((await tfk8s(["status", "--name", "app"])).stdout).toMatch(/failed .*\n +someone has paused it/);
@@ -146,7 +149,7 @@ describe.concurrent("a change that does not get to run", () => {
     const { apply, applied } = await rollout();
     const web = (image) => k.annotated(k.deployment("web", { image }), { "tfk8s.io/wait": "condition=Available" });
     await applied(web("app:1"));
-    const { code, text } = await apply(web("app:never-ready"), "--timeout", "4s");
+    const { code, text } = await apply(web("app:never-ready"), "--timeout", "14s");
     expect([code, text]).toEqual([3, expect.stringContaining("1 old replica still running")]);
   });
 });

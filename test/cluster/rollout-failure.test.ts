@@ -78,10 +78,14 @@ describe.concurrent("apply fails early", () => {
   });
 
   it("on a passed progress deadline, with the reason why no Pod could be made", async () => {
-    const { apply, api } = await rollout();
+    const box = await rollout();
+    const { api } = box;
     await api.create(k.manifest("v1", "ResourceQuota", "full", { spec: { hard: { pods: "0" } } }));
     await k.eventually(async () => (await api.get("quota/full")).status.used !== undefined);
-    const text = await failure(apply(k.deployment("web", {}, { spec: { progressDeadlineSeconds: 2 } })));
+    const before = () => box.untilEvent("FailedCreate");
+    const relay = await k.startRelay(box, ({ path }) => (path.endsWith("/events") ? { before } : undefined));
+    const web = k.deployment("web", {}, { spec: { progressDeadlineSeconds: 2 } });
+    const text = await failure(box.apply(web, "--kubeconfig", relay.kubeconfig));
     expect(text).toMatch(/passed its progress deadline.* ReplicaSet FailedCreate: .*exceeded quota: full/);
     expect(text.match(/FailedCreate/g)).toHaveLength(1);
   });
@@ -138,15 +142,13 @@ describe.concurrent("apply does not fail", () => {
   });
 
   it("on the back-off of a Pod whose settings this run has mended", async () => {
-    const { applied, startApply, api } = await rollout();
+    const { applied, startApply, makePodReady } = await rollout();
     const stack = (mode: string) => [k.configMap("settings", { mode }), k.deployment("web", { image: "app:crash" })];
     await applied(stack("wrong"), "--no-wait");
     const run = startApply(stack("right"));
     await run.waiting();
     await sleep(12_000);
-    const [pod] = await api.list("pod");
-    const containerStatuses = [{ ...pod.status.containerStatuses[0], ready: true, state: { running: {} } }];
-    await api.setStatus(pod, { conditions: [{ type: "Ready", status: "True" }], containerStatuses });
+    await makePodReady();
     await succeeds(run.done);
   });
 });

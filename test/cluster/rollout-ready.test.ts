@@ -102,9 +102,14 @@ describe.concurrent("apply waits", () => {
   });
 
   it("a moment for a custom resource's controller once the workloads run, and so learns that it has stalled", async () => {
-    const { startApply, api, group } = await rollout();
+    const { startApply, api, group, stoppableClock, makePodReady } = await rollout();
     const widget = k.customResource(k.crd(group), "one");
-    const run = startApply([k.crd(group), widget, k.deployment("operator", { image: "app:slow-5" })]);
+    const stopClock = stoppableClock();
+    const run = startApply([k.crd(group), widget, k.deployment("operator", { image: "app:never-ready" })]);
+    await k.eventually(() => api.exists(widget));
+    await sleep(4000);
+    stopClock();
+    await makePodReady();
     await k.eventually(async () => (await api.get("deployment/operator")).status.availableReplicas === 1);
     await api.setStatus(widget, { conditions: [condition("Stalled", "True", { message: "no such size" })] });
     expect(await run.done).toMatchObject({ code: 1, text: expect.stringContaining("Stalled is True (no such size)") });

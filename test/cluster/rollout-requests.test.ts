@@ -48,6 +48,7 @@ describe.concurrent("waiting costs", () => {
     const box = await rollout();
     const relay = await k.startRelay(box);
     const stack = names(12).flatMap((name) => [gate(name), after(k.secret(name), `service/${name}`)]);
+    box.stoppableClock()();
     const run = box.startApply(stack, "--kubeconfig", relay.kubeconfig);
     await k.eventually(async () => (await box.api.list("service")).length === 12);
     await open(box.api, "n0");
@@ -55,8 +56,7 @@ describe.concurrent("waiting costs", () => {
     expect(await box.api.list("secret")).toHaveLength(1);
     await Promise.all(names(12).map((name) => open(box.api, name)));
     await succeeds(run.done);
-    // One, unless the writes are so slow that the first waits start without the last.
-    expect(relay.requests.filter(({ watch }) => watch).length).toBeLessThanOrEqual(3);
+    expect(relay.requests.filter(({ watch }) => watch)).toHaveLength(1);
   });
 
   it.each([

@@ -30,6 +30,26 @@ export async function rollout(options?: Parameters<typeof sandbox>[0]) {
   return {
     ...box,
     startApply: start,
+    /** Gives the function that stops the clock of later runs, so that a stall of the machine outlasts no grace period. */
+    stoppableClock(): () => void {
+      const isStopped = `require("node:fs").existsSync(${JSON.stringify(box.path("stopped"))})`;
+      box.write({
+        "clock.cjs": `const { now } = Date; let last = now(); Date.now = () => (${isStopped} ? last : (last = now()));`,
+      });
+      Object.assign(box.env, { NODE_OPTIONS: `--require ${box.path("clock.cjs")}` });
+      return () => box.write({ stopped: "" });
+    },
+    /** Controllers write their events after the status that they explain. */
+    untilEvent: (wanted: string) =>
+      eventually(async () => (await box.api.list("events")).some(({ reason }) => reason === wanted)),
+    /** Does the kubelet's part for the one Pod, whose image never lets it become ready. */
+    async makePodReady(): Promise<void> {
+      const pod = await eventually(
+        async () => (await box.api.list("pod")).find(({ status }) => status.containerStatuses) ?? false,
+      );
+      const containerStatuses = [{ ...pod.status.containerStatuses[0], ready: true, state: { running: {} } }];
+      await box.api.setStatus(pod, { conditions: [condition("Ready", "True")], containerStatuses });
+    },
     apply,
     async plan(objects: Json, ...flags: string[]) {
       box.write({ "app.yaml": objects });

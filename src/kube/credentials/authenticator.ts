@@ -7,8 +7,8 @@ import { runPlugin } from "./plugin.ts";
 
 export interface Authenticator {
   current(signal?: AbortSignal): Credential | Promise<Credential>;
-  /** What to try after a 401. Throws once a credential newer than the request's first 401 has been rejected too. */
-  renew(rejected: Credential, firstRejection: number, signal?: AbortSignal): Promise<Credential>;
+  /** What to try after a 401. Throws if it answered a request's second try, which had a newer credential. */
+  renew(rejected: Credential, isSecondTry: boolean, signal?: AbortSignal): Promise<Credential>;
 }
 
 const MARGIN = 60_000;
@@ -69,8 +69,8 @@ function renewing(access: Access, obtain: () => Promise<Identity>): Authenticato
       void refresh();
       return credential;
     },
-    async renew(rejected, firstRejection, signal) {
-      if (rejected.obtainedAt > firstRejection) rejectedUntil = Date.now() + REST;
+    async renew(rejected, isSecondTry, signal) {
+      if (isSecondTry) rejectedUntil = Date.now() + REST;
       else if (credential && credential !== rejected) return credential;
       if (Date.now() < rejectedUntil) throw rejection(access, rejected);
       return replace(`${access.server} rejected the credentials (401 Unauthorized).`, signal);

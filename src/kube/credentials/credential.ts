@@ -8,8 +8,6 @@ export interface Credential extends Pick<Identity, "clientCertificate" | "client
   headers: Record<string, string | string[]>;
   /** In epoch milliseconds. */
   expiresAt: number;
-  /** On the clock of `performance.now`. */
-  obtainedAt: number;
 }
 
 export function toCredential(identity: Identity, { origin, identity: configured }: Access): Credential {
@@ -32,7 +30,6 @@ export function toCredential(identity: Identity, { origin, identity: configured 
     clientCertificate,
     clientKey,
     expiresAt: tokenExpiresAt ?? Infinity,
-    obtainedAt: performance.now(),
   };
 }
 

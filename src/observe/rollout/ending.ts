@@ -2,8 +2,8 @@ import { ApiError } from "../../kube/api-error.ts";
 import type { Client } from "../../kube/client.ts";
 import type { Query } from "../../kube/paths.ts";
 import type { Entry } from "../../model/inventory.ts";
-import { numberAt, objectAt, stringAt } from "../../model/json.ts";
-import { groupKind, uidOf, versionOf, type KubeObject } from "../../model/object.ts";
+import { objectAt, stringAt } from "../../model/json.ts";
+import { uidOf, versionOf, type KubeObject } from "../../model/object.ts";
 import type { Sightings } from "../../model/observation.ts";
 import type { Resource } from "../../model/resource.ts";
 import { eventsAbout, eventsNaming } from "./events.ts";
@@ -25,10 +25,6 @@ const CONDITION_BY_EVENT = new Map([
   ["FailedIndexes", "Failed"],
   ["MaxFailedIndexesExceeded", "Failed"],
 ]);
-
-export function removesItself({ id, latest }: Pick<Tracker, "id" | "latest">): boolean {
-  return groupKind(id) === "Job.batch" && numberAt(latest, "spec", "ttlSecondsAfterFinished") !== undefined;
-}
 
 /** Finds out how Jobs ended that removed themselves while nobody was looking. */
 export async function recoverEndings(reader: Reader, selection: Selection, trackers: Tracker[]): Promise<void> {

@@ -3,11 +3,12 @@ import type { Query } from "../../kube/paths.ts";
 import { ConnectionError } from "../../kube/transport.ts";
 import { fieldSelector } from "../../kube/watch.ts";
 import { groupBy } from "../../model/collections.ts";
+import { removesItself } from "../../model/kinds.ts";
 import { isOwnedBy, ownerSelector } from "../../model/marks.ts";
 import { idOf, keyOf, type KubeObject } from "../../model/object.ts";
 import type { Resource } from "../../model/resource.ts";
 import type { Stack } from "../../model/stack.ts";
-import { recoverEndings, removesItself } from "./ending.ts";
+import { recoverEndings } from "./ending.ts";
 import type { Reader } from "./reader.ts";
 import type { Tracker } from "./tracker.ts";
 
@@ -105,7 +106,11 @@ async function list(reader: Reader, feed: Feed): Promise<string> {
     if (object) tracker.saw(object);
     else absent.push(tracker);
   }
-  await recoverEndings(reader, feed, absent.filter(removesItself));
+  await recoverEndings(
+    reader,
+    feed,
+    absent.filter(({ latest }) => removesItself(latest)),
+  );
   await confirmAbsence(reader, feed, absent);
   return resourceVersion;
 }
@@ -115,7 +120,7 @@ async function watch(reader: Reader, feed: Feed, after: string): Promise<void> {
   for await (const { removed, object } of reader.watch(resource, { namespace, query, after, seconds: WATCH_SECONDS })) {
     const tracker = trackers.get(keyOf(idOf(object)));
     if (tracker === undefined) continue;
-    if (!removed || removesItself(tracker)) tracker.saw(object);
+    if (!removed || removesItself(tracker.latest)) tracker.saw(object);
     if (removed) await confirmAbsence(reader, feed, [tracker]);
     if (tracker.isSettled) trackers.delete(keyOf(tracker.id));
     if (trackers.size === 0) return;
@@ -141,7 +146,7 @@ async function readEach(reader: Reader, feed: Feed, trackers: Tracker[]): Promis
     }
     if (object) tracker.saw(object);
     else {
-      if (feed.method === "get" && removesItself(tracker)) await recoverEndings(reader, feed, [tracker]);
+      if (feed.method === "get" && removesItself(tracker.latest)) await recoverEndings(reader, feed, [tracker]);
       tracker.missed();
     }
   }

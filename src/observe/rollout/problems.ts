@@ -1,12 +1,12 @@
 import type { Client } from "../../kube/client.ts";
 import { counted, groupBy } from "../../model/collections.ts";
 import type { Problem } from "../../model/errors.ts";
+import { removesItself } from "../../model/kinds.ts";
 import { WAIT } from "../../model/marks.ts";
 import { groupKind, nameOf } from "../../model/object.ts";
 import { redact } from "../../model/secrets.ts";
 import type { Finding } from "../../readiness/trouble-text.ts";
 import { diagnose } from "./diagnose.ts";
-import { removesItself } from "./ending.ts";
 import { openReader } from "./reader.ts";
 import type { Tracker } from "./tracker.ts";
 
@@ -49,7 +49,7 @@ function summaryOf(rest: Tracker[]): Problem {
 function failureOf(tracker: Tracker, { reason, next }: Finding): Problem {
   const message = `${reason.charAt(0).toUpperCase()}${reason.slice(1)}${reason.endsWith(".") ? "" : "."}`;
   if (next !== undefined) return { message, next };
-  if (groupKind(tracker.id) !== "Job.batch" || removesItself(tracker) || !tracker.source)
+  if (groupKind(tracker.id) !== "Job.batch" || removesItself(tracker.latest) || !tracker.source)
     return { message, next: "Fix the cause, and apply again." };
   return {
     message,

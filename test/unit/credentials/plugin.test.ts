@@ -43,6 +43,17 @@ test("a plugin is told its API version, and the cluster only if it asks", async 
   });
 });
 
+test("a plugin is not run a third time for a request whose two rejections both come after another's first", async () => {
+  const { plugin, runs } = newPlugin([{ token: "unknown" }]);
+  const access = { server: sample.url, ca: sample.ca, origin: "the test", identity: { plugin } };
+  const authenticator = createAuthenticator(access, Infinity, new AbortController().signal);
+  const first = await authenticator.current();
+  const second = await authenticator.renew(first, false);
+  expect(await authenticator.renew(first, false)).toBe(second);
+  expect(await refusal(authenticator.renew(second, true))).toContain("401 Unauthorized");
+  expect(runs()).toHaveLength(2);
+});
+
 describe("a token near its end", () => {
   test("is replaced by one run, while requests go on with it", async () => {
     const { plugin, runs } = newPlugin([ending("first", 15), ending("second", 30)]);
