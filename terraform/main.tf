@@ -27,6 +27,8 @@ locals {
 
   files = { paths = var.paths, templates = var.templates, recursive = var.recursive, kustomize = var.kustomize }
 
+  all_vars = merge(var.vars, var.sensitive_vars)
+
   request = sensitive(jsonencode(merge(local.stack, local.files, {
     create_namespace = var.create_namespace
     manifests        = var.manifests
@@ -44,6 +46,9 @@ locals {
     # JSON carries no marks, so what Terraform holds sensitive is listed.
     marked_vars      = [for name in nonsensitive(sensitive(keys(var.vars))) : name if issensitive(jsonencode(var.vars[name]))]
     marked_manifests = [for i in range(nonsensitive(sensitive(length(var.manifests)))) : "manifests[${i}]" if issensitive(var.manifests[i])]
+
+    # Nor does it tell a set from a list, and a loop over a set has other keys.
+    is_set = { for name in nonsensitive(sensitive(keys(local.all_vars))) : name => can(setunion(local.all_vars[name])) && !can(concat(local.all_vars[name])) }
   })))
 
   query = { format = local.format, request = local.request, connection = local.connection }

@@ -6,16 +6,17 @@ import { isClaim } from "../model/kinds.ts";
 import { isTerminating, uidOf, versionOf, type KubeObject } from "../model/object.ts";
 import { liveIn } from "../model/observation.ts";
 import type { Item, Step } from "../model/plan.ts";
-import { readContents } from "../observe/contents.ts";
 import type { Awaited } from "../observe/rollout/tracker.ts";
 import { sightOne } from "../observe/sight.ts";
 import { refusalOf, whyNotReplaceable } from "../observe/trial.ts";
-import { hasContents, isFurniture, objectionToReplacing } from "../plan/cascade.ts";
+import { isFurniture } from "../plan/cascade.ts";
 import { decide, isAdoption } from "../plan/decide.ts";
 import { adoptionHold } from "../plan/guards.ts";
 import { keepMarkOf } from "../plan/keep.ts";
+import { needsLastLook, objectionTo, ventureOf } from "../plan/stakes.ts";
 import { immutableProblem, notReplaced } from "../plan/trials.ts";
 import { READY } from "../readiness/verdict.ts";
+import { stakesReader } from "./read-stakes.ts";
 import type { Run } from "./run.ts";
 import { waitUntilGone } from "./wait-gone.ts";
 import { waitFor } from "./wait.ts";
@@ -49,13 +50,17 @@ export async function applyStep(run: Run, planned: Step, leave: Leave): Promise<
     if (!wanted) return { step: tried ?? step, object: live };
     try {
       if (live && step.action === "replace") {
+        // Since the plan's own check, this run may have changed a CRD, a quota or an admission policy.
         await client.pause(Math.max(leave.schemaSettlesAt - Date.now(), 0));
-        await checkReplacement(run, { ...step, allowed: planned.allowed }, live);
+        const objection = await whyNotReplaceable(client, run.stack, step, live);
+        if (objection) throw new Failure(notReplaced(objection));
+        await lastLook(run, step, planned);
         await deleteObject(client, item.resource, item.id, preconditionsOn(live, attempt));
         hasDeleted = true;
         step = await decideAgain(run, planned, item, { ...leave, entry: undefined });
         continue;
       }
+      if (planned.losses) await lastLook(run, step, planned);
       const object = live
         ? await update(client, item, live, wanted, attempt)
         : await createObject(client, item.resource, wanted, { about: item.id });
@@ -74,12 +79,10 @@ export async function applyStep(run: Run, planned: Step, leave: Leave): Promise<
   }
 }
 
-/** Since the plan, this run may have changed a CRD, a quota or a policy, and someone may have set a keep mark. */
-async function checkReplacement({ client, stack, catalog }: Run, step: Step, live: KubeObject): Promise<void> {
-  const refused = await whyNotReplaceable(client, stack, step, live);
-  if (refused) throw new Failure(notReplaced(refused));
-  if (step.allowed || !hasContents(live)) return;
-  const objection = objectionToReplacing(step, await readContents(client, await catalog, live));
+async function lastLook({ client, catalog }: Run, step: Step, { allowed, losses }: Step): Promise<void> {
+  const venture = ventureOf(step);
+  if (allowed || !venture || !needsLastLook(venture, losses)) return;
+  const objection = objectionTo({ ...step, losses }, await stakesReader(client, await catalog)(venture));
   if (objection) throw new Failure(objection);
 }
 

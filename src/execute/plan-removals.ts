@@ -1,4 +1,5 @@
 import type { Entry } from "../model/inventory.ts";
+import { at } from "../model/json.ts";
 import { groupServedBy, isCrd, isNamespace } from "../model/kinds.ts";
 import { keyOf, nameOf, uidOf } from "../model/object.ts";
 import type { Contents, Sightings } from "../model/observation.ts";
@@ -6,22 +7,21 @@ import type { Plan, Removal, Step } from "../model/plan.ts";
 import { tryResolve, type Directory } from "../model/reference.ts";
 import { findResource, type Catalog } from "../model/resource.ts";
 import type { Stack } from "../model/stack.ts";
-import { readContents } from "../observe/contents.ts";
 import {
   goingWith,
-  hasContents,
   isContainer,
   lossesIn,
-  objectionToReplacing,
   onceEmptied,
   sparing,
-  weighClaims,
   withAllItHolds,
   withDependants,
 } from "../plan/cascade.ts";
+import type { Venture } from "../plan/claims.ts";
 import { entryOf } from "../plan/entries.ts";
 import { deletionHold } from "../plan/guards.ts";
 import { decideRemoval } from "../plan/removals.ts";
+import { hasStakes, ventureOf, weighClaims, weighStep } from "../plan/stakes.ts";
+import { stakesReader } from "./read-stakes.ts";
 import type { Run } from "./run.ts";
 
 export function removalsOf(entries: Entry[], catalog: Catalog, sightings: Sightings, stack: Stack): Removal[] {
@@ -42,31 +42,16 @@ export async function guardRemovals(
   for (const { fate, note, entry } of removals)
     if (fate === "drop" && note) client.emit({ type: "warning", object: entry.id, text: note });
   const deleting = removals.filter(({ fate }) => fate === "delete");
-  const replacing = steps
-    .filter(({ action, live }) => action === "replace" && live && hasContents(live))
-    .map((step): Removal => ({ key: step.item.key, entry: entryOf(step), live: step.live, fate: "delete" }));
-
-  const catalog = await run.catalog;
-  // An API that this run removes will not stand in the way by the time a Namespace's turn comes.
-  const staleGroups = catalog.staleGroups.filter(
-    (group) => !deleting.some(({ entry }) => groupServedBy(entry.id) === group),
-  );
-  const contents = new Map<string, Contents>();
-  await Promise.all(
-    [...deleting, ...replacing].flatMap(({ key, live }) =>
-      live && hasContents(live)
-        ? [readContents(client, { ...catalog, staleGroups }, live).then((found) => contents.set(key, found))]
-        : [],
-    ),
-  );
+  const contents = await readStakes(run, deleting, steps);
   const doomed = withDependants(
     deleting.flatMap(({ live, entry }) => (live && !isContainer(entry.id) ? [uidOf(live)] : [])),
     [...contents.values()].flatMap(({ objects }) => objects),
   );
-  const withLosses = (removal: Removal): Removal => {
-    const found = contents.get(removal.key);
-    return found ? { ...removal, losses: lossesIn(found, doomed, stack) } : removal;
+  const lossesOf = (key: string): string[] | undefined => {
+    const found = contents.get(key);
+    return found && lossesIn(found, doomed, stack);
   };
+  const withLosses = (removal: Removal): Removal => ({ ...removal, losses: lossesOf(removal.key) });
 
   const tokens = allowDelete.filter((text) => !text.includes("/"));
   const named = new Set(allowDelete.flatMap((text) => tryResolve(text, directory) ?? []).map(keyOf));
@@ -81,17 +66,21 @@ export async function guardRemovals(
     return !pruning && isNamespace(entry.id) && losses.length > 0 ? onceEmptied(removal, losses) : removal;
   });
 
-  const replacements = new Map(replacing.map((removal) => [removal.key, withLosses(removal)]));
   const weighedSteps = steps.map((step): Step => {
-    const [removal, found] = [replacements.get(step.item.key), contents.get(step.item.key)];
-    if (!removal || !found) return step;
-    const allowed = named.has(removal.key);
-    const along = withAllItHolds(removal).note;
-    const note = along ? `${step.note}, so it is deleted ${along}` : step.note;
-    return { ...step, allowed, note, problem: allowed ? undefined : objectionToReplacing(step, found) };
+    const { key } = step.item;
+    const found = contents.get(key);
+    return found ? weighStep({ ...step, losses: lossesOf(key), allowed: named.has(key) }, found) : step;
   });
-  const refused = new Set(weighedSteps.filter(({ problem }) => problem).map(({ item }) => item.key));
-  const replaced = [...replacements.values()].filter(({ key, entry }) => isContainer(entry.id) && !refused.has(key));
+  const replacing = weighedSteps.filter(({ action, item }) => action === "replace" && isContainer(item.id));
+  const replaced = replacing
+    .filter(({ problem }) => !problem)
+    .map(({ item, live, losses }): Removal => ({
+      key: item.key,
+      entry: entryOf({ item }),
+      live,
+      losses,
+      fate: "delete",
+    }));
 
   const deletions = weighed.filter(({ fate }) => fate === "delete");
   const kept = weighed.filter(({ fate }) => fate === "release" || fate === "hold").length;
@@ -100,16 +89,38 @@ export async function guardRemovals(
     tokens,
   });
   const agreed = deletions.filter(({ allowed, entry }) => allowed && isContainer(entry.id));
-  const replacedCrds = new Set(replacing.filter(({ entry }) => isCrd(entry.id)).map(({ entry }) => entry.id.name));
+  const crds = new Map(replacing.filter(({ item }) => isCrd(item.id)).map((step) => [step.item.id.name, step]));
   return {
-    steps: weighedSteps.map((step) =>
-      replacedCrds.has(`${step.item.resource.plural}.${step.item.id.group}`)
-        ? { item: step.item, action: "create", late: true, note: "its CRD is replaced" }
-        : step,
-    ),
+    steps: weighedSteps.map((step) => {
+      const crd = crds.get(`${step.item.resource.plural}.${step.item.id.group}`);
+      return crd ? { item: step.item, action: "create", late: true, note: whyCreatedAgain(crd) } : step;
+    }),
     removals: weighed.map((removal) => goingWith(agreed, removal)),
     doomed,
     problems: [],
     holds: hold ? [hold] : [],
   };
+}
+
+/** By the key of each object whose deletion or update may take others along. */
+async function readStakes(run: Run, deleting: Removal[], steps: Step[]): Promise<Map<string, Contents>> {
+  const catalog = await run.catalog;
+  // An API that this run removes will not stand in the way by the time a Namespace's turn comes.
+  const staleGroups = catalog.staleGroups.filter(
+    (group) => !deleting.some(({ entry }) => groupServedBy(entry.id) === group),
+  );
+  const read = stakesReader(run.client, { ...catalog, staleGroups });
+  const contents = new Map<string, Contents>();
+  const look = (key: string, venture: Venture | undefined): Promise<unknown>[] =>
+    venture && hasStakes(venture) ? [read(venture).then((found) => contents.set(key, found))] : [];
+  await Promise.all([
+    ...deleting.flatMap(({ key, live }) => look(key, live && { live })),
+    ...steps.flatMap((step) => look(step.item.key, ventureOf(step))),
+  ]);
+  return contents;
+}
+
+function whyCreatedAgain({ live, wanted }: Step): string {
+  const keepsScope = at(live, "spec", "scope") === at(wanted, "spec", "scope");
+  return keepsScope ? "its CRD is replaced" : "its CRD is replaced with another scope, so this takes a second apply";
 }

@@ -15,6 +15,7 @@ import type { Resolved } from "../plan/items.ts";
 import { stageOf } from "../plan/order.ts";
 import { nextStamp, STAMP_NOT_YET_KNOWN, stampFor, stampOn, withStamp } from "../plan/restart.ts";
 import { afterTrial, needsTrial } from "../plan/trials.ts";
+import { deployment, PAUSED } from "../readiness/workloads.ts";
 import type { Run } from "./run.ts";
 
 /** The manifests as the server's kinds make sense of them, with the keys of the objects that flags name. */
@@ -127,10 +128,10 @@ function warnOfMissing({ client }: Run, { item, action }: Step, steps: Map<strin
   }
 }
 
-function warnOfPause({ client }: Run, { item, action, live, wanted }: Step): void {
+function warnOfPause({ client }: Run, { item, action, live, wanted = live }: Step): void {
   if (action === "replace" || !live || at(wanted, "spec", "paused") !== true) return;
   if (groupKind(item.id) !== "Deployment.apps" || at(item.manifest.object, "spec", "paused") === true) return;
-  if (equal(at(live, "spec", "template"), at(wanted, "spec", "template"))) return;
+  if (equal(at(live, "spec", "template"), at(wanted, "spec", "template")) && deployment(live) !== PAUSED) return;
   const text = "Someone has paused it, so its change will not roll out until kubectl rollout resume is run on it.";
   client.emit({ type: "warning", object: item.id, text });
 }

@@ -12,10 +12,12 @@ import { findResource, type Catalog } from "../model/resource.ts";
 import { readContents } from "../observe/contents.ts";
 import { sightEntries } from "../observe/entries.ts";
 import { rememberLiveSecrets } from "../observe/live-secrets.ts";
-import { awaitsCollection, hasContents, isContainer, lossesIn, sparing, weighClaims } from "../plan/cascade.ts";
+import { awaitsCollection, isContainer, lossesIn, sparing } from "../plan/cascade.ts";
 import { changeOfRemoval, leftBehind } from "../plan/changes.ts";
 import { teardownRounds } from "../plan/order.ts";
 import { decideRemoval, forgetting } from "../plan/removals.ts";
+import { needsLastLook, weighClaims } from "../plan/stakes.ts";
+import { stakesReader } from "./read-stakes.ts";
 import { record, type Progress, type Run } from "./run.ts";
 import { waitUntilGone, type Departing } from "./wait-gone.ts";
 import { beforeRereading, preconditionsOn, update } from "./write.ts";
@@ -83,7 +85,8 @@ async function remove(
   for (let attempt = 0; ; attempt++) {
     const { live, resource } = removal;
     if (!live || !resource) return { removal: attempt > 0 && planned.fate !== "delete" ? planned : removal };
-    if (removal.fate === "delete" && hasContents(live)) removal = await lastLook(run, removal, live, surroundings);
+    if (removal.fate === "delete" && needsLastLook({ live }, removal.losses))
+      removal = await lastLook(run, removal, live, surroundings);
     try {
       if (removal.fate !== "delete") {
         await update(client, { id, resource }, live, leftBehind(removal, live, stack), attempt);
@@ -125,7 +128,7 @@ async function lastLook(
   { catalog, doomed }: Surroundings,
 ): Promise<Removal> {
   if (removal.allowed || isTerminating(live)) return removal;
-  if (!isContainer(removal.entry.id)) return weighClaims(removal, await readContents(client, catalog, live));
+  if (!isContainer(removal.entry.id)) return weighClaims(removal, await stakesReader(client, catalog)({ live }));
   // A token, like a yes at the prompt, covers only the losses that were listed.
   const agreed = new Set(removal.losses);
   for (let looksLeft = MOST_LOOKS - 1; ; looksLeft--) {

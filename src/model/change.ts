@@ -24,6 +24,8 @@ export interface Change {
   cause?: "change" | "drift" | "both";
   /** A phrase: why it is kept or replaced, or whom it is taken from. */
   note?: string;
+  /** Whether claims go along, which the note then names. */
+  takesClaims?: boolean;
   /** A phrase: what could not be checked, and why. */
   unverified?: string;
   /** Both sides of the diff, without server bookkeeping. Absent where no diff is shown. */

@@ -39,7 +39,11 @@ export interface Step {
   autoscaled?: boolean;
   /** It was applied before and someone deleted it. */
   vanished?: boolean;
-  /** For a replacement: `--allow-delete` names it, so whatever it holds may go. */
+  /** `--replace` names it. */
+  flagged?: boolean;
+  /** What else its replacement or scaling down would take, by name. */
+  losses?: string[];
+  /** `--allow-delete` names it, so whatever it holds may go. */
   allowed?: boolean;
   note?: string;
   unverified?: string;

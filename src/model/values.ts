@@ -5,7 +5,7 @@ export interface Value {
   sensitive: boolean;
   /** Given as bare text (`--var`, `--sensitive-var`, `TFK8S_VAR_`), so it has no type of its own. */
   untyped?: boolean;
-  /** An output's type as Terraform writes it, such as `["set", "string"]`. */
+  /** Its type as Terraform writes it, such as `["set", "string"]`. */
   type?: Json;
 }
 

@@ -1,16 +1,16 @@
-import { ApiError } from "../kube/api-error.ts";
+import { ApiError, hasStatus } from "../kube/api-error.ts";
 import type { Client } from "../kube/client.ts";
 import { discover } from "../kube/discovery.ts";
 import { listObjects } from "../kube/objects.ts";
 import { groupBy } from "../model/collections.ts";
-import { CLAIMS, isNamespace, resourcesDefinedBy, takesClaimsAlong } from "../model/kinds.ts";
-import { groupKind, idOf, ownersOf, uidOf, type KubeObject } from "../model/object.ts";
+import { CLAIMS, isNamespace, resourcesDefinedBy } from "../model/kinds.ts";
+import { groupKind, idOf, type KubeObject } from "../model/object.ts";
 import type { Contents } from "../model/observation.ts";
 import { findResource, type Catalog, type Resource } from "../model/resource.ts";
 
 const NEVER_WORTH_KEEPING = new Set(["Event", "Event.events.k8s.io", "Lease.coordination.k8s.io"]);
 
-/** What is in a Namespace, what objects a CRD has, or what claims would go with a StatefulSet. */
+/** What is in a Namespace, or what objects a CRD has. */
 export async function readContents(client: Client, catalog: Catalog, container: KubeObject): Promise<Contents> {
   const id = idOf(container);
   if (isNamespace(id)) {
@@ -21,12 +21,17 @@ export async function readContents(client: Client, catalog: Catalog, container: 
     const preferred = [...groupBy(stored, groupKind).values()].map(([resource]) => resource);
     return listAll(client, preferred, id.name, catalog.staleGroups);
   }
-  if (takesClaimsAlong(container)) {
-    const { objects, unlisted } = await listAll(client, [CLAIMS], id.namespace, []);
-    return { objects: objects.filter((claim) => ownersOf(claim).includes(uidOf(container))), unlisted };
-  }
   const [resource] = resourcesDefinedBy(container);
   return resource ? listAll(client, [resource], "", []) : { objects: [], unlisted: [id.name] };
+}
+
+export async function readClaims(client: Client, namespace: string): Promise<Contents> {
+  try {
+    return { objects: (await listObjects(client, CLAIMS, namespace, { metadataOnly: true })).items, unlisted: [] };
+  } catch (error) {
+    if (!hasStatus(error, 403)) throw error;
+    return { objects: [], unlisted: [CLAIMS.kind] };
+  }
 }
 
 async function listAll(

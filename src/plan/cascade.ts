@@ -1,7 +1,6 @@
 import { counted } from "../model/collections.ts";
-import type { Problem } from "../model/errors.ts";
 import { listAt, stringAt } from "../model/json.ts";
-import { crdId, isClaim, isCrd, isNamespace, namespaceId, takesClaimsAlong } from "../model/kinds.ts";
+import { crdId, isClaim, isCrd, isNamespace, namespaceId } from "../model/kinds.ts";
 import { STACK_LABEL } from "../model/marks.ts";
 import {
   annotationOf,
@@ -17,7 +16,7 @@ import {
   type ObjectId,
 } from "../model/object.ts";
 import type { Contents } from "../model/observation.ts";
-import type { Removal, Step } from "../model/plan.ts";
+import type { Removal } from "../model/plan.ts";
 import { copyId, type Stack } from "../model/stack.ts";
 import { keepMarkOf } from "./keep.ts";
 
@@ -32,11 +31,6 @@ const NAMED_IN_A_NOTE = 5;
 
 export function isContainer(id: ObjectId): boolean {
   return isNamespace(id) || isCrd(id);
-}
-
-/** Whether deleting it deletes other objects that may hold data. */
-export function hasContents(live: KubeObject): boolean {
-  return isContainer(idOf(live)) || takesClaimsAlong(live);
 }
 
 export function isFurniture(id: ObjectId): boolean {
@@ -112,34 +106,6 @@ export function withAllItHolds(removal: Removal): Removal {
   return { ...removal, note: losses.length > 0 ? `with ${someOf(losses)}` : removal.note };
 }
 
-/** A StatefulSet that deletes its claims stays if one of them is marked to be kept, or may be. */
-export function weighClaims(removal: Removal, claims: Contents): Removal {
-  const kept = keptIn(removal.entry.id, claims);
-  if (kept === undefined) return withAllItHolds(removal);
-  return { ...removal, fate: "release", losses: undefined, note: `it would take along ${kept}` };
-}
-
-/** `--replace` speaks of the object alone, so it does not override the keep marks of what would go with it. */
-export function objectionToReplacing({ item: { id, manifest } }: Step, contents: Contents): Problem | undefined {
-  const kept = keptIn(id, contents);
-  if (kept === undefined) return undefined;
-  const way = isContainer(id) ? "" : " To keep the claims, first apply it unchanged but for whenDeleted: Retain.";
-  return {
-    object: id,
-    source: manifest.source,
-    message: `It is not replaced, because it would take along ${kept}.`,
-    next: `Undo the change, or pass --allow-delete to lose them all the same.${way}`,
-    remedy: { flags: ["--allow-delete", nameOf(id)] },
-  };
-}
-
-function keptIn(holder: ObjectId, { objects, unlisted }: Contents): string | undefined {
-  const marked = objects.filter(keepMarkOf).map((object) => nameOf(idOf(object)));
-  if (marked.length > 0) return `${someOf(marked)}, marked to be kept`;
-  // What a Namespace or CRD does not let us list is among its losses, which have a guard of their own.
-  return unlisted.length > 0 && !isContainer(holder) ? "claims that cannot be listed" : undefined;
-}
-
 /** An object that would be kept goes all the same if its Namespace or CRD does, and must not be reported as kept. */
 export function goingWith(containers: Removal[], removal: Removal): Removal {
   const { id, plural } = removal.entry;
@@ -154,7 +120,7 @@ export function goingWith(containers: Removal[], removal: Removal): Removal {
   };
 }
 
-function someOf(names: string[]): string {
+export function someOf(names: string[]): string {
   const rest = names.length - NAMED_IN_A_NOTE;
   return names.slice(0, NAMED_IN_A_NOTE).join(", ") + (rest > 0 ? ` and ${counted(rest, "other")}` : "");
 }

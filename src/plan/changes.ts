@@ -6,6 +6,7 @@ import { isOwnedBy, KUBECTL_LAST_APPLIED } from "../model/marks.ts";
 import { annotationOf, type KubeObject } from "../model/object.ts";
 import type { Plan, Removal, Step } from "../model/plan.ts";
 import type { Stack } from "../model/stack.ts";
+import { claimsAmong } from "./stakes.ts";
 
 /** The plan as users see it. Without `diffs`, whole objects that come or go are only named. */
 export function changesOf(plan: Plan, stack: Stack, diffs: boolean): Change[] {
@@ -17,7 +18,7 @@ export function changesOf(plan: Plan, stack: Stack, diffs: boolean): Change[] {
 }
 
 export function changeOfStep(
-  { item, action, live, wanted, preview, note, unverified, vanished }: Step,
+  { item, action, live, wanted, preview, note, unverified, vanished, losses }: Step,
   stack: Stack,
   diffs = false,
 ): Change {
@@ -29,6 +30,7 @@ export function changeOfStep(
     source: manifest.source,
     note,
     unverified,
+    takesClaims: claimsAmong(id, losses).length > 0,
   };
   if (action === "unchanged") return change;
   if (action === "create") {
@@ -53,6 +55,7 @@ export function changeOfRemoval(removal: Removal, stack: Stack, diffs = false): 
     return {
       ...change,
       action: "delete",
+      takesClaims: claimsAmong(entry.id, removal.losses).length > 0,
       before: diffs && live ? describeDifference({ live, stack }).before : undefined,
     };
   const difference = live && describeDifference({ live, wanted: leftBehind(removal, live, stack), stack });

@@ -29,8 +29,10 @@ const dataHolders: Guard = ({ pruning, deletions }) => ({
 });
 
 const claimOwners: Guard = ({ pruning, deletions }) => ({
-  held: deletions.filter(({ live }) => pruning && takesClaimsAlong(live)),
-  reason: "a StatefulSet with whenDeleted: Delete takes its claims along",
+  held: deletions.filter(
+    ({ entry, live, losses }) => pruning && !holdsData(entry.id) && (takesClaimsAlong(live) || losses?.length),
+  ),
+  reason: "an owner of claims, such as a StatefulSet with whenDeleted: Delete, takes them along",
 });
 
 const mostOfTheStack: Guard = ({ pruning, deletions, kept, steps }) => {
@@ -85,17 +87,19 @@ export function deletionHold(plan: Deletions, stack: Stack, { keys, tokens }: Al
   ]).slice(0, 10);
   if (tokens.includes(token)) return undefined;
   const stale = tokens.length > 0 ? "The token that was given stands for another set. " : "";
+  const mayForget = held.some((removal) => !plan.replaced.includes(removal));
+  const way = mayForget ? "To leave one in place, run tfk8s forget on it first." : "To keep them, undo the change.";
   return {
     message: `Deleting ${counted(held.length, "object")} needs your consent: ${verdicts.map(({ reason }) => reason).join("; ")}.`,
     details: lossLines(held),
-    next: `${stale}To delete exactly these, pass --allow-delete ${token}. To leave one in place, run tfk8s forget on it first.`,
+    next: `${stale}To delete exactly these, pass --allow-delete ${token}. ${way}`,
     remedy: { flags: ["--allow-delete", token] },
   };
 }
 
 /** What holds data is always named, however long the list. */
 function lossLines(held: Removal[]): string[] {
-  const hasData = ({ entry, live }: Removal): boolean => losesData(entry.id, live);
+  const hasData = ({ entry, live, losses = [] }: Removal): boolean => losesData(entry.id, live) || losses.length > 0;
   const [holders, others] = [held.filter(hasData), held.filter((removal) => !hasData(removal))];
   return [
     ...holders.flatMap(({ entry, losses = [] }) => [

@@ -5,6 +5,7 @@ import { numberAt, stringAt, tryParseJson, type Json } from "../model/json.ts";
 import { uidOf } from "../model/object.ts";
 import type { Item, Plan } from "../model/plan.ts";
 import type { Stack } from "../model/stack.ts";
+import { claimsAmong } from "./stakes.ts";
 
 const VERSION = 1;
 
@@ -49,15 +50,19 @@ function manifestsDigest({ items }: Planned, salt: string): string {
 function changesDigest({ plan }: Planned, salt: string): string {
   const steps = plan.steps
     .filter(({ action }) => action !== "unchanged")
-    .map(({ item, action, live, wanted }): [string, Json] => [
+    .map(({ item, action, live, wanted, losses }): [string, Json] => [
       item.key,
       [
         action,
+        claimsAmong(item.id, losses),
         live && wanted ? [uidOf(live), mergePatch(live, wanted) ?? null, mergePatch(wanted, live) ?? null] : null,
       ],
     ]);
   const removals = plan.removals
     .filter(({ fate }) => fate !== "drop")
-    .map(({ key, fate, live }): [string, Json] => [key, [fate, uidOf(live ?? {})]]);
+    .map(({ key, entry, fate, live, losses }): [string, Json] => [
+      key,
+      [fate, uidOf(live ?? {}), claimsAmong(entry.id, losses)],
+    ]);
   return slowDigestOf(Object.fromEntries([...steps, ...removals]), salt);
 }

@@ -97,7 +97,7 @@ function replacing(
     };
   if (!mayReplace(step, named)) return { ...step, problem: refusal };
   if (replacement) return { ...step, problem: notReplaced(replacement) };
-  return { ...step, action: "replace", note: cannotChange(step, fields) };
+  return { ...step, action: "replace", flagged: named, note: cannotChange(step, fields) };
 }
 
 function mayReplace(step: Step, named: boolean): boolean {

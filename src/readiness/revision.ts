@@ -2,7 +2,7 @@ import { at, listAt, stringAt } from "../model/json.ts";
 import { annotationOf, groupKind, labelOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import { isCurrent } from "./verdict.ts";
 
-const REVISION = "deployment.kubernetes.io/revision";
+export const REVISION = "deployment.kubernetes.io/revision";
 const WORKLOADS = [
   "Deployment.apps",
   "StatefulSet.apps",

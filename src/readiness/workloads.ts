@@ -1,8 +1,9 @@
 import { counted } from "../model/collections.ts";
 import { at, numberAt, stringAt } from "../model/json.ts";
-import type { KubeObject } from "../model/object.ts";
+import { annotationOf, type KubeObject } from "../model/object.ts";
 import type { Readiness } from "../model/result.ts";
 import { podState } from "./pod-state.ts";
+import { REVISION } from "./revision.ts";
 import { conditionOf, failed, idle, isCurrent, isStale, isTrue, READY, UNSEEN, waiting, withCause } from "./verdict.ts";
 
 export const PAUSED = idle("it is paused, so its change is not rolled out");
@@ -20,7 +21,11 @@ export function deployment(object: KubeObject): Readiness {
     short(count(object, "availableReplicas"), wanted, "replica", "ready") ??
     surplus(object);
   if (progress === undefined) return READY;
-  if (at(object, "spec", "paused") === true) return PAUSED;
+  if (at(object, "spec", "paused") === true) {
+    // A paused Deployment still scales, if it has a revision to scale.
+    const isHeldUp = count(object, "replicas") > count(object, "updatedReplicas");
+    return isHeldUp || annotationOf(object, REVISION) === undefined ? PAUSED : progress;
+  }
   const exceeded = conditionOf(object, "Progressing")?.reason === "ProgressDeadlineExceeded";
   return exceeded ? failed(`it passed its progress deadline with ${progress.reason}`) : progress;
 }

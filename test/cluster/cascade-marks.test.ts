@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import {
   annotated,
   claim,
+  configMap,
   crd,
   customResource,
   eventually,
@@ -55,11 +56,20 @@ describe.concurrent("a StatefulSet that deletes its claims", () => {
     );
 
     await mark(box);
-    const cause = `It is not replaced, because it would take along ${data}, marked to be kept.`;
+    const cause = `It is not replaced, because that would delete ${data}, marked to be kept.`;
     await refused(box.plan(change[0], "--replace", "sts/db"), cause);
     const refusal = await refused(box.apply(...change), cause, "whenDeleted: Retain");
     await expectStanding(box, "pvc/data-db-0");
     expect((await succeeds(box.paste(refusal))).did).toEqual(["replace StatefulSet/db"]);
+  });
+
+  test("is not replaced from a saved plan that did not show one of them", async () => {
+    const box = await withSets("db");
+    const change = [[set("db", "new")], "--replace", "sts/db"] as const;
+    await succeeds(box.plan(...change, "--out", "saved"));
+    const { ownerReferences } = (await box.api.get("pvc/data-db-0")).metadata;
+    await box.api.create(claim("later", { metadata: { ownerReferences } }));
+    await refused(box.apply(...change, "--plan", "saved"), "The pending changes differ");
   });
 
   test("is replaced with its claims left standing once it retains them", async () => {
@@ -80,6 +90,60 @@ describe.concurrent("a StatefulSet that deletes its claims", () => {
     if (fate === "destroyed") expect((await succeeds(box.destroy(...flags))).did).toEqual(["keep StatefulSet/db"]);
     else await refused(box.apply([set("db", "new")], "--replace", "sts/db", ...flags), "data-db-0, marked to be kept");
     await expectStanding(box, "statefulset/db");
+  });
+});
+
+describe.concurrent("a marked claim outlives", () => {
+  const volumeClaimTemplates = [{ metadata: { name: "data" }, spec: claim("data").spec }];
+  const db = (spec, persistentVolumeClaimRetentionPolicy) =>
+    statefulSet("db", {}, { spec: { ...spec, volumeClaimTemplates, persistentVolumeClaimRetentionPolicy } });
+  const mark = ({ api }: Project, name: string) => api.patch(`pvc/${name}`, { metadata: { annotations: KEEP } });
+
+  test("a StatefulSet that says Retain now, but still owns it from before it was scaled down", async () => {
+    const box = await project();
+    const stays = configMap("stays");
+    await succeeds(box.apply([stays, db({ replicas: 2 }, { whenDeleted: "Delete" })]));
+    await eventually(async () => (await box.api.get("pvc/data-db-1")).metadata.ownerReferences !== undefined);
+    await succeeds(box.apply([stays, db({ replicas: 1 }, { whenDeleted: "Delete" })]));
+    await box.api.gone("pod/db-1");
+    await succeeds(box.apply([stays, db({ replicas: 1 }, { whenDeleted: "Retain" })]));
+
+    const changed = db({ replicas: 1, serviceName: "new" }, { whenDeleted: "Retain" });
+    const data = `PersistentVolumeClaim/${box.namespace}/data-db-1`;
+    await refused(box.apply([stays]), "needs your consent", `StatefulSet/${box.namespace}/db with ${data}`);
+    await refused(box.apply([stays, annotated(changed, { "tfk8s.io/replace": "true" })]), data, "is not enough");
+    await mark(box, "data-db-1");
+    await refused(box.apply([stays, changed], "--replace", "sts/db"), `${data}, marked`, "metadata.ownerReferences");
+    expect((await succeeds(box.destroy())).did).toEqual(["delete ConfigMap/stays", "keep StatefulSet/db"]);
+    await expectStanding(box, "pvc/data-db-1");
+  });
+
+  test("a scaling down under whenScaled: Delete, which names the claims that it takes", async () => {
+    const box = await project();
+    const scaled = (replicas: number, whenScaled = "Delete") => [db({ replicas }, { whenScaled })];
+    await succeeds(box.apply(scaled(3)));
+    await mark(box, "data-db-1");
+    const { result } = await succeeds(box.apply(scaled(2)));
+    expect(result.changes[0].note).toBe(`scaling down deletes PersistentVolumeClaim/${box.namespace}/data-db-2`);
+
+    await refused(box.apply(scaled(0)), "It is not scaled down", "data-db-1, marked to be kept", "whenScaled: Retain");
+    await succeeds(box.apply(scaled(0, "Retain")));
+    await expectStanding(box, "pvc/data-db-1");
+  });
+
+  test("the custom resource that owns it, whose unmarked claims make a prune need consent", async () => {
+    const box = await project();
+    const database = annotated(customResource(crd(box.group), "db"), { "tfk8s.io/wait": "none" });
+    await succeeds(box.apply([crd(box.group), database]));
+    const { apiVersion, kind, metadata } = await box.api.get(database);
+    const ownerReferences = [{ apiVersion, kind, name: "db", uid: metadata.uid }];
+    await box.api.create(claim("data", { metadata: { ownerReferences } }));
+
+    const loss = `Widget/${box.namespace}/db with PersistentVolumeClaim/${box.namespace}/data`;
+    await refused(box.apply([crd(box.group)]), "an owner of claims", loss);
+    await mark(box, "data");
+    expect((await succeeds(box.apply([crd(box.group)]))).did).toEqual(["keep Widget/db"]);
+    await expectStanding(box, "pvc/data");
   });
 });
 

@@ -133,7 +133,7 @@ describe.concurrent("a change that does not get to run", () => {
     await applied(k.deployment("web"));
     await api.patch("deployment/web", { spec: { paused: true } });
     expect((await plan(k.deployment("web", { image: "app:2" }))).stderr).toContain("Someone has paused it");
-    expect((await plan(k.deployment("web", {}, { spec: { replicas: 2 } }))).stderr).not.toContain("paused");
+    expect((await applied(k.deployment("web", {}, { spec: { replicas: 2 } }))).text).not.toContain("paused");
     // The test's own time limit would end a run that waited for this.
     const { code, text } = await apply(k.deployment("web", { image: "app:2" }), "--timeout", "1h");
     expect((await tfk8s(["status", "--name", "app"])).stdout).toMatch(/failed .*\n +someone has paused it/);
@@ -141,6 +141,10 @@ describe.concurrent("a change that does not get to run", () => {
       1,
       expect.stringContaining("Someone has paused it, so its change is not rolled out."),
     ]);
+    expect(await plan(k.deployment("web", { image: "app:2" }))).toMatchObject({
+      stdout: expect.stringContaining("No changes"),
+      stderr: expect.stringContaining("Someone has paused it"),
+    });
     const paused = await applied(k.deployment("web", { image: "app:2" }, { spec: { paused: true } }));
     expect(paused.text).toContain("It counts as ready, but it is paused");
   });

@@ -1,14 +1,18 @@
 import { cpSync, rmSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { claim, configMap, deployment, launcher, secret } from "../support/index.ts";
+import { claim, configMap, deployment, launcher, secret, toYaml } from "../support/index.ts";
 import { announced, moduleBlock, terraformProject, TOOLS } from "../support/terraform.ts";
 
 describe.each(TOOLS)("the module in %s", (tool) => {
   test("reaches a cluster that is unknown until apply, from a saved plan in a fresh checkout, unless the manifests changed", async () => {
     const project = await terraformProject(tool);
+    const vars = '{ zones = toset(["b", "a"]), hosts = tolist(["b", "a"]), nothing = null }';
     project.write({
-      "main.tf": `resource "terraform_data" "cluster" { input = var.host }\n${moduleBlock({ host: "terraform_data.cluster.output" })}`,
+      "main.tf": `resource "terraform_data" "cluster" { input = var.host }\n${moduleBlock({ host: "terraform_data.cluster.output", vars })}`,
       "k8s/app.yaml": configMap("settings", { color: "red" }),
+      "k8s/loops.tftpl": toYaml(
+        configMap("loops", { keys: "%{ for k, v in zones }${k}%{ endfor } %{ for k, v in hosts }${k}%{ endfor }" }),
+      ),
     });
     await project.init();
     expect(await project.succeed(["plan", "-out=plan"])).toContain("data.external.plan will be read during apply");
@@ -24,6 +28,7 @@ describe.each(TOOLS)("the module in %s", (tool) => {
 
     await project.succeed(["apply", "plan"], { cwd: "../fresh" });
     expect((await project.api.get("configmap/settings")).data).toEqual({ color: "red" });
+    expect((await project.api.get("configmap/loops")).data).toEqual({ keys: "ab 01" });
     await project.succeed(["plan", "-detailed-exitcode"], { cwd: "../fresh" });
   });
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { configMap, sandbox, secret, service, startRelay, toYaml } from "../support/index.ts";
+import { claim, configMap, sandbox, secret, service, startRelay, statefulSet, toYaml } from "../support/index.ts";
 
 async function site() {
   const box = await sandbox();
@@ -148,6 +148,24 @@ describe("the module's steps", () => {
     expect(code).toBe(1);
     expect(stderr).toContain(`which did not show this:\n    delete ConfigMap/${box.namespace}/b`);
     expect(await box.api.exists("cm/b")).toBe(true);
+  });
+
+  test("apply refuses the loss of a claim that the plan did not show", async () => {
+    const box = await steps();
+    const db = (serviceName) => ({ "k8s/a.yaml": statefulSet("db", {}, { spec: { serviceName } }) });
+    const request = { replace: ["sts/db"], wait: false };
+    box.write(db("old"));
+    expect((await (await box.plan(request))("owner")).code).toBe(0);
+    box.write(db("new"));
+    const apply = await box.plan(request);
+    const { apiVersion, kind, metadata } = await box.api.get("statefulset/db");
+    const ownerReferences = [{ apiVersion, kind, name: "db", uid: metadata.uid }];
+    await box.api.create(claim("data", { metadata: { ownerReferences } }));
+
+    const { code, stderr } = await apply("owner");
+    expect(code).toBe(1);
+    expect(stderr).toMatch(/did not show this:\s+replace StatefulSet.*PersistentVolumeClaim\/\S+\/data/s);
+    expect((await (await box.plan(request))("owner")).stdout).toContain("1 replaced");
   });
 
   test("a cloud's short-lived token changes nothing in the state, and once it has expired TFK8S_TOKEN destroys", async () => {

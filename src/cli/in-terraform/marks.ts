@@ -39,14 +39,15 @@ export function isSettled(stored: Marks, changes: Change[], releases: boolean): 
   return stored.has(STACK) && !releases && !changes.some(isPending);
 }
 
-/** The deletions and replacements that the marks did not announce. */
+/** The deletions, replacements and losses of claims that the marks did not announce. */
 export function unannounced(marks: Marks, changes: Change[]): Change[] {
   const time = timeOf(marks);
   return [...byName(changes)]
-    .filter(
-      ([key, { action }]) =>
-        (action === "delete" || action === "replace") && !marks.get(key)?.startsWith(`${time} ${action}`),
-    )
+    .filter(([key, { action, takesClaims, note = "" }]) => {
+      const mark = marks.get(key) ?? "";
+      const isShown = mark.startsWith(`${time} ${action}`) && (!takesClaims || mark.includes(oneLine(`(${note})`)));
+      return (action === "delete" || action === "replace" || takesClaims) && !isShown;
+    })
     .map(([, change]) => change);
 }
 

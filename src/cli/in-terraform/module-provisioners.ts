@@ -49,7 +49,9 @@ export async function applyPlanned(
       if (plan.holds.length > 0) throw new Failure(plan.holds);
       const surprises = unannounced(planned.marks, changesOf(plan, run.stack, false));
       if (surprises.length === 0) return;
-      const details = capped(surprises.map(({ action, id }) => `${action} ${nameOf(id)}`));
+      const details = capped(
+        surprises.map(({ action, id, note }) => `${action} ${nameOf(id)}${note ? ` (${note})` : ""}`),
+      );
       throw new Failure({
         message: "The cluster has changed since the plan was made, which did not show this:",
         details,

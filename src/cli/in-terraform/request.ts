@@ -1,7 +1,7 @@
 import type { PlanOptions } from "../../execute/plan-apply.ts";
 import { pathsOf, type Sources } from "../../manifests/sources.ts";
 import { Failure } from "../../model/errors.ts";
-import { at, entriesOf, objectAt, stringAt, stringsAt, type JsonObject } from "../../model/json.ts";
+import { at, entriesOf, objectAt, stringAt, stringsAt, type Json, type JsonObject } from "../../model/json.ts";
 import { rememberSecret } from "../../model/secrets.ts";
 import type { Value } from "../../model/values.ts";
 
@@ -66,11 +66,13 @@ function sourcesOf(sources: Sources): Sources | undefined {
 
 function variablesOf(fields: JsonObject): Map<string, Value> {
   const marked = stringsAt(fields, "marked_vars");
+  const typeOf = (name: string): Json | undefined =>
+    at(fields, "is_set", name) === true ? ["set", "dynamic"] : undefined;
   const variables = new Map<string, Value>();
   for (const [name, value] of entriesOf(objectAt(fields, "vars")))
-    variables.set(name, { value, sensitive: marked.includes(name) });
+    variables.set(name, { value, sensitive: marked.includes(name), type: typeOf(name) });
   for (const [name, value] of entriesOf(objectAt(fields, "sensitive_vars")))
-    variables.set(name, { value, sensitive: true });
+    variables.set(name, { value, sensitive: true, type: typeOf(name) });
   for (const { value, sensitive } of variables.values()) if (sensitive) rememberSecret(value);
   return variables;
 }

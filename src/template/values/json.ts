@@ -1,5 +1,6 @@
 import { entriesOf, listAt, objectAt, put, type Json, type JsonObject } from "../../model/json.ts";
 import { checkDepth, checkSize, spendOnText } from "../limits.ts";
+import { typeOf } from "./convert.ts";
 import { numberText, toNative } from "./digits.ts";
 import { infinite, parseNumber } from "./number.ts";
 import { normalForm } from "./text.ts";
@@ -24,7 +25,9 @@ export function fromJson(json: Json, type: Type = DYNAMIC, depth: number = 0): V
       entriesOf(json).map(([key, item]) => [normalForm(key), member(item, key)]),
       element,
     );
-  return type.kind === "set" ? setOf(json.map(member), type.element) : sequence(json.map(member), element);
+  const items = json.map(member);
+  if (type.kind !== "set") return sequence(items, element);
+  return setOf(items, type.element.kind === "dynamic" && items[0] ? typeOf(items[0]) : type.element);
 }
 
 /** Reads the `type` of an output. A version 3 state names no members' types, so its collections count as untyped. */

@@ -37,6 +37,19 @@ describe("a Deployment", () => {
     expect(readinessOf(paused, "condition=Available").reason).toBe("it is paused, so its change is not rolled out");
   });
 
+  it("is awaited while it is paused and only scales", () => {
+    const metadata = { name: "web", generation: 2, annotations: { "deployment.kubernetes.io/revision": "1" } };
+    const status = { observedGeneration: 2, replicas: 2, updatedReplicas: 2, availableReplicas: 2 };
+    const scaling = {
+      apiVersion: "apps/v1",
+      kind: "Deployment",
+      metadata,
+      spec: { paused: true, replicas: 3 },
+      status,
+    };
+    expect(readinessOf(scaling)).toMatchObject({ state: "waiting", reason: "2 of 3 replicas updated" });
+  });
+
   it("is ready when paused, or scaled to zero with no Pod left", () => {
     expect(deployment({ paused: true }, {})).toBe("ready: it is paused, so its change is not rolled out");
     expect(deployment({ replicas: 0 }, { observedGeneration: undefined })).toBe("ready");
