@@ -24,6 +24,8 @@ import { hasStakes, ventureOf, weighClaims, weighStep } from "../plan/stakes.ts"
 import { stakesReader } from "./read-stakes.ts";
 import type { Run } from "./run.ts";
 
+const isDeletion = ({ fate }: Removal): boolean => fate === "delete";
+
 export function removalsOf(entries: Entry[], catalog: Catalog, sightings: Sightings, stack: Stack): Removal[] {
   return entries.flatMap((entry) => {
     const sighting = sightings.get(keyOf(entry.id));
@@ -41,26 +43,30 @@ export async function guardRemovals(
   const { client, stack } = run;
   for (const { fate, note, entry } of removals)
     if (fate === "drop" && note) client.emit({ type: "warning", object: entry.id, text: note });
-  const deleting = removals.filter(({ fate }) => fate === "delete");
-  const contents = await readStakes(run, deleting, steps);
+  const tokens = allowDelete.filter((text) => !text.includes("/"));
+  const named = new Set(allowDelete.flatMap((text) => tryResolve(text, directory) ?? []).map(keyOf));
+  const contents = await readStakes(run, removals.filter(isDeletion), steps);
+  // This comes first, since an owner that stays must also keep its Namespace and its CRD.
+  const settled = removals.map((removal) => {
+    const claims = isContainer(removal.entry.id) || named.has(removal.key) ? undefined : contents.get(removal.key);
+    return claims ? weighClaims(removal, claims) : removal;
+  });
   const doomed = withDependants(
-    deleting.flatMap(({ live, entry }) => (live && !isContainer(entry.id) ? [uidOf(live)] : [])),
+    settled.filter(isDeletion).flatMap(({ live, entry }) => (live && !isContainer(entry.id) ? [uidOf(live)] : [])),
     [...contents.values()].flatMap(({ objects }) => objects),
   );
   const lossesOf = (key: string): string[] | undefined => {
     const found = contents.get(key);
     return found && lossesIn(found, doomed, stack);
   };
-  const withLosses = (removal: Removal): Removal => ({ ...removal, losses: lossesOf(removal.key) });
 
-  const tokens = allowDelete.filter((text) => !text.includes("/"));
-  const named = new Set(allowDelete.flatMap((text) => tryResolve(text, directory) ?? []).map(keyOf));
-  const released = new Set(removals.filter(({ fate }) => fate === "release").map(({ entry }) => nameOf(entry.id)));
-  const weighed = removals.map(withLosses).map((removal): Removal => {
+  const released = new Set(settled.filter(({ fate }) => fate === "release").map(({ entry }) => nameOf(entry.id)));
+  const weighed = settled.map((planned): Removal => {
+    if (!isDeletion(planned)) return planned;
+    const removal = { ...planned, losses: lossesOf(planned.key) };
     const { entry, key, losses = [] } = removal;
     if (named.has(key)) return withAllItHolds({ ...removal, allowed: true });
-    const claims = isContainer(entry.id) ? undefined : contents.get(key);
-    if (claims) return weighClaims(removal, claims);
+    if (!isContainer(entry.id)) return withAllItHolds(removal);
     // No token covers an object with a keep mark: only naming its container does.
     if (losses.some((loss) => released.has(loss))) return sparing(removal, losses);
     return !pruning && isNamespace(entry.id) && losses.length > 0 ? onceEmptied(removal, losses) : removal;
@@ -82,7 +88,7 @@ export async function guardRemovals(
       fate: "delete",
     }));
 
-  const deletions = weighed.filter(({ fate }) => fate === "delete");
+  const deletions = weighed.filter(isDeletion);
   const kept = weighed.filter(({ fate }) => fate === "release" || fate === "hold").length;
   const hold = deletionHold({ pruning, deletions, kept, replaced, steps }, stack, {
     keys: named,

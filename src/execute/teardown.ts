@@ -37,6 +37,7 @@ export async function tearDown(
   for (const removal of plan.removals)
     if (removal.fate === "hold") record(run, progress, removal.key, changeOfRemoval(removal, stack));
   const rounds = teardownRounds(active, catalog.resources, stack.namespace);
+  const doomed = new Set(plan.doomed);
   let done = 0;
 
   for (const round of rounds) {
@@ -46,7 +47,9 @@ export async function tearDown(
     await Promise.all(
       round.map(async (planned) => {
         try {
-          const { removal, lingers } = await remove(run, planned, { catalog, doomed: plan.doomed, lock });
+          const { removal, lingers } = await remove(run, planned, { catalog, doomed, lock });
+          // What is saved at the last moment must not go with its Namespace or CRD after all.
+          if (removal.fate !== "delete" && planned.live) doomed.delete(uidOf(planned.live));
           if (lingers) departing.push(lingers);
           else progress.inventory.entries.delete(planned.key);
           record(run, progress, planned.key, changeOfRemoval({ ...removal, unverified: undefined }, stack));

@@ -4,7 +4,7 @@ import { REPLACE } from "../model/marks.ts";
 import { idOf, nameOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import type { Contents } from "../model/observation.ts";
 import type { Removal, Step } from "../model/plan.ts";
-import { isContainer, someOf, withAllItHolds } from "./cascade.ts";
+import { isContainer, someOf } from "./cascade.ts";
 import { mayLoseClaims, type Venture } from "./claims.ts";
 import { keepMarkOf } from "./keep.ts";
 
@@ -31,7 +31,7 @@ export function claimsAmong(holder: ObjectId, losses: string[] = []): string[] {
 /** The owner of claims stays if one of them is marked to be kept, or may be. */
 export function weighClaims(removal: Removal, claims: Contents): Removal {
   const kept = keptAmong(claims, false);
-  if (kept === undefined) return removal.losses?.length ? withAllItHolds(removal) : removal;
+  if (kept === undefined) return removal;
   return { ...removal, fate: "release", losses: undefined, note: `it would take along ${kept}` };
 }
 

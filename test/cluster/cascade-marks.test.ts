@@ -142,7 +142,10 @@ describe.concurrent("a marked claim outlives", () => {
     const loss = `Widget/${box.namespace}/db with PersistentVolumeClaim/${box.namespace}/data`;
     await refused(box.apply([crd(box.group)]), "an owner of claims", loss);
     await mark(box, "data");
-    expect((await succeeds(box.apply([crd(box.group)]))).did).toEqual(["keep Widget/db"]);
+    expect((await succeeds(box.destroy())).did).toEqual([
+      `keep CustomResourceDefinition/widgets.${box.group}`,
+      "keep Widget/db",
+    ]);
     await expectStanding(box, "pvc/data");
   });
 });

@@ -60,6 +60,18 @@ describe.concurrent("destroy keeps a Namespace, says why and succeeds, when it h
   });
 });
 
+test.concurrent.for([
+  ["gets a keep mark", { annotations: KEEP }],
+  ["goes to another stack", { labels: { "tfk8s.io/stack": "other" } }],
+] as const)("destroy keeps the Namespace of an object that %s at the last moment", async ([, metadata]) => {
+  const box = await owning(configMap("saved"));
+  const before = () => box.api.patch("cm/saved", { metadata });
+  const relay = await startRelay(box, firstTimes(1, isDeletion, { before }));
+  const outcome = await succeeds(box.destroy("--kubeconfig", relay.kubeconfig));
+  expect(noteOn(outcome, box.namespace)).toBe(`it still holds ConfigMap/${box.namespace}/saved`);
+  await expectStanding(box, `ns/${box.namespace}`);
+});
+
 describe.concurrent("destroy deletes a Namespace", () => {
   test("that holds only furniture, dependants, and what a controller removes before its turn", async () => {
     const box = await owning(deployment("web"));
