@@ -9,6 +9,7 @@ import { findResource, type Catalog } from "../model/resource.ts";
 import type { Stack } from "../model/stack.ts";
 import {
   goingWith,
+  holdsMarked,
   isContainer,
   lossesIn,
   onceEmptied,
@@ -16,11 +17,12 @@ import {
   withAllItHolds,
   withDependants,
 } from "../plan/cascade.ts";
+import { leftBehind } from "../plan/changes.ts";
 import type { Venture } from "../plan/claims.ts";
 import { entryOf } from "../plan/entries.ts";
 import { deletionHold } from "../plan/guards.ts";
 import { decideRemoval } from "../plan/removals.ts";
-import { hasStakes, ventureOf, weighClaims, weighStep } from "../plan/stakes.ts";
+import { hasStakes, ventureOf, weighClaims, weighStep, withScalingDown } from "../plan/stakes.ts";
 import { stakesReader } from "./read-stakes.ts";
 import type { Run } from "./run.ts";
 
@@ -45,7 +47,7 @@ export async function guardRemovals(
     if (fate === "drop" && note) client.emit({ type: "warning", object: entry.id, text: note });
   const tokens = allowDelete.filter((text) => !text.includes("/"));
   const named = new Set(allowDelete.flatMap((text) => tryResolve(text, directory) ?? []).map(keyOf));
-  const contents = await readStakes(run, removals.filter(isDeletion), steps);
+  const contents = await readStakes(run, removals, steps);
   // This comes first, since an owner that stays must also keep its Namespace and its CRD.
   const settled = removals.map((removal) => {
     const claims = isContainer(removal.entry.id) || named.has(removal.key) ? undefined : contents.get(removal.key);
@@ -62,14 +64,16 @@ export async function guardRemovals(
 
   const released = new Set(settled.filter(({ fate }) => fate === "release").map(({ entry }) => nameOf(entry.id)));
   const weighed = settled.map((planned): Removal => {
-    if (!isDeletion(planned)) return planned;
+    if (planned.fate === "release") return planned;
     const removal = { ...planned, losses: lossesOf(planned.key) };
+    if (!isDeletion(removal)) return withScalingDown(removal);
     const { entry, key, losses = [] } = removal;
     if (named.has(key)) return withAllItHolds({ ...removal, allowed: true });
     if (!isContainer(entry.id)) return withAllItHolds(removal);
-    // No token covers an object with a keep mark: only naming its container does.
     if (losses.some((loss) => released.has(loss))) return sparing(removal, losses);
-    return !pruning && isNamespace(entry.id) && losses.length > 0 ? onceEmptied(removal, losses) : removal;
+    if (!pruning && isNamespace(entry.id) && losses.length > 0) return onceEmptied(removal, losses);
+    const found = contents.get(key);
+    return found && holdsMarked(found, doomed) ? sparing(removal, losses) : removal;
   });
 
   const weighedSteps = steps.map((step): Step => {
@@ -109,7 +113,8 @@ export async function guardRemovals(
 }
 
 /** By the key of each object whose deletion or update may take others along. */
-async function readStakes(run: Run, deleting: Removal[], steps: Step[]): Promise<Map<string, Contents>> {
+async function readStakes(run: Run, removals: Removal[], steps: Step[]): Promise<Map<string, Contents>> {
+  const deleting = removals.filter(isDeletion);
   const catalog = await run.catalog;
   // An API that this run removes will not stand in the way by the time a Namespace's turn comes.
   const staleGroups = catalog.staleGroups.filter(
@@ -121,6 +126,10 @@ async function readStakes(run: Run, deleting: Removal[], steps: Step[]): Promise
     venture && hasStakes(venture) ? [read(venture).then((found) => contents.set(key, found))] : [];
   await Promise.all([
     ...deleting.flatMap(({ key, live }) => look(key, live && { live })),
+    ...removals.flatMap((removal) => {
+      const { key, fate, live } = removal;
+      return fate === "unpatch" && live ? look(key, { live, wanted: leftBehind(removal, live, run.stack) }) : [];
+    }),
     ...steps.flatMap((step) => look(step.item.key, ventureOf(step))),
   ]);
   return contents;

@@ -128,7 +128,9 @@ function warnOfMissing({ client }: Run, { item, action }: Step, steps: Map<strin
   }
 }
 
-function warnOfPause({ client }: Run, { item, action, live, wanted = live }: Step): void {
+function warnOfPause({ client }: Run, step: Step): void {
+  const { item, action, live } = step;
+  const wanted = step.preview ?? step.wanted ?? live;
   if (action === "replace" || !live || at(wanted, "spec", "paused") !== true) return;
   if (groupKind(item.id) !== "Deployment.apps" || at(item.manifest.object, "spec", "paused") === true) return;
   if (equal(at(live, "spec", "template"), at(wanted, "spec", "template")) && deployment(live) !== PAUSED) return;

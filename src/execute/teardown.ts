@@ -12,7 +12,7 @@ import { findResource, type Catalog } from "../model/resource.ts";
 import { readContents } from "../observe/contents.ts";
 import { sightEntries } from "../observe/entries.ts";
 import { rememberLiveSecrets } from "../observe/live-secrets.ts";
-import { awaitsCollection, isContainer, lossesIn, sparing } from "../plan/cascade.ts";
+import { awaitsCollection, holdsMarked, isContainer, lossesIn, sparing } from "../plan/cascade.ts";
 import { changeOfRemoval, leftBehind } from "../plan/changes.ts";
 import { teardownRounds } from "../plan/order.ts";
 import { decideRemoval, forgetting } from "../plan/removals.ts";
@@ -136,7 +136,8 @@ async function lastLook(
   const agreed = new Set(removal.losses);
   for (let looksLeft = MOST_LOOKS - 1; ; looksLeft--) {
     const contents = await readContents(client, catalog, live);
-    const losses = lossesIn(contents, doomed, stack).filter((loss) => !agreed.has(loss));
+    const isMarked = holdsMarked(contents, doomed);
+    const losses = lossesIn(contents, doomed, stack).filter((loss) => isMarked || !agreed.has(loss));
     if (losses.length === 0) return { ...removal, note: undefined };
     // The plan cannot know the owner of a Pod whose Job or ReplicaSet was made after it.
     if (looksLeft === 0 || !awaitsCollection(contents, doomed)) return sparing(removal, losses);

@@ -38,4 +38,6 @@ export interface Contents {
   objects: KubeObject[];
   /** Kinds and API groups that could not be listed. */
   unlisted: string[];
+  /** For a CRD: the claims that its objects own. */
+  claims?: KubeObject[];
 }

@@ -4,7 +4,7 @@ import { discover } from "../kube/discovery.ts";
 import { listObjects } from "../kube/objects.ts";
 import { groupBy } from "../model/collections.ts";
 import { CLAIMS, isNamespace, resourcesDefinedBy } from "../model/kinds.ts";
-import { groupKind, idOf, type KubeObject } from "../model/object.ts";
+import { groupKind, idOf, ownersOf, uidOf, type KubeObject } from "../model/object.ts";
 import type { Contents } from "../model/observation.ts";
 import { findResource, type Catalog, type Resource } from "../model/resource.ts";
 
@@ -22,9 +22,14 @@ export async function readContents(client: Client, catalog: Catalog, container: 
     return listAll(client, preferred, id.name, catalog.staleGroups);
   }
   const [resource] = resourcesDefinedBy(container);
-  return resource ? listAll(client, [resource], "", []) : { objects: [], unlisted: [id.name] };
+  if (!resource) return { objects: [], unlisted: [id.name] };
+  const contents = await listAll(client, [resource], "", []);
+  const uids = new Set(contents.objects.map(uidOf));
+  const claims = uids.size === 0 ? [] : (await readClaims(client, "")).objects;
+  return { ...contents, claims: claims.filter((claim) => ownersOf(claim).some((uid) => uids.has(uid))) };
 }
 
+/** In one namespace, or with "" in all. */
 export async function readClaims(client: Client, namespace: string): Promise<Contents> {
   try {
     return { objects: (await listObjects(client, CLAIMS, namespace, { metadataOnly: true })).items, unlisted: [] };

@@ -51,13 +51,23 @@ export function withDependants(uids: Iterable<string>, objects: KubeObject[]): S
   return doomed;
 }
 
-/** What deleting a Namespace or CRD would take that is not ours to delete. */
-export function lossesIn({ objects, unlisted }: Contents, deleted: Set<string>, stack: Stack): string[] {
+/** What deleting a Namespace or CRD would take that the run does not delete anyway. */
+function othersIn({ objects, claims = [] }: Contents, deleted: Set<string>): KubeObject[] {
   const doomed = withDependants(deleted, objects);
-  const copy = keyOf(copyId(stack));
-  const others = objects.filter(
-    (object) => !doomed.has(uidOf(object)) && keyOf(idOf(object)) !== copy && !isDispensable(object),
-  );
+  const others = objects.filter((object) => !doomed.has(uidOf(object)) && !isDispensable(object));
+  const uids = new Set(others.map(uidOf));
+  return [...others, ...claims.filter((claim) => ownersOf(claim).some((uid) => uids.has(uid)))];
+}
+
+/** No token covers an object with a keep mark: only naming its container does. */
+export function holdsMarked(contents: Contents, deleted: Set<string>): boolean {
+  return othersIn(contents, deleted).some(keepMarkOf);
+}
+
+/** The names of what it would take that is not ours to delete. */
+export function lossesIn(contents: Contents, deleted: Set<string>, stack: Stack): string[] {
+  const { unlisted } = contents;
+  const others = othersIn(contents, deleted).filter((object) => keyOf(idOf(object)) !== keyOf(copyId(stack)));
   // Naming a Deployment says enough about its Pods, whose names would also change the --allow-delete token.
   const uids = new Set(others.map(uidOf));
   const topmost = others.filter((object) => isClaim(idOf(object)) || !ownersOf(object).some((uid) => uids.has(uid)));

@@ -48,14 +48,14 @@ export function changeOfStep(
 
 export function changeOfRemoval(removal: Removal, stack: Stack, diffs = false): Change | undefined {
   const { entry, fate, live, note, unverified } = removal;
-  const change = { id: entry.id, apiVersion: entry.apiVersion, note, unverified };
+  const takesClaims = claimsAmong(entry.id, removal.losses).length > 0;
+  const change = { id: entry.id, apiVersion: entry.apiVersion, note, unverified, takesClaims };
   if (fate === "drop") return undefined;
   if (fate === "release" || fate === "hold") return { ...change, action: "keep" };
   if (fate === "delete")
     return {
       ...change,
       action: "delete",
-      takesClaims: claimsAmong(entry.id, removal.losses).length > 0,
       before: diffs && live ? describeDifference({ live, stack }).before : undefined,
     };
   const difference = live && describeDifference({ live, wanted: leftBehind(removal, live, stack), stack });

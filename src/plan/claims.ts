@@ -10,34 +10,48 @@ export interface Venture {
   wanted?: KubeObject;
 }
 
+interface Ordinals {
+  start: number;
+  /** One past the last. */
+  end: number;
+}
+
 /** Whatever its retention policy says now, a StatefulSet still owns the claims of Pods that it had before that changed. */
 export function mayLoseClaims({ live, wanted }: Venture): boolean {
   const id = idOf(live);
-  if (groupKind(id) !== "StatefulSet.apps") return !wanted && id.namespace !== "" && isCustom(id.group);
+  if (groupKind(id) !== "StatefulSet.apps") return !wanted && isCustom(id.group);
   if (!wanted) return true;
-  const [before, after] = [ordinalsOf(live), ordinalsOf(wanted)];
+  const [before, after] = [ordinalsInUse(live), ordinalsOf(wanted)];
   const policy = stringAt(wanted, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled");
   return policy === "Delete" && (after.start > before.start || after.end < before.end);
 }
 
-/** Those of a namespace's claims that it would lose. That none can be listed counts only where a policy deletes them. */
+/** Those of the claims that it would lose. That none can be listed counts only where a policy deletes them. */
 export function claimsLost({ live, wanted }: Venture, { objects, unlisted }: Contents): Contents {
-  if (wanted) return { objects: objects.filter((claim) => serves(claim, live) && !serves(claim, wanted)), unlisted };
+  if (wanted) {
+    const [before, after] = [ordinalsInUse(live), ordinalsOf(wanted)];
+    return { objects: objects.filter((claim) => serves(claim, live, before) && !serves(claim, live, after)), unlisted };
+  }
   const owned = objects.filter((claim) => ownersOf(claim).includes(uidOf(live)));
   return { objects: owned, unlisted: takesClaimsAlong(live) ? unlisted : [] };
 }
 
 /** A StatefulSet's claims are named TEMPLATE-SET-ORDINAL. */
-function serves(claim: KubeObject, set: KubeObject): boolean {
+function serves(claim: KubeObject, set: KubeObject, { start, end }: Ordinals): boolean {
   const [, stem, ordinal] = /^(.*)-(\d+)$/.exec(claim.metadata.name) ?? [];
-  const { start, end } = ordinalsOf(set);
   const stems = listAt(set, "spec", "volumeClaimTemplates").map(
     (template) => `${stringAt(template, "metadata", "name")}-${set.metadata.name}`,
   );
   return stems.includes(stem ?? "") && Number(ordinal) >= start && Number(ordinal) < end;
 }
 
-function ordinalsOf(set: KubeObject): { start: number; end: number } {
+function ordinalsOf(set: KubeObject): Ordinals {
   const start = numberAt(set, "spec", "ordinals", "start") ?? 0;
   return { start, end: start + (numberAt(set, "spec", "replicas") ?? 1) };
+}
+
+/** With those of Pods that an earlier scaling down has not yet removed. */
+function ordinalsInUse(live: KubeObject): Ordinals {
+  const { start, end } = ordinalsOf(live);
+  return { start, end: Math.max(end, start + (numberAt(live, "status", "replicas") ?? 0)) };
 }

@@ -28,11 +28,17 @@ export function claimsAmong(holder: ObjectId, losses: string[] = []): string[] {
   return isContainer(holder) ? [] : losses;
 }
 
-/** The owner of claims stays if one of them is marked to be kept, or may be. */
+/** An object is left as it is if its removal would take a claim that is marked to be kept, or may be. */
 export function weighClaims(removal: Removal, claims: Contents): Removal {
   const kept = keptAmong(claims, false);
   if (kept === undefined) return removal;
   return { ...removal, fate: "release", losses: undefined, note: `it would take along ${kept}` };
+}
+
+/** Taking back a patch that raised `replicas` scales a StatefulSet down. */
+export function withScalingDown(removal: Removal): Removal {
+  const { note, losses = [] } = removal;
+  return losses.length === 0 ? removal : { ...removal, note: `${note}, and scaling down deletes ${someOf(losses)}` };
 }
 
 /** Says what a replacement or a scaling down takes along, and refuses it where that has not been allowed. */
@@ -79,8 +85,8 @@ function wayToKeep(action: Step["action"], live: KubeObject): string {
 }
 
 /** What a Namespace or CRD does not let us list is among its losses, which have a guard of their own. */
-function keptAmong({ objects, unlisted }: Contents, isGuarded: boolean): string | undefined {
-  const marked = objects.filter(keepMarkOf).map((object) => nameOf(idOf(object)));
+function keptAmong({ objects, claims = [], unlisted }: Contents, isGuarded: boolean): string | undefined {
+  const marked = [...objects, ...claims].filter(keepMarkOf).map((object) => nameOf(idOf(object)));
   if (marked.length > 0) return `${someOf(marked)}, marked to be kept`;
   return unlisted.length > 0 && !isGuarded ? "claims that cannot be listed" : undefined;
 }

@@ -26,10 +26,10 @@ const MUTABLE_IN_SPEC = new Map([
   ["PersistentVolumeClaim", /^(resources|volumeAttributesClassName)$/],
 ]);
 
-/** `apply` skips the dry run where it could show neither a false change nor an immutable field. */
+/** `apply` skips the dry run where it could show no false change, immutable field or change that a pause holds up. */
 export function needsTrial({ item, live, wanted }: Step): boolean {
   if (!live || !wanted) return false;
-  if (at(live, "immutable") === true) return true;
+  if (at(live, "immutable") === true || at(live, "spec", "paused") === true) return true;
   const mutable = ["metadata", ...(MUTABLE.get(groupKind(item.id)) ?? [])];
   const touched = entriesOf(mergePatch(live, wanted) ?? {}).flatMap(([key, value]) =>
     key === "spec" && isObject(value) ? Object.keys(value).map((field) => `spec.${field}`) : [key],

@@ -7,8 +7,12 @@ import {
   customResource,
   eventually,
   firstTimes,
+  inNamespace,
+  manifest,
+  namespace,
   startRelay,
   statefulSet,
+  uniqueName,
 } from "../support/index.ts";
 import { expectStanding, KEEP, noteOn, project, refused, succeeds, type Project } from "./stack-support.ts";
 
@@ -76,7 +80,7 @@ describe.concurrent("a StatefulSet that deletes its claims", () => {
     const box = await withSets("db");
     const { uid } = (await mark(box)).metadata;
     await succeeds(box.apply([set("db", "old", "Retain")]));
-    expect(await isOwned(box, "db")).toBe(false);
+    await eventually(async () => !(await isOwned(box, "db")));
     await succeeds(box.apply([set("db", "new", "Retain")], "--replace", "sts/db"));
     expect((await box.api.get("pvc/data-db-0")).metadata.uid).toBe(uid);
     await expectStanding(box, "pvc/data-db-0");
@@ -131,22 +135,74 @@ describe.concurrent("a marked claim outlives", () => {
     await expectStanding(box, "pvc/data-db-1");
   });
 
-  test("the custom resource that owns it, whose unmarked claims make a prune need consent", async () => {
+  test("a change to whenScaled: Delete while its Pod is still terminating", async () => {
     const box = await project();
-    const database = annotated(customResource(crd(box.group), "db"), { "tfk8s.io/wait": "none" });
-    await succeeds(box.apply([crd(box.group), database]));
-    const { apiVersion, kind, metadata } = await box.api.get(database);
+    await succeeds(box.apply([db({ replicas: 2 }, { whenScaled: "Retain" })]));
+    await mark(box, "data-db-1");
+    await box.api.patch("pod/db-1", { metadata: { finalizers: ["example.test/hold"] } });
+    await succeeds(box.apply([db({ replicas: 1 }, { whenScaled: "Retain" })], "--no-wait"));
+    await refused(box.apply([db({ replicas: 1 }, { whenScaled: "Delete" })]), "data-db-1, marked to be kept");
+    await box.api.patch("pod/db-1", { metadata: { finalizers: null } });
+  });
+
+  test("the end of a patch that had scaled someone else's StatefulSet up", async () => {
+    const box = await project();
+    await box.api.create(db({ replicas: 1 }, { whenScaled: "Delete" }));
+    const patch = annotated(manifest("apps/v1", "StatefulSet", "db", { spec: { replicas: 2 } }), {
+      "tfk8s.io/mode": "patch",
+    });
+    await succeeds(box.apply([patch]));
+    const data = `PersistentVolumeClaim/${box.namespace}/data-db-1`;
+    expect(noteOn(await succeeds(box.plan([configMap("other")])), "db")).toContain(`scaling down deletes ${data}`);
+    await mark(box, "data-db-1");
+    expect(noteOn(await succeeds(box.destroy()), "db")).toBe(`it would take along ${data}, marked to be kept`);
+    expect((await box.api.get("statefulset/db")).spec.replicas).toBe(2);
+  });
+
+  /** A stack with a CRD and one object of it, which owns the claim "data". */
+  async function withOperatorsClaim(scope: string) {
+    const box = await project();
+    const definition = crd(box.group, "Widget", { spec: { scope } });
+    const database = annotated(customResource(definition, "db"), { "tfk8s.io/wait": "none" });
+    await succeeds(box.apply([definition, database]));
+    const [{ apiVersion, kind, metadata }] = (await box.api.send("GET", `/apis/${box.group}/v1/widgets`)).items;
     const ownerReferences = [{ apiVersion, kind, name: "db", uid: metadata.uid }];
     await box.api.create(claim("data", { metadata: { ownerReferences } }));
+    return { box, definition, database, data: `PersistentVolumeClaim/${box.namespace}/data` };
+  }
 
-    const loss = `Widget/${box.namespace}/db with PersistentVolumeClaim/${box.namespace}/data`;
-    await refused(box.apply([crd(box.group)]), "an owner of claims", loss);
+  test.for(["Namespaced", "Cluster"])("a custom resource of scope %s that owns it", async (scope) => {
+    const { box, definition, data } = await withOperatorsClaim(scope);
+    await refused(box.apply([definition]), "an owner of claims", `/db with ${data}`);
     await mark(box, "data");
     expect((await succeeds(box.destroy())).did).toEqual([
       `keep CustomResourceDefinition/widgets.${box.group}`,
       "keep Widget/db",
     ]);
     await expectStanding(box, "pvc/data");
+  });
+
+  test("the CRD of its owner, which names it as a loss while it is unmarked", async () => {
+    const { box, database, data } = await withOperatorsClaim("Namespaced");
+    const changed = [crd(box.group, "Widget", { spec: { scope: "Cluster" } }), database];
+    const replace = () => box.apply(changed, "--replace", `crd/widgets.${box.group}`);
+    await refused(replace(), `with ${data}`, "To keep them, undo the change.");
+    await mark(box, "data");
+    await refused(replace(), `${data}, marked to be kept`);
+    await succeeds(box.forget("widget/db"));
+    expect((await succeeds(box.destroy())).did).toEqual([`keep CustomResourceDefinition/widgets.${box.group}`]);
+    await expectStanding(box, "pvc/data");
+  });
+
+  test("the prune of its Namespace, in a later run than the one that kept it", async () => {
+    const box = await project();
+    const [name, stays] = [uniqueName(), configMap("stays")];
+    const data = inNamespace(annotated(claim("data"), KEEP), name);
+    await succeeds(box.apply([stays, namespace(name), data], "--no-wait"));
+    await succeeds(box.apply([stays, namespace(name)]));
+    const outcome = await succeeds(box.apply([stays]));
+    expect(noteOn(outcome, name)).toBe(`it still holds PersistentVolumeClaim/${name}/data`);
+    await expectStanding(box, `ns/${name}`);
   });
 });
 

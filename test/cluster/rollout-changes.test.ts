@@ -130,10 +130,11 @@ describe.concurrent("tfk8s.io/restart-on", () => {
 describe.concurrent("a change that does not get to run", () => {
   it("fails on a Deployment that someone paused, and only warns if the manifest pauses it", async () => {
     const { apply, applied, plan, api, tfk8s } = await rollout();
-    await applied(k.deployment("web"));
+    const defaulted = { container: { imagePullPolicy: "" } };
+    await applied(k.deployment("web", defaulted));
     await api.patch("deployment/web", { spec: { paused: true } });
     expect((await plan(k.deployment("web", { image: "app:2" }))).stderr).toContain("Someone has paused it");
-    expect((await applied(k.deployment("web", {}, { spec: { replicas: 2 } }))).text).not.toContain("paused");
+    expect((await applied(k.deployment("web", defaulted, { spec: { replicas: 2 } }))).text).not.toContain("paused");
     // The test's own time limit would end a run that waited for this.
     const { code, text } = await apply(k.deployment("web", { image: "app:2" }), "--timeout", "1h");
     expect((await tfk8s(["status", "--name", "app"])).stdout).toMatch(/failed .*\n +someone has paused it/);
