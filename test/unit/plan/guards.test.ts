@@ -44,8 +44,12 @@ describe("pruning most of a stack", () => {
 test("pruning a StatefulSet is held only if its claims go with it", () => {
   const set = (whenDeleted: string) =>
     deletion("StatefulSet.apps/home/db", {}, { spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted } } });
-  expect(hold({ deletions: [set("Delete")] })?.message).toContain("takes its claims along");
+  expect(hold({ deletions: [set("Delete")] })?.message).toContain(
+    "a StatefulSet with whenDeleted: Delete, takes them along",
+  );
   expect(hold({ deletions: [set("Retain")] })).toBeUndefined();
+  const losses = ["PersistentVolumeClaim/home/data-db-1"];
+  expect(hold({ deletions: [{ ...set("Retain"), losses }] })?.details).toContain(`  with ${losses[0]}`);
 });
 
 describe("a change of namespace", () => {
