@@ -6,7 +6,7 @@ import { liveIn } from "../model/observation.ts";
 import type { Plan, Removal } from "../model/plan.ts";
 import { resolveKnown, type Directory } from "../model/reference.ts";
 import { sightEntries } from "../observe/entries.ts";
-import { forgetting, homeEntry, sparingNeeded } from "../plan/removals.ts";
+import { forgetting, homeEntry, shielding, sparingNeeded } from "../plan/removals.ts";
 import { directoryOf, inventoryLost, unknownStack } from "./existing-stack.ts";
 import { guardRemovals, removalsOf } from "./plan-removals.ts";
 import type { Progress, Run } from "./run.ts";
@@ -43,8 +43,9 @@ export function destroy(run: Run, options: DestroyOptions): Promise<Progress> {
 export function forget(run: Run, objects: string[]): Promise<Progress> {
   return transact(run, {
     async plan(stored) {
-      const removals = (await select(run, stored, objects)).removals.map((removal): Removal => {
-        if (removal.resource) return forgetting(removal);
+      const { removals: chosen, staying } = await select(run, stored, objects);
+      const removals = chosen.map((removal): Removal => {
+        if (removal.resource) return shielding(forgetting(removal), staying);
         // The way out for an object whose API is gone for good: its marks cannot be reached, so they stay.
         if (removal.fate !== "drop")
           run.client.emit({

@@ -22,7 +22,7 @@ import type { Venture } from "../plan/claims.ts";
 import { entryOf } from "../plan/entries.ts";
 import { deletionHold } from "../plan/guards.ts";
 import { decideRemoval } from "../plan/removals.ts";
-import { hasStakes, ventureOf, weighClaims, weighStep, withScalingDown } from "../plan/stakes.ts";
+import { hasStakes, ventureOf, weighClaims, weighStep, withComingMarks, withScalingDown } from "../plan/stakes.ts";
 import { stakesReader } from "./read-stakes.ts";
 import type { Run } from "./run.ts";
 
@@ -47,7 +47,7 @@ export async function guardRemovals(
     if (fate === "drop" && note) client.emit({ type: "warning", object: entry.id, text: note });
   const tokens = allowDelete.filter((text) => !text.includes("/"));
   const named = new Set(allowDelete.flatMap((text) => tryResolve(text, directory) ?? []).map(keyOf));
-  const contents = await readStakes(run, removals, steps);
+  const contents = withComingMarks(await readStakes(run, removals, steps), steps);
   // This comes first, since an owner that stays must also keep its Namespace and its CRD.
   const settled = removals.map((removal) => {
     const claims = isContainer(removal.entry.id) || named.has(removal.key) ? undefined : contents.get(removal.key);

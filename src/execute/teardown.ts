@@ -114,7 +114,7 @@ async function decideAgain({ client, stack }: Run, planned: Removal, first: Cata
       const removal = decideRemoval(entry, findResource(catalog, entry.id, entry.apiVersion), sighting, stack);
       if (planned.fate === "delete") return { ...removal, losses: planned.losses, allowed: planned.allowed };
       if (planned.fate === "unpatch" && removal.fate !== "delete") return removal;
-      return { ...forgetting(removal), note: planned.note };
+      return { ...forgetting(removal), note: planned.note, getsMark: planned.getsMark };
     }
     const mayPass = catalog.staleGroups.includes(entry.id.group) && Date.now() < client.deadline;
     if (!mayPass) throw new Failure(sighting.problem);

@@ -2,8 +2,8 @@ import { digestOf } from "../model/digest.ts";
 import { Failure } from "../model/errors.ts";
 import { isObject, type JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
-import { PATCH_RECORD_PREFIX } from "../model/marks.ts";
-import { idOf, type KubeObject } from "../model/object.ts";
+import { KEEP, MODE, PATCH_RECORD_PREFIX } from "../model/marks.ts";
+import { annotationOf, idOf, type KubeObject } from "../model/object.ts";
 import type { Stack } from "../model/stack.ts";
 import { annotationText, fitAnnotation, readAnnotation, recordsOn } from "./annotation.ts";
 import { blankPaths, blankSecrets } from "./blanks.ts";
@@ -32,7 +32,9 @@ export function readPatchRecord(live: KubeObject, stack: Stack): PatchRecord | u
 /** The part of a manifest that is to be set on someone else's object. */
 export function patchedFields(manifest: Manifest): Manifest {
   const { object } = manifest;
-  const controls = keysIn(object, "annotations").filter((key) => key.startsWith("tfk8s.io/"));
+  // A keep mark works only on the live object. A Namespace that is merely shared stays its owner's to delete.
+  const isField = (key: string): boolean => key === KEEP && annotationOf(object, MODE) === "patch";
+  const controls = keysIn(object, "annotations").filter((key) => key.startsWith("tfk8s.io/") && !isField(key));
   const fields = withoutIgnored(withoutEntries(object, "annotations", controls), ignoredPaths(object), shapeOf(object));
   return { ...manifest, object: { ...fields, metadata: { ...fields.metadata, name: object.metadata.name } } };
 }

@@ -67,6 +67,8 @@ export interface Removal {
   losses?: string[];
   /** `--allow-delete` names it, contents and all. */
   allowed?: boolean;
+  /** A claim that is given a keep mark as it leaves. */
+  getsMark?: boolean;
   note?: string;
   unverified?: string;
 }

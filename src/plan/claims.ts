@@ -1,6 +1,6 @@
 import { listAt, numberAt, stringAt } from "../model/json.ts";
 import { isCustom, takesClaimsAlong } from "../model/kinds.ts";
-import { groupKind, idOf, ownersOf, uidOf, type KubeObject } from "../model/object.ts";
+import { groupKind, idOf, ownersOf, uidOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import type { Contents } from "../model/observation.ts";
 
 /** A write that may make Kubernetes delete other objects. */
@@ -34,6 +34,17 @@ export function claimsLost({ live, wanted }: Venture, { objects, unlisted }: Con
   }
   const owned = objects.filter((claim) => ownersOf(claim).includes(uidOf(live)));
   return { objects: owned, unlisted: takesClaimsAlong(live) ? unlisted : [] };
+}
+
+/** Whether deleting or scaling that object may one day delete the claim, whatever its policy is now. */
+export function mayTakeAlong(holder: ObjectId, claim: KubeObject): boolean {
+  const { namespace, name } = idOf(claim);
+  if (holder.namespace !== "" && holder.namespace !== namespace) return false;
+  if (groupKind(holder) === "StatefulSet.apps" && /^(.*)-\d+$/.exec(name)?.[1]?.endsWith(`-${holder.name}`))
+    return true;
+  return listAt(claim, "metadata", "ownerReferences").some(
+    (owner) => stringAt(owner, "kind") === holder.kind && stringAt(owner, "name") === holder.name,
+  );
 }
 
 /** A StatefulSet's claims are named TEMPLATE-SET-ORDINAL. */

@@ -2,6 +2,7 @@ import { counted } from "../model/collections.ts";
 import { digestOf } from "../model/digest.ts";
 import type { Problem } from "../model/errors.ts";
 import { holdsData, isCrd, losesData, takesClaimsAlong } from "../model/kinds.ts";
+import { KEEP } from "../model/marks.ts";
 import { nameOf, uidOf, type ObjectId } from "../model/object.ts";
 import type { Removal, Step } from "../model/plan.ts";
 import type { Stack } from "../model/stack.ts";
@@ -88,7 +89,12 @@ export function deletionHold(plan: Deletions, stack: Stack, { keys, tokens }: Al
   if (tokens.includes(token)) return undefined;
   const stale = tokens.length > 0 ? "The token that was given stands for another set. " : "";
   const mayForget = held.some((removal) => !plan.replaced.includes(removal));
-  const way = mayForget ? "To leave one in place, run tfk8s forget on it first." : "To keep them, undo the change.";
+  const saving = held.some(({ losses }) => losses?.length)
+    ? ` To save what would go with one, annotate that with ${KEEP}=true.`
+    : "";
+  const way = mayForget
+    ? `To leave one in place, run tfk8s forget on it first.${saving}`
+    : "To keep them, undo the change.";
   return {
     message: `Deleting ${counted(held.length, "object")} needs your consent: ${verdicts.map(({ reason }) => reason).join("; ")}.`,
     details: lossLines(held),

@@ -1,12 +1,13 @@
 import { hasPatch } from "../merge/patch-mode.ts";
 import type { Entry } from "../model/inventory.ts";
-import { crdId, namespaceId, NAMESPACES } from "../model/kinds.ts";
-import { isOwnedBy } from "../model/marks.ts";
-import { keyOf, type KubeObject } from "../model/object.ts";
+import { crdId, isClaim, namespaceId, NAMESPACES } from "../model/kinds.ts";
+import { isOwnedBy, KEEP } from "../model/marks.ts";
+import { keyOf, nameOf, type KubeObject } from "../model/object.ts";
 import type { Sighting } from "../model/observation.ts";
 import type { Removal } from "../model/plan.ts";
 import type { Resource } from "../model/resource.ts";
 import type { Stack } from "../model/stack.ts";
+import { mayTakeAlong } from "./claims.ts";
 import { keepMarkOf } from "./keep.ts";
 import { ownerOf, successorOf } from "./owners.ts";
 
@@ -20,8 +21,10 @@ export function decideRemoval(entry: Entry, resource: Resource | undefined, sigh
   }
   const live = sighting.object;
   const ours = isOwnedBy(live, stack);
-  if (hasPatch(live, stack) && (entry.patch || !ours))
-    return { ...removal, live, fate: "unpatch", note: "the fields that this stack set are taken back" };
+  if (hasPatch(live, stack) && (entry.patch || !ours)) {
+    const but = isClaim(entry.id) && keepMarkOf(live) ? ", but it stays marked to be kept" : "";
+    return { ...removal, live, fate: "unpatch", note: `the fields that this stack set are taken back${but}` };
+  }
   if (!ours) return { ...removal, fate: "drop", note: entry.patch || entry.pending ? undefined : whyLeft(live) };
   const note = reasonToKeep(entry, live);
   return note ? { ...removal, live, fate: "release", note } : { ...removal, live, fate: "delete" };
@@ -43,6 +46,19 @@ function reasonToKeep(entry: Entry, live: KubeObject): string | undefined {
 /** `forget` leaves an object as it is, the fields that the stack set on it included. */
 export function forgetting(removal: Removal): Removal {
   return removal.fate === "drop" ? removal : { ...removal, fate: "release", note: "no longer managed" };
+}
+
+/** A forgotten claim would still go with an owner that stays in the stack, so it is marked to be kept. */
+export function shielding(removal: Removal, staying: Entry[]): Removal {
+  const { entry, fate, live, note } = removal;
+  if (fate !== "release" || !live || entry.patch || !isClaim(entry.id) || keepMarkOf(live)) return removal;
+  const holder = staying.find(({ id }) => mayTakeAlong(id, live));
+  if (!holder) return removal;
+  return {
+    ...removal,
+    getsMark: true,
+    note: `${note}, and marked ${KEEP} since ${nameOf(holder.id)} could take it along`,
+  };
 }
 
 /** Spares the Namespaces and CRDs that the objects staying in the stack, or its inventory, still need. */

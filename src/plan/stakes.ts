@@ -1,7 +1,8 @@
+import { withEntries } from "../merge/metadata.ts";
 import type { Problem } from "../model/errors.ts";
 import { takesClaimsAlong } from "../model/kinds.ts";
-import { REPLACE } from "../model/marks.ts";
-import { idOf, nameOf, type KubeObject, type ObjectId } from "../model/object.ts";
+import { KEEP, REPLACE } from "../model/marks.ts";
+import { idOf, nameOf, uidOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import type { Contents } from "../model/observation.ts";
 import type { Removal, Step } from "../model/plan.ts";
 import { isContainer, someOf } from "./cascade.ts";
@@ -26,6 +27,22 @@ export function needsLastLook({ live, wanted }: Venture, losses: string[] = []):
 /** The losses that a saved plan pins. Those of a Namespace or CRD need consent of their own. */
 export function claimsAmong(holder: ObjectId, losses: string[] = []): string[] {
   return isContainer(holder) ? [] : losses;
+}
+
+/** A keep mark that this very run is about to set counts already. */
+export function withComingMarks(stakes: Map<string, Contents>, steps: Step[]): Map<string, Contents> {
+  if (stakes.size === 0) return stakes;
+  const marked = new Set(
+    steps.flatMap(({ live, wanted }) => (live && wanted && keepMarkOf(wanted) ? [uidOf(live)] : [])),
+  );
+  const foreseen = (object: KubeObject): KubeObject =>
+    marked.has(uidOf(object)) ? withEntries(object, "annotations", { [KEEP]: "true" }) : object;
+  return new Map(
+    [...stakes].map(([key, found]) => [
+      key,
+      { ...found, objects: found.objects.map(foreseen), claims: found.claims?.map(foreseen) },
+    ]),
+  );
 }
 
 /** An object is left as it is if its removal would take a claim that is marked to be kept, or may be. */
