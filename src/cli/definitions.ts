@@ -142,7 +142,8 @@ export const DEFINITIONS: Definition[] = [
     name: "forget",
     operands: { usage: "<OBJECT...>", help: OBJECT },
     summary: "stop managing objects and leave them in place",
-    description: "Takes objects out of a stack and leaves them in the cluster, without tfk8s's marks.",
+    description:
+      "Takes objects out of a stack and leaves them in the cluster, without the stack's marks. A claim that the stack could still take along is marked to be kept.",
     groups: [...existingStack, { title: "Run", flags: PACE }, output],
     examples: ["tfk8s forget pvc/data --name shop"],
     load: () => import("./commands/forget.ts"),

@@ -1,14 +1,12 @@
 import { disown } from "../merge/apply.ts";
-import { withEntries } from "../merge/metadata.ts";
 import { abandonPatch, unpatch } from "../merge/patch-mode.ts";
 import { describeDifference } from "../merge/view.ts";
 import type { Change, FieldChange } from "../model/change.ts";
-import { isClaim } from "../model/kinds.ts";
-import { isOwnedBy, KEEP, KUBECTL_LAST_APPLIED } from "../model/marks.ts";
+import { isOwnedBy, KUBECTL_LAST_APPLIED } from "../model/marks.ts";
 import { annotationOf, type KubeObject } from "../model/object.ts";
 import type { Plan, Removal, Step } from "../model/plan.ts";
 import type { Stack } from "../model/stack.ts";
-import { keepMarkOf } from "./keep.ts";
+import { isMarkedClaim, keepMarkOf, withKeepMark } from "./keep.ts";
 import { claimsAmong } from "./stakes.ts";
 
 /** The plan as users see it. Without `diffs`, whole objects that come or go are only named. */
@@ -67,11 +65,11 @@ export function changeOfRemoval(removal: Removal, stack: Stack, diffs = false): 
 }
 
 /** The object as it is left when it leaves the stack without being deleted. */
-export function leftBehind({ entry, fate, getsMark }: Removal, live: KubeObject, stack: Stack): KubeObject {
+export function leftBehind({ fate, getsMark }: Removal, live: KubeObject, stack: Stack): KubeObject {
   const left = withoutStack(fate, live, stack);
   // A mark that went with the patch or the record would leave the claim to its owner's next deletion.
-  const needsMark = getsMark || (isClaim(entry.id) && keepMarkOf(live));
-  return needsMark && !keepMarkOf(left) ? withEntries(left, "annotations", { [KEEP]: "true" }) : left;
+  const needsMark = getsMark || isMarkedClaim(live);
+  return needsMark && !keepMarkOf(left) ? withKeepMark(left) : left;
 }
 
 function withoutStack(fate: Removal["fate"], live: KubeObject, stack: Stack): KubeObject {

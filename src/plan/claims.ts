@@ -38,22 +38,26 @@ export function claimsLost({ live, wanted }: Venture, { objects, unlisted }: Con
 
 /** Whether deleting or scaling that object may one day delete the claim, whatever its policy is now. */
 export function mayTakeAlong(holder: ObjectId, claim: KubeObject): boolean {
-  const { namespace, name } = idOf(claim);
+  const { namespace } = idOf(claim);
   if (holder.namespace !== "" && holder.namespace !== namespace) return false;
-  if (groupKind(holder) === "StatefulSet.apps" && /^(.*)-\d+$/.exec(name)?.[1]?.endsWith(`-${holder.name}`))
-    return true;
+  if (groupKind(holder) === "StatefulSet.apps" && nameParts(claim).stem.endsWith(`-${holder.name}`)) return true;
   return listAt(claim, "metadata", "ownerReferences").some(
     (owner) => stringAt(owner, "kind") === holder.kind && stringAt(owner, "name") === holder.name,
   );
 }
 
-/** A StatefulSet's claims are named TEMPLATE-SET-ORDINAL. */
+/** A StatefulSet's claims are named TEMPLATE-SET-ORDINAL. Any other name has an empty stem. */
+function nameParts(claim: KubeObject): { stem: string; ordinal: number } {
+  const [, stem = "", ordinal] = /^(.*)-(\d+)$/.exec(claim.metadata.name) ?? [];
+  return { stem, ordinal: Number(ordinal) };
+}
+
 function serves(claim: KubeObject, set: KubeObject, { start, end }: Ordinals): boolean {
-  const [, stem, ordinal] = /^(.*)-(\d+)$/.exec(claim.metadata.name) ?? [];
+  const { stem, ordinal } = nameParts(claim);
   const stems = listAt(set, "spec", "volumeClaimTemplates").map(
     (template) => `${stringAt(template, "metadata", "name")}-${set.metadata.name}`,
   );
-  return stems.includes(stem ?? "") && Number(ordinal) >= start && Number(ordinal) < end;
+  return stems.includes(stem) && ordinal >= start && ordinal < end;
 }
 
 function ordinalsOf(set: KubeObject): Ordinals {

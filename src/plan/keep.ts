@@ -1,6 +1,8 @@
+import { withEntries } from "../merge/metadata.ts";
 import { readRecord } from "../merge/record.ts";
+import { isClaim } from "../model/kinds.ts";
 import { KEEP } from "../model/marks.ts";
-import { annotationOf, labelOf, type KubeObject } from "../model/object.ts";
+import { annotationOf, idOf, labelOf, type KubeObject } from "../model/object.ts";
 
 const KEEP_MARKS: [key: string, value: string][] = [
   ["helm.sh/resource-policy", "keep"],
@@ -22,4 +24,12 @@ export function keepMarkOf(live: KubeObject): string | undefined {
   // Whoever wrote "yes" on the live object did not mean it to be deleted.
   if (valuesOf(KEEP).some((value) => value !== "false")) return `${KEEP}: true`;
   return KEEP_MARKS.find(([key, value]) => valuesOf(key).includes(value.toLowerCase()))?.join(": ");
+}
+
+export function isMarkedClaim(live: KubeObject): boolean {
+  return isClaim(idOf(live)) && keepMarkOf(live) !== undefined;
+}
+
+export function withKeepMark(object: KubeObject): KubeObject {
+  return withEntries(object, "annotations", { [KEEP]: "true" });
 }

@@ -8,7 +8,7 @@ import type { Removal } from "../model/plan.ts";
 import type { Resource } from "../model/resource.ts";
 import type { Stack } from "../model/stack.ts";
 import { mayTakeAlong } from "./claims.ts";
-import { keepMarkOf } from "./keep.ts";
+import { isMarkedClaim, keepMarkOf } from "./keep.ts";
 import { ownerOf, successorOf } from "./owners.ts";
 
 /** The inventory only names candidates: the live object decides. Asked again when that changes mid-run. */
@@ -22,7 +22,7 @@ export function decideRemoval(entry: Entry, resource: Resource | undefined, sigh
   const live = sighting.object;
   const ours = isOwnedBy(live, stack);
   if (hasPatch(live, stack) && (entry.patch || !ours)) {
-    const but = isClaim(entry.id) && keepMarkOf(live) ? ", but it stays marked to be kept" : "";
+    const but = isMarkedClaim(live) ? ", but it stays marked to be kept" : "";
     return { ...removal, live, fate: "unpatch", note: `the fields that this stack set are taken back${but}` };
   }
   if (!ours) return { ...removal, fate: "drop", note: entry.patch || entry.pending ? undefined : whyLeft(live) };

@@ -1,13 +1,12 @@
-import { withEntries } from "../merge/metadata.ts";
 import type { Problem } from "../model/errors.ts";
 import { takesClaimsAlong } from "../model/kinds.ts";
-import { KEEP, REPLACE } from "../model/marks.ts";
+import { REPLACE } from "../model/marks.ts";
 import { idOf, nameOf, uidOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import type { Contents } from "../model/observation.ts";
 import type { Removal, Step } from "../model/plan.ts";
 import { isContainer, someOf } from "./cascade.ts";
 import { mayLoseClaims, type Venture } from "./claims.ts";
-import { keepMarkOf } from "./keep.ts";
+import { keepMarkOf, withKeepMark } from "./keep.ts";
 
 /** Whether other objects may go with this write, so that the plan must look for them. */
 export function hasStakes(venture: Venture): boolean {
@@ -35,8 +34,7 @@ export function withComingMarks(stakes: Map<string, Contents>, steps: Step[]): M
   const marked = new Set(
     steps.flatMap(({ live, wanted }) => (live && wanted && keepMarkOf(wanted) ? [uidOf(live)] : [])),
   );
-  const foreseen = (object: KubeObject): KubeObject =>
-    marked.has(uidOf(object)) ? withEntries(object, "annotations", { [KEEP]: "true" }) : object;
+  const foreseen = (object: KubeObject): KubeObject => (marked.has(uidOf(object)) ? withKeepMark(object) : object);
   return new Map(
     [...stakes].map(([key, found]) => [
       key,
