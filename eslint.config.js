@@ -13,7 +13,9 @@ const layers = {
   kube: ["model", "redact", "system"],
   sources: ["model", "redact", "system", "kube"],
   engine: ["model", "redact", "system", "merge", "readiness", "kube"],
-  bridge: ["model", "redact", "system", "tfplugin", "readiness", "kube", "sources"],
+  operator: ["model", "redact", "system", "readiness", "kube"],
+  bridge: ["model", "redact", "system", "tfplugin", "readiness", "kube", "sources", "operator"],
+  "cluster-api": ["model", "redact", "system", "readiness", "kube", "operator"],
 };
 const folders = [...Object.keys(layers), "cli", "provider"];
 

@@ -8,7 +8,7 @@ import { checkedStack } from "../model/stack.ts";
 import { nearest } from "../model/suggest.ts";
 import type { Redactor } from "../redact/redactor.ts";
 import { SPEC_FIELDS } from "./crd.ts";
-import { isObjectName, kindOf, type Kind } from "./names.ts";
+import { isObjectName, kindOf, type Kind } from "../operator/names.ts";
 import type { Provider } from "./plugin/provider.ts";
 import { configOf, referencesOf } from "./spec.ts";
 

@@ -3,7 +3,7 @@ import { equal, stringifyJson, type JsonObject } from "../model/json.ts";
 import { crdId, CRDS } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { TfType } from "../tfplugin/values.ts";
-import { kindOf, OBJECT_NAME, TYPE_ANNOTATION, VERSION } from "./names.ts";
+import { kindOf, OBJECT_NAME, TYPE_ANNOTATION, VERSION } from "../operator/names.ts";
 import type { ResourceType } from "./plugin/provider.ts";
 import { isArgument, plainFields, type Field, type Fields } from "./plugin/schema.ts";
 

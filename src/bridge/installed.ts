@@ -3,7 +3,7 @@ import { getObject } from "../kube/objects.ts";
 import { Failure } from "../model/errors.ts";
 import { crdId, CRDS } from "../model/kinds.ts";
 import { annotationOf } from "../model/object.ts";
-import { TYPE_ANNOTATION, type Kind } from "./names.ts";
+import { TYPE_ANNOTATION, type Kind } from "../operator/names.ts";
 
 /** The cluster must have the CRD for this very type, which also shows that it is a cluster meant for the bridge. */
 export async function requireCrd(client: Client, kind: Kind): Promise<void> {

@@ -6,7 +6,7 @@ import type { JsonObject } from "../model/json.ts";
 import { crdId } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import { LOCK_FILE } from "../sources/tfstate/folder.ts";
-import { bridgeName, type Kind, type Namespaces } from "./names.ts";
+import { bridgeName, type Kind, type Namespaces } from "../operator/names.ts";
 import type { LockedProvider } from "./plugin/locate.ts";
 
 const RBAC = "rbac.authorization.k8s.io";

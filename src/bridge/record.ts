@@ -9,8 +9,8 @@ import { at, equal, numberAt, stringAt, tryParseJson, type Json } from "../model
 import { SECRETS } from "../model/kinds.ts";
 import { uidOf, versionOf, type KubeObject } from "../model/object.ts";
 import { MEBIBYTE } from "../system/files.ts";
-import { Stalled } from "./errors.ts";
-import { RECORD_ANNOTATION, RECORD_LABEL, recordName, type Kind, type Namespaces } from "./names.ts";
+import { Stalled } from "../operator/errors.ts";
+import { RECORD_ANNOTATION, RECORD_LABEL, recordName, type Kind, type Namespaces } from "../operator/names.ts";
 import type { StoredInstance } from "./plugin/resource.ts";
 
 const FORMAT = 1;

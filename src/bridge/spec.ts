@@ -3,7 +3,7 @@ import type { Problem } from "../model/errors.ts";
 import { at, listAt, objectAt, put, stringAt, tryParseJson, type Json } from "../model/json.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { TfObject } from "../tfplugin/values.ts";
-import { Stalled } from "./errors.ts";
+import { Stalled } from "../operator/errors.ts";
 import { argumentsFrom, isInputObject, SecretText, type Input, type InputObject } from "./plugin/arguments.ts";
 import { validate, type ResourceCaller } from "./plugin/resource.ts";
 import { pathText, type ValuePath } from "./plugin/values.ts";

@@ -2,8 +2,8 @@
 import { chmodSync, existsSync, readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
-import { connectBridge } from "../../src/bridge/operator/connection.ts";
-import { whileLeading, type Term } from "../../src/bridge/operator/lease.ts";
+import { connectOperator } from "../../src/operator/connection.ts";
+import { whileLeading, type Term } from "../../src/operator/lease.ts";
 import { locateProvider } from "../../src/bridge/plugin/locate.ts";
 import { createRedactor } from "../../src/redact/redactor.ts";
 import { bridged, bridgeProject, tokenIn } from "../support/bridge.ts";
@@ -84,7 +84,7 @@ describe.concurrent("the bridge", { timeout: 400_000 }, () => {
     const said: string[] = [];
     function replica(server: string): Promise<void> {
       const access = { server, origin: "test", ca: box.cluster.ca, identity: { token: box.cluster.token } };
-      const connection = connectBridge(access, {
+      const connection = connectOperator(access, {
         cwd: box.folder,
         env: {},
         clock,

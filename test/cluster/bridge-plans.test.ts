@@ -2,7 +2,7 @@
 import { loadAll } from "js-yaml";
 import { beforeAll, expect, test } from "vitest";
 import { findInstance } from "../../src/bridge/adopt.ts";
-import { providerOf } from "../../src/bridge/names.ts";
+import { providerOf } from "../../src/operator/names.ts";
 import { argumentsFrom } from "../../src/bridge/plugin/arguments.ts";
 import { locateProvider } from "../../src/bridge/plugin/locate.ts";
 import { configure, startProvider, type Provider } from "../../src/bridge/plugin/provider.ts";

@@ -1,7 +1,7 @@
 // A Terraform folder with real providers, the CRDs of some of their types, and bridges to run there.
 import { expect } from "vitest";
 import { loadAll } from "js-yaml";
-import { kindOf, providerOf } from "../../src/bridge/names.ts";
+import { kindOf, providerOf } from "../../src/operator/names.ts";
 import type { Json } from "./api.ts";
 import { onCleanup } from "./cleanup.ts";
 import { eventually } from "./eventually.ts";

@@ -2,7 +2,7 @@
 import { sortKeys, stringAt, stringifyJson } from "../../model/json.ts";
 import { uidOf } from "../../model/object.ts";
 import type { TfObject } from "../../tfplugin/values.ts";
-import { Stalled } from "../errors.ts";
+import { Stalled } from "../../operator/errors.ts";
 import { jsonText } from "../plugin/values.ts";
 import { keyedDigest, type StateRecord } from "../record.ts";
 import { argumentsOf } from "../spec.ts";

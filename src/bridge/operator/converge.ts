@@ -1,14 +1,14 @@
 // Decides what to do about one object. Whatever could lose data or make a duplicate stalls until someone consents.
 import { uidOf, type KubeObject } from "../../model/object.ts";
 import type { TfObject } from "../../tfplugin/values.ts";
-import { NotReady } from "../errors.ts";
+import { NotReady } from "../../operator/errors.ts";
 import { plan, type Instance, type InstancePlan } from "../plugin/resource.ts";
 import { newNonce, type StateRecord } from "../record.ts";
 import { configOf } from "../spec.ts";
 import { argumentsDigest, isConsented, isImported, isInherited, stall, unknownOutcome, type Doubt } from "./consent.ts";
 import { inputTexts } from "./secrets.ts";
 import { begin, change, create, destroy, importById, importIdOf, refresh, type Reconciliation } from "./steps.ts";
-import { announce, generationOf } from "./subject.ts";
+import { announce, generationOf } from "../../operator/subject.ts";
 
 const CHECK_IMPORT = "Check spec.importId, and give the arguments that the resource has.";
 

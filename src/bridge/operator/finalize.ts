@@ -2,11 +2,11 @@ import { getObject } from "../../kube/objects.ts";
 import { stringAt } from "../../model/json.ts";
 import { crdId, CRDS } from "../../model/kinds.ts";
 import { isTerminating } from "../../model/object.ts";
-import { Stalled } from "../errors.ts";
+import { Stalled } from "../../operator/errors.ts";
 import { newNonce } from "../record.ts";
 import { IMPORT, isInherited, unknownOutcome } from "./consent.ts";
 import { destroy, importById, importIdOf, refresh, type Reconciliation } from "./steps.ts";
-import { announce, type Subject } from "./subject.ts";
+import { announce, type Subject } from "../../operator/subject.ts";
 
 /** Deleting a CRD deletes all its objects, which says nothing of what their owners want. */
 export async function goesWithItsCrd({ client, kind, object }: Subject): Promise<boolean> {

@@ -5,8 +5,8 @@ import { stringAt, type JsonObject } from "../../model/json.ts";
 import { destroysResource } from "../../model/kinds.ts";
 import { isTerminating, versionOf } from "../../model/object.ts";
 import type { TfObject } from "../../tfplugin/values.ts";
-import { NotReady, Stalled } from "../errors.ts";
-import type { Kind, Namespaces } from "../names.ts";
+import { NotReady, Stalled } from "../../operator/errors.ts";
+import type { Kind, Namespaces } from "../../operator/names.ts";
 import type { Instance } from "../plugin/resource.ts";
 import type { Supervisor } from "../plugin/supervisor.ts";
 import { isBlank, openRecord } from "../record.ts";
@@ -14,12 +14,12 @@ import { referencesOf } from "../spec.ts";
 import { isImported } from "./consent.ts";
 import { converge } from "./converge.ts";
 import { finalize, goesWithItsCrd } from "./finalize.ts";
-import type { Term } from "./lease.ts";
-import { errorText, type Log } from "./log.ts";
+import type { Term } from "../../operator/lease.ts";
+import { errorText, type Log } from "../../operator/log.ts";
 import { readInputs, removeOutputs, writeOutputs } from "./secrets.ts";
 import type { Steady } from "./steady.ts";
 import { Postponed, type Reconciliation } from "./steps.ts";
-import { announce, hasFinalizer, setFinalizer, setStatus, type Outcome, type Subject } from "./subject.ts";
+import { announce, hasFinalizer, setFinalizer, setStatus, type Outcome, type Subject } from "../../operator/subject.ts";
 
 export interface Reconciler extends Namespaces {
   supervisor: Supervisor;

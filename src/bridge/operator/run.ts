@@ -4,12 +4,12 @@ import type { Access } from "../../model/access.ts";
 import { SECRETS } from "../../model/kinds.ts";
 import type { HostContext } from "../../system/host.ts";
 import { requireCrd } from "../installed.ts";
-import { bridgeName, type Namespaces } from "../names.ts";
+import { bridgeName, type Namespaces } from "../../operator/names.ts";
 import type { ProviderConfig } from "../plugin/provider.ts";
 import { supervise } from "../plugin/supervisor.ts";
-import { connectBridge } from "./connection.ts";
-import { whileLeading } from "./lease.ts";
-import type { Log } from "./log.ts";
+import { connectOperator } from "../../operator/connection.ts";
+import { whileLeading } from "../../operator/lease.ts";
+import type { Log } from "../../operator/log.ts";
 import { serve, type Schedule } from "./serve.ts";
 
 export interface BridgeOptions extends Namespaces, Schedule {
@@ -24,7 +24,7 @@ export async function runBridge(options: BridgeOptions, access: Access, host: Ho
   const onRestart = (): void =>
     log({ reason: "ProviderRestarted", message: "The provider had crashed, and was started again." });
   const supervisor = supervise(provider.file, provider.config, host, onRestart);
-  const connection = connectBridge(access, host);
+  const connection = connectOperator(access, host);
   try {
     await supervisor.use(({ resourceType }) => kinds.map(({ typeName }) => resourceType(typeName)));
     // A missing CRD or right ends the process here, where it is seen, and not in a retry.

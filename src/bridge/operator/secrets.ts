@@ -6,7 +6,7 @@ import { at, equal, listAt, objectAt, stringAt, tryParseJson, type JsonObject } 
 import { SECRETS } from "../../model/kinds.ts";
 import { idOf, uidOf, type KubeObject } from "../../model/object.ts";
 import type { TfObject } from "../../tfplugin/values.ts";
-import { NotReady, Stalled } from "../errors.ts";
+import { NotReady, Stalled } from "../../operator/errors.ts";
 import type { Fields } from "../plugin/schema.ts";
 import { plainText } from "../plugin/values.ts";
 import { referencesOf } from "../spec.ts";

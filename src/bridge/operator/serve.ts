@@ -2,14 +2,14 @@
 import { stringAt } from "../../model/json.ts";
 import { destroysResource, SECRETS } from "../../model/kinds.ts";
 import { isTerminating, uidOf, type KubeObject } from "../../model/object.ts";
-import type { Kind } from "../names.ts";
+import type { Kind } from "../../operator/names.ts";
 import { referencesOf } from "../spec.ts";
-import type { BridgeConnection } from "./connection.ts";
-import { follow } from "./follow.ts";
-import { createQueue } from "./queue.ts";
+import type { Connection } from "../../operator/connection.ts";
+import { follow } from "../../operator/follow.ts";
+import { createQueue } from "../../operator/queue.ts";
 import { READY, reconcile, type Reconciler } from "./reconcile.ts";
 import { isStillSteady, type Steady } from "./steady.ts";
-import { generationOf, hasFinalizer, isObserved } from "./subject.ts";
+import { generationOf, hasFinalizer, isObserved } from "../../operator/subject.ts";
 
 const FIRST_RETRY = 500;
 const LONGEST_RETRY = 60_000;
@@ -45,7 +45,7 @@ function markOf(object: KubeObject): string {
 /** Returns when the term is over and the work under way has ended. */
 export async function serve(
   { kinds, interval, concurrency }: Schedule,
-  connection: BridgeConnection,
+  connection: Connection,
   reconciler: Reconciler,
 ): Promise<void> {
   const { namespace, supervisor, term, log } = reconciler;

@@ -1,7 +1,7 @@
 // Most looks at an object find nothing to do. Those need two calls to the provider, and no request to the cluster.
 import { createRedactor } from "../../redact/redactor.ts";
 import type { TfObject } from "../../tfplugin/values.ts";
-import type { Kind } from "../names.ts";
+import type { Kind } from "../../operator/names.ts";
 import { plan, read, toStored, type Instance } from "../plugin/resource.ts";
 import type { Supervisor } from "../plugin/supervisor.ts";
 

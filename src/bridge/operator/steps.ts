@@ -3,13 +3,13 @@ import { ApiError, isTooLarge } from "../../kube/api-error.ts";
 import { Unauthorized } from "../../kube/auth/credential.ts";
 import { ConnectionError } from "../../kube/transport.ts";
 import { stringAt } from "../../model/json.ts";
-import { NotReady } from "../errors.ts";
+import { NotReady } from "../../operator/errors.ts";
 import { apply, fromStored, importInstance, planDelete, read, toStored } from "../plugin/resource.ts";
 import type { Instance, InstancePlan, ResourceCaller, StoredInstance } from "../plugin/resource.ts";
 import { newNonce, type RecordStore, type StateRecord } from "../record.ts";
-import type { Term } from "./lease.ts";
-import { errorText } from "./log.ts";
-import { announce, isObserved, setStatus, type Subject } from "./subject.ts";
+import type { Term } from "../../operator/lease.ts";
+import { errorText } from "../../operator/log.ts";
+import { announce, isObserved, setStatus, type Subject } from "../../operator/subject.ts";
 
 const PAUSE_BETWEEN_SAVES = 5000;
 

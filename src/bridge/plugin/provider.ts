@@ -8,7 +8,7 @@ import { startPlugin, type Plugin } from "../../tfplugin/client.ts";
 import { CallError, STATUS } from "../../tfplugin/grpc.ts";
 import { SEVERITY, type CallName, type Message, type RequestOf, type ResponseOf } from "../../tfplugin/messages.ts";
 import { encodeValue, type TfType } from "../../tfplugin/values.ts";
-import { NotReady } from "../errors.ts";
+import { NotReady } from "../../operator/errors.ts";
 import { argumentsFrom, type Input } from "./arguments.ts";
 import { fieldsFrom, schemaFrom, typeOfFields, type BlockSchema } from "./schema.ts";
 import { pathFrom, pathText, SECRET_NAME, secretsIn, type ValuePath } from "./values.ts";

@@ -3,7 +3,7 @@ import type { Problem } from "../../model/errors.ts";
 import type { Message } from "../../tfplugin/messages.ts";
 import { decodeValue, encodeValue, isTfObject, isWhollyKnown } from "../../tfplugin/values.ts";
 import type { TfObject, TfValue } from "../../tfplugin/values.ts";
-import { NotReady, Stalled } from "../errors.ts";
+import { NotReady, Stalled } from "../../operator/errors.ts";
 import { overridden, proposedState } from "./proposed.ts";
 import { ask, call, errorsIn, type Caller, type Provider, type ResourceType } from "./provider.ts";
 import { isArgument } from "./schema.ts";

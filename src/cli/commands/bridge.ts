@@ -4,8 +4,8 @@ import { adopt as adoptInstance, findInstance } from "../../bridge/adopt.ts";
 import { check as checkManifests } from "../../bridge/check.ts";
 import { readProviderConfig } from "../../bridge/config.ts";
 import { crdOf } from "../../bridge/crd.ts";
-import { isObjectName, kindOf, providerOf, type Kind, type Namespaces } from "../../bridge/names.ts";
-import { connectBridge } from "../../bridge/operator/connection.ts";
+import { isObjectName, kindOf, providerOf, type Kind, type Namespaces } from "../../operator/names.ts";
+import { connectOperator } from "../../operator/connection.ts";
 import { runBridge } from "../../bridge/operator/run.ts";
 import { podManifests } from "../../bridge/pod.ts";
 import { locateProvider, lockedProvider } from "../../bridge/plugin/locate.ts";
@@ -111,7 +111,7 @@ export function adopt(call: Call): Promise<number> {
       invocation,
       (await findClusters(terraform, invocation)).length > 0 ? terraform : undefined,
     );
-    const connection = connectBridge(access, invocation);
+    const connection = connectOperator(access, invocation);
     const location = await connection
       .withClient((client) => adoptInstance(client, namespaces, adoptee, name), invocation.signal)
       .finally(() => connection.close());

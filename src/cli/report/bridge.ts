@@ -1,4 +1,4 @@
-import type { Log } from "../../bridge/operator/log.ts";
+import type { Log } from "../../operator/log.ts";
 import { nameOf } from "../../model/object.ts";
 import type { Clock } from "../../system/host.ts";
 import { defuse, oneLine } from "./escape.ts";

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { crdOf } from "../../../src/bridge/crd.ts";
-import { kindOf, recordName } from "../../../src/bridge/names.ts";
-import { createQueue } from "../../../src/bridge/operator/queue.ts";
+import { kindOf, recordName } from "../../../src/operator/names.ts";
+import { createQueue } from "../../../src/operator/queue.ts";
 import { argumentsFrom, SecretText } from "../../../src/bridge/plugin/arguments.ts";
 import { overridden, proposedState } from "../../../src/bridge/plugin/proposed.ts";
 import { schemaFrom } from "../../../src/bridge/plugin/schema.ts";

@@ -1,13 +1,13 @@
 // List, then watch. The client library's informer would keep every object, each Secret of the namespace too, stops at
 // its first error, and brings the generated API along.
-import { hasStatus } from "../../kube/api-error.ts";
-import type { Client } from "../../kube/client.ts";
-import { listObjects } from "../../kube/objects.ts";
-import { watchObjects } from "../../kube/watch.ts";
-import { isSecret } from "../../model/kinds.ts";
-import { versionOf, type KubeObject } from "../../model/object.ts";
-import type { Resource } from "../../model/resource.ts";
-import type { BridgeConnection } from "./connection.ts";
+import { hasStatus } from "../kube/api-error.ts";
+import type { Client } from "../kube/client.ts";
+import { listObjects } from "../kube/objects.ts";
+import { watchObjects } from "../kube/watch.ts";
+import { isSecret } from "../model/kinds.ts";
+import { versionOf, type KubeObject } from "../model/object.ts";
+import type { Resource } from "../model/resource.ts";
+import type { Connection } from "./connection.ts";
 import { errorText, type Log } from "./log.ts";
 
 const WATCH_SECONDS = 240;
@@ -15,7 +15,7 @@ const SHORTEST_ROUND = 1000;
 const LONGEST_PAUSE = 10_000;
 
 export interface Following {
-  connection: BridgeConnection;
+  connection: Connection;
   namespace: string;
   signal: AbortSignal;
   log: Log;

@@ -1,9 +1,9 @@
-import { ApiError } from "../../kube/api-error.ts";
-import { explain } from "../../kube/explain.ts";
-import { adviceText } from "../../model/advice.ts";
-import { Failure, messageOf, type Problem } from "../../model/errors.ts";
-import type { ObjectId } from "../../model/object.ts";
-import type { Redactor } from "../../redact/redactor.ts";
+import { ApiError } from "../kube/api-error.ts";
+import { explain } from "../kube/explain.ts";
+import { adviceText } from "../model/advice.ts";
+import { Failure, messageOf, type Problem } from "../model/errors.ts";
+import type { ObjectId } from "../model/object.ts";
+import type { Redactor } from "../redact/redactor.ts";
 
 export interface LogEntry {
   object?: ObjectId;

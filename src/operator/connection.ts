@@ -1,8 +1,8 @@
-import { createClient, type Client } from "../../kube/client.ts";
-import { openTransport, type Transport } from "../../kube/transport.ts";
-import type { Access } from "../../model/access.ts";
-import { createRedactor } from "../../redact/redactor.ts";
-import type { HostContext } from "../../system/host.ts";
+import { createClient, type Client } from "../kube/client.ts";
+import { openTransport, type Transport } from "../kube/transport.ts";
+import type { Access } from "../model/access.ts";
+import { createRedactor } from "../redact/redactor.ts";
+import type { HostContext } from "../system/host.ts";
 
 const TIMEOUT = 30_000;
 const REQUESTS_AT_A_TIME = 4;
@@ -10,13 +10,13 @@ const REQUESTS_AT_A_TIME = 4;
 const TRANSPORT_LIFETIME = 24 * 60 * 60_000;
 
 /** A connection for a process that runs for months: nothing that it learns is kept for ever. */
-export interface BridgeConnection {
+export interface Connection {
   /** The client and its redactor end with the work. Without a signal nothing interrupts it. */
   withClient<T>(work: (client: Client) => Promise<T>, signal?: AbortSignal): Promise<T>;
   close(): void;
 }
 
-export function connectBridge(access: Access, host: HostContext): BridgeConnection {
+export function connectOperator(access: Access, host: HostContext): Connection {
   const { clock } = host;
   const open = (): { transport: Transport; since: number; users: number } => ({
     transport: openTransport(access, host),

@@ -1,11 +1,11 @@
 // One object during one reconcile: its finalizer, its status and its events.
 import { randomBytes } from "node:crypto";
-import type { Client } from "../../kube/client.ts";
-import { createObject, patchObject, patchStatus } from "../../kube/objects.ts";
-import { equal, numberAt, objectAt, stringAt, stringsAt, type JsonObject } from "../../model/json.ts";
-import { idOf, uidOf, versionOf, type KubeObject } from "../../model/object.ts";
-import { conditionOf } from "../../readiness/verdict.ts";
-import { FINALIZER, type Kind } from "../names.ts";
+import type { Client } from "../kube/client.ts";
+import { createObject, patchObject, patchStatus } from "../kube/objects.ts";
+import { equal, numberAt, objectAt, stringAt, stringsAt, type JsonObject } from "../model/json.ts";
+import { idOf, uidOf, versionOf, type KubeObject } from "../model/object.ts";
+import { conditionOf } from "../readiness/verdict.ts";
+import { FINALIZER, type Kind } from "./names.ts";
 import type { Log } from "./log.ts";
 
 export interface Subject {

@@ -2,13 +2,13 @@
 // https://pkg.go.dev/k8s.io/client-go/tools/leaderelection
 import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
-import { isConflict } from "../../kube/api-error.ts";
-import type { Client } from "../../kube/client.ts";
-import { getObject, putObject } from "../../kube/objects.ts";
-import { numberAt, stringAt } from "../../model/json.ts";
-import { versionOf, type KubeObject } from "../../model/object.ts";
-import { describeProcess, type Clock } from "../../system/host.ts";
-import type { BridgeConnection } from "./connection.ts";
+import { isConflict } from "../kube/api-error.ts";
+import type { Client } from "../kube/client.ts";
+import { getObject, putObject } from "../kube/objects.ts";
+import { numberAt, stringAt } from "../model/json.ts";
+import { versionOf, type KubeObject } from "../model/object.ts";
+import { describeProcess, type Clock } from "../system/host.ts";
+import type { Connection } from "./connection.ts";
 import { errorText, type Log } from "./log.ts";
 
 const LEASES = { apiVersion: "coordination.k8s.io/v1", plural: "leases" };
@@ -26,7 +26,7 @@ export interface Term {
 }
 
 export interface Election {
-  connection: BridgeConnection;
+  connection: Connection;
   place: { namespace: string; name: string };
   clock: Clock;
   stop: AbortSignal;
