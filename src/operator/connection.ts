@@ -10,13 +10,13 @@ const REQUESTS_AT_A_TIME = 4;
 const TRANSPORT_LIFETIME = 24 * 60 * 60_000;
 
 /** A connection for a process that runs for months: nothing that it learns is kept for ever. */
-export interface Connection {
+export interface OperatorConnection {
   /** The client and its redactor end with the work. Without a signal nothing interrupts it. */
   withClient<T>(work: (client: Client) => Promise<T>, signal?: AbortSignal): Promise<T>;
   close(): void;
 }
 
-export function connectOperator(access: Access, host: HostContext): Connection {
+export function connectOperator(access: Access, host: HostContext): OperatorConnection {
   const { clock } = host;
   const open = (): { transport: Transport; since: number; users: number } => ({
     transport: openTransport(access, host),

@@ -7,7 +7,7 @@ import { watchObjects } from "../kube/watch.ts";
 import { isSecret } from "../model/kinds.ts";
 import { versionOf, type KubeObject } from "../model/object.ts";
 import type { Resource } from "../model/resource.ts";
-import type { Connection } from "./connection.ts";
+import type { OperatorConnection } from "./connection.ts";
 import { errorText, type Log } from "./log.ts";
 
 const WATCH_SECONDS = 240;
@@ -15,7 +15,7 @@ const SHORTEST_ROUND = 1000;
 const LONGEST_PAUSE = 10_000;
 
 export interface Following {
-  connection: Connection;
+  connection: OperatorConnection;
   namespace: string;
   signal: AbortSignal;
   log: Log;

@@ -8,7 +8,7 @@ import { getObject, putObject } from "../kube/objects.ts";
 import { numberAt, stringAt } from "../model/json.ts";
 import { versionOf, type KubeObject } from "../model/object.ts";
 import { describeProcess, type Clock } from "../system/host.ts";
-import type { Connection } from "./connection.ts";
+import type { OperatorConnection } from "./connection.ts";
 import { errorText, type Log } from "./log.ts";
 
 const LEASES = { apiVersion: "coordination.k8s.io/v1", plural: "leases" };
@@ -26,7 +26,7 @@ export interface Term {
 }
 
 export interface Election {
-  connection: Connection;
+  connection: OperatorConnection;
   place: { namespace: string; name: string };
   clock: Clock;
   stop: AbortSignal;

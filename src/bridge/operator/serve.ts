@@ -4,7 +4,7 @@ import { destroysResource, SECRETS } from "../../model/kinds.ts";
 import { isTerminating, uidOf, type KubeObject } from "../../model/object.ts";
 import type { Kind } from "../../operator/names.ts";
 import { referencesOf } from "../spec.ts";
-import type { Connection } from "../../operator/connection.ts";
+import type { OperatorConnection } from "../../operator/connection.ts";
 import { follow } from "../../operator/follow.ts";
 import { createQueue } from "../../operator/queue.ts";
 import { READY, reconcile, type Reconciler } from "./reconcile.ts";
@@ -45,7 +45,7 @@ function markOf(object: KubeObject): string {
 /** Returns when the term is over and the work under way has ended. */
 export async function serve(
   { kinds, interval, concurrency }: Schedule,
-  connection: Connection,
+  connection: OperatorConnection,
   reconciler: Reconciler,
 ): Promise<void> {
   const { namespace, supervisor, term, log } = reconciler;
