@@ -26,12 +26,13 @@ _tfk8s() {
       history) flags="--name --namespace --inventory --local-inventory --filename --template --raw --recursive --kustomize --enable-helm --chart --chart-version --chart-repo --values --set --from-tfstate --from-outputs --cluster --kubeconfig --context --server --certificate-authority --tls-server-name --insecure-skip-tls-verify --token --client-certificate --client-key --username --password --timeout --concurrency --output --markdown-file --verbose --help" words="" ;;
       rollback) flags="--name --namespace --inventory --local-inventory --filename --template --raw --recursive --kustomize --enable-helm --chart --chart-version --chart-repo --values --set --from-tfstate --from-outputs --cluster --kubeconfig --context --server --certificate-authority --tls-server-name --insecure-skip-tls-verify --token --client-certificate --client-key --username --password --yes --adopt --take-over --replace --assume-complete --allow-delete --rollback-on-failure --history --no-wait --no-prune --no-hooks --timeout --concurrency --output --markdown-file --verbose --help" words="" ;;
       forget) flags="--name --namespace --inventory --local-inventory --filename --template --raw --recursive --kustomize --enable-helm --chart --chart-version --chart-repo --values --set --from-tfstate --from-outputs --cluster --kubeconfig --context --server --certificate-authority --tls-server-name --insecure-skip-tls-verify --token --client-certificate --client-key --username --password --timeout --concurrency --output --markdown-file --verbose --help" words="" ;;
-      bridge) flags="--help" words="crds check run adopt manifests" ;;
+      bridge) flags="--help" words="types crds check run adopt manifests" ;;
+      bridge/types) flags="--provider --help" words="" ;;
       bridge/crds) flags="--provider --help" words="" ;;
       bridge/check) flags="--filename --template --raw --recursive --kustomize --enable-helm --chart --chart-version --chart-repo --values --set --var-file --sensitive-var-file --var --sensitive-var --provider --from-tfstate --from-outputs --verbose --help" words="" ;;
-      bridge/run) flags="--provider --config --namespace --state-namespace --from-tfstate --from-outputs --cluster --kubeconfig --context --server --certificate-authority --tls-server-name --insecure-skip-tls-verify --token --client-certificate --client-key --username --password --interval --parallelism --verbose --help" words="" ;;
+      bridge/run) flags="--provider --config --namespace --state-namespace --from-tfstate --from-outputs --cluster --kubeconfig --context --server --certificate-authority --tls-server-name --insecure-skip-tls-verify --token --client-certificate --client-key --username --password --install-crds --listen --interval --parallelism --verbose --help" words="" ;;
       bridge/adopt) flags="--namespace --state-namespace --from-tfstate --cluster --kubeconfig --context --server --certificate-authority --tls-server-name --insecure-skip-tls-verify --token --client-certificate --client-key --username --password --help" words="" ;;
-      bridge/manifests) flags="--provider --env-secret --config-secret --namespace --state-namespace --image --init-image --interval --parallelism --help" words="" ;;
+      bridge/manifests) flags="--provider --env-secret --config-secret --namespace --state-namespace --install-crds --requests --limits --image --init-image --account-annotation --pod-label --instance --interval --parallelism --help" words="" ;;
       external) flags="--help" words="" ;;
       provider) flags="--global --help" words="install" ;;
       completion) flags="--help" words="bash zsh fish" ;;
@@ -42,7 +43,7 @@ _tfk8s() {
   case $previous in
     -f | --filename | -t | --template | --raw | --chart | --values | --var-file | --sensitive-var-file | --from-outputs | --kubeconfig | --certificate-authority | --client-certificate | --client-key | --inventory | --plan | --markdown-file | --out | --provider | --config) return 0 ;;
     -k | --kustomize) compopt +o default -o dirnames 2>/dev/null; return 0 ;;
-    --chart-version | --chart-repo | --set | --var | --sensitive-var | --cluster | --context | --server | --tls-server-name | --token | --username | --password | --name | -n | --namespace | --take-over | --replace | --assume-complete | --allow-delete | --history | --read | --timeout | --concurrency | --state-namespace | --interval | --parallelism | --env-secret | --config-secret | --image | --init-image) flags="" words="" ;;
+    --chart-version | --chart-repo | --set | --var | --sensitive-var | --cluster | --context | --server | --tls-server-name | --token | --username | --password | --name | -n | --namespace | --take-over | --replace | --assume-complete | --allow-delete | --history | --read | --timeout | --concurrency | --state-namespace | --listen | --interval | --parallelism | --env-secret | --config-secret | --requests | --limits | --image | --init-image | --account-annotation | --pod-label | --instance) flags="" words="" ;;
     --from-tfstate) [[ $current == -* ]] || return 0 ;;
     -o | --output) flags="" words="text json markdown" ;;
   esac

@@ -1,7 +1,18 @@
 import type { Definition } from "./definition.ts";
-import { CLUSTER, SOURCES, TERRAFORM, UNCUT, VARIABLES, type Flag, type FlagGroup } from "./flags.ts";
+import {
+  CLUSTER,
+  INSTALL_CRDS,
+  LISTEN,
+  POD,
+  SOURCES,
+  TERRAFORM,
+  UNCUT,
+  VARIABLES,
+  type Flag,
+  type FlagGroup,
+} from "./flags.ts";
 
-const TYPES = { usage: "<TYPE...>", help: "a resource type, such as local_file" };
+const TYPES = { usage: "<TYPE...>", help: "a resource type such as local_file, or a pattern such as aws_s3_*" };
 const PROVIDER: Flag = {
   usage: "--provider <PATH>",
   help: "its program, or a folder after terraform init (default: .)",
@@ -20,7 +31,7 @@ const PACE: Flag[] = [
 ];
 const cluster: FlagGroup = { title: "Cluster", flags: CLUSTER };
 const load =
-  (name: "crds" | "check" | "run" | "adopt" | "manifests"): Definition["load"] =>
+  (name: "types" | "crds" | "check" | "run" | "adopt" | "manifests"): Definition["load"] =>
   async () => ({
     run: (await import("./commands/bridge.ts"))[name],
   });
@@ -35,6 +46,15 @@ export const BRIDGE_DEFINITIONS: Definition[] = [
       "tfk8s bridge crds postgresql_role > crds.yaml",
       "tfk8s bridge run postgresql_role -n shop --state-namespace bridge",
     ],
+  },
+  {
+    name: "bridge types",
+    operands: { usage: "[PATTERN...]", help: "such as aws_s3_* (default: all types)" },
+    summary: "list the providers' resource types",
+    description: "Lists the resource types that can be bridged, with their kinds. It needs no cluster.",
+    groups: [{ title: "Provider", flags: [PROVIDER] }],
+    examples: ["tfk8s bridge types 'aws_s3_*'"],
+    load: load("types"),
   },
   {
     name: "bridge crds",
@@ -71,7 +91,10 @@ export const BRIDGE_DEFINITIONS: Definition[] = [
       },
       NAMESPACES,
       cluster,
-      { title: "Run", flags: [...PACE, { usage: "--verbose", help: "log each look at an object", env: true }] },
+      {
+        title: "Run",
+        flags: [INSTALL_CRDS, LISTEN, ...PACE, { usage: "--verbose", help: "log each look at an object", env: true }],
+      },
     ],
     examples: ["tfk8s bridge run postgresql_role --config provider.yaml -n shop --state-namespace bridge"],
     load: load("run"),
@@ -108,8 +131,11 @@ export const BRIDGE_DEFINITIONS: Definition[] = [
       {
         title: "Pod",
         flags: [
-          { usage: "--image <IMAGE>", help: "one with Node, in place of the stock image" },
+          ...POD,
           { usage: "--init-image <IMAGE>", help: "one with terraform or tofu, likewise" },
+          { usage: "--account-annotation <KEY=VALUE>", help: "for its ServiceAccount, such as a role", many: true },
+          { usage: "--pod-label <KEY=VALUE>", help: "a label for the Pod", many: true },
+          { usage: "--instance <NAME>", help: "names a second bridge of this provider and namespace" },
           ...PACE,
         ],
       },

@@ -83,6 +83,13 @@ export interface Flags extends ClusterFlags {
   configSecret?: string;
   image?: string;
   initImage?: string;
+  installCrds?: boolean;
+  listen?: string;
+  instance?: string;
+  requests?: string[];
+  limits?: string[];
+  accountAnnotation?: string[];
+  podLabel?: string[];
 }
 
 export const DEFAULT_TIMEOUT = "5m";
@@ -209,6 +216,16 @@ export const FORMAT: Flag = {
   choices: ["text", "json", "markdown"],
   env: true,
 };
+
+/** For the commands that run a controller. */
+export const INSTALL_CRDS: Flag = { usage: "--install-crds", help: "create or update its CRDs as it starts" };
+export const LISTEN: Flag = { usage: "--listen <ADDRESS>", help: "serve probes and metrics there, such as :8080" };
+export const POD: Flag[] = [
+  INSTALL_CRDS,
+  { usage: "--requests <LIST>", help: "its resources, such as cpu=100m,memory=1Gi", many: true },
+  { usage: "--limits <LIST>", help: "their limits, likewise", many: true },
+  { usage: "--image <IMAGE>", help: "one with Node, in place of the stock image" },
+];
 
 /** For the commands that make no request. */
 export const UNCUT: Flag = { usage: "--verbose", help: "cut nothing short", env: true };

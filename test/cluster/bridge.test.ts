@@ -38,7 +38,9 @@ describe.concurrent("the bridge", { timeout: 400_000 }, () => {
       for (const key in binaryData) box.write({ [`files/${key}`]: Buffer.from(binaryData[key], "base64") });
     }
     const inPod = (command: string[]) =>
-      command.slice(1).map((word) => word.replace(/^\/(work|files)/, `${box.folder}/$1`));
+      command
+        .slice(1)
+        .map((word) => word.replace(/^\/(work|files)/, `${box.folder}/$1`).replace(":8080", "127.0.0.1:0"));
     await box.terraform(["init", "-lockfile=readonly", `-plugin-dir=${box.path(".terraform/providers")}`], {
       cwd: "work",
     });

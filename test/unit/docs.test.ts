@@ -3,7 +3,9 @@ import { dirname, join } from "node:path";
 import MarkdownIt from "markdown-it";
 import { expect, test } from "vitest";
 
-const inDocs = readdirSync("docs").flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : []));
+const inDocs = readdirSync("docs", { recursive: true, encoding: "utf8" }).flatMap((name) =>
+  name.endsWith(".md") ? `docs/${name}` : [],
+);
 const pages = new Map(
   ["README.md", "CHANGELOG.md", ...inDocs].map((page) => [
     page,

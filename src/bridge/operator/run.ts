@@ -3,7 +3,8 @@ import { listPage } from "../../kube/objects.ts";
 import type { Access } from "../../model/access.ts";
 import { SECRETS } from "../../model/kinds.ts";
 import type { HostContext } from "../../system/host.ts";
-import { requireCrd } from "../installed.ts";
+import { startMonitor, type Address } from "../../operator/monitor.ts";
+import { installCrdsOf, requireCrd } from "../installed.ts";
 import { bridgeName, type Namespaces } from "../../operator/names.ts";
 import type { ProviderConfig } from "../plugin/provider.ts";
 import { supervise } from "../plugin/supervisor.ts";
@@ -15,6 +16,9 @@ import { serve, type Schedule } from "./serve.ts";
 export interface BridgeOptions extends Namespaces, Schedule {
   /** The provider's name, its program and its configuration. */
   provider: { name: string; file: string; config: ProviderConfig };
+  installsCrds: boolean;
+  /** Where probes and metrics are served, if anywhere. */
+  listen?: Address;
   log: Log;
 }
 
@@ -23,13 +27,15 @@ export async function runBridge(options: BridgeOptions, access: Access, host: Ho
   const { kinds, provider, namespace, stateNamespace, log } = options;
   const onRestart = (): void =>
     log({ reason: "ProviderRestarted", message: "The provider had crashed, and was started again." });
+  const monitor = await startMonitor(options.listen, log);
   const supervisor = supervise(provider.file, provider.config, host, onRestart);
   const connection = connectOperator(access, host);
   try {
-    await supervisor.use(({ resourceType }) => kinds.map(({ typeName }) => resourceType(typeName)));
+    const types = await supervisor.use(({ resourceType }) => kinds.map(({ typeName }) => resourceType(typeName)));
     // A missing CRD or right ends the process here, where it is seen, and not in a retry.
     await connection.withClient(async (client) => {
-      for (const kind of kinds) await requireCrd(client, kind);
+      if (options.installsCrds) await installCrdsOf(client, types, log);
+      else for (const kind of kinds) await requireCrd(client, kind);
       for (const resource of [...kinds, SECRETS])
         await listPage(client, resource, namespace, { query: { limit: "1" }, metadataOnly: true });
     }, host.signal);
@@ -37,11 +43,13 @@ export async function runBridge(options: BridgeOptions, access: Access, host: Ho
       reason: "Started",
       message: `Serving ${kinds.map(({ kind }) => kind).join(", ")} in ${namespace} at ${access.server}.`,
     });
+    monitor.markReady();
     const place = { namespace: stateNamespace, name: bridgeName(provider.name, namespace) };
     await whileLeading({ connection, place, clock: host.clock, stop: host.signal, log }, (term) =>
-      serve(options, connection, { namespace, stateNamespace, supervisor, term, log }),
+      monitor.leading(() => serve(options, connection, { namespace, stateNamespace, supervisor, term, log }, monitor)),
     );
   } finally {
+    monitor.close();
     connection.close();
     await supervisor.stop();
   }

@@ -6,6 +6,7 @@ import type { Kind } from "../../operator/names.ts";
 import { referencesOf } from "../spec.ts";
 import type { OperatorConnection } from "../../operator/connection.ts";
 import { follow } from "../../operator/follow.ts";
+import type { Monitor } from "../../operator/monitor.ts";
 import { createQueue } from "../../operator/queue.ts";
 import { READY, reconcile, type Reconciler } from "./reconcile.ts";
 import { isStillSteady, type Steady } from "./steady.ts";
@@ -47,6 +48,7 @@ export async function serve(
   { kinds, interval, concurrency }: Schedule,
   connection: OperatorConnection,
   reconciler: Reconciler,
+  monitor: Monitor,
 ): Promise<void> {
   const { namespace, supervisor, term, log } = reconciler;
   const tracked = new Map<string, Tracked>();
@@ -62,7 +64,9 @@ export async function serve(
       log({ object: { ...kind, namespace, name }, ...READY, isRoutine: true });
       return jittered(interval);
     }
-    const { state, steady } = await connection.withClient((client) => reconcile(reconciler, client, kind, name));
+    const { state, steady } = await monitor.timed(kind.kind, () =>
+      connection.withClient((client) => reconcile(reconciler, client, kind, name)),
+    );
     Object.assign(memory, { steady, looksLeft: QUICK_LOOKS });
     if (state === "gone") {
       if (mark === undefined && entry.mark === undefined) tracked.delete(key);
@@ -75,6 +79,7 @@ export async function serve(
   });
 
   function onObject(kind: Kind, name: string, object: KubeObject | undefined): void {
+    monitor.observe(kind.kind, name, object);
     const key = `${kind.kind}/${name}`;
     const [old, mark] = [tracked.get(key), object && markOf(object)];
     if (old && mark === old.mark) return;

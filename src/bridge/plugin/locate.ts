@@ -18,7 +18,22 @@ export interface LockedProvider {
 /** The program of the provider for types that start with `name`. `path` is that program, or a Terraform folder. */
 export async function locateProvider(name: string, path: string, host: Host): Promise<string> {
   if (!stat(path, host.cwd).isDirectory()) return resolve(host.cwd, path);
-  const { address, version } = await lockedProvider(name, path, host);
+  return programOf(await lockedProvider(name, path, host), path, host);
+}
+
+/** The programs of all providers in a Terraform folder, or the one that `path` is. */
+export async function installedPrograms(path: string, host: Host): Promise<string[]> {
+  if (!stat(path, host.cwd).isDirectory()) return [resolve(host.cwd, path)];
+  const all = await lockedProviders(path, host);
+  if (all.length > 0) return all.map((provider) => programOf(provider, path, host));
+  throw new Failure({
+    source: { file: resolve(host.cwd, path) },
+    message: "terraform init has installed no provider here.",
+    next: "Name one in required_providers and run terraform init, or give its program with --provider PATH.",
+  });
+}
+
+function programOf({ address, version }: LockedProvider, path: string, host: Host): string {
   const folder = resolve(host.cwd, dataFolderOf(path, host), "providers", address, version);
   const platform = `${process.platform}_${process.arch === "x64" ? "amd64" : process.arch}`;
   const files = existsSync(join(folder, platform)) ? readdirSync(join(folder, platform)) : [];
@@ -34,12 +49,16 @@ export async function locateProvider(name: string, path: string, host: Host): Pr
   });
 }
 
-export async function lockedProvider(name: string, folder: string, host: Host): Promise<LockedProvider> {
+async function lockedProviders(folder: string, host: Host): Promise<LockedProvider[]> {
   const file = join(folder, LOCK_FILE);
   const lock = existsSync(resolve(host.cwd, file)) ? await readText(file, 16 * MEBIBYTE, host) : "";
-  const all = [...lock.matchAll(/^provider "([^"]+)" \{\s*version\s*= "([^"]+)"[^}]*\}/gm)].map(
+  return [...lock.matchAll(/^provider "([^"]+)" \{\s*version\s*= "([^"]+)"[^}]*\}/gm)].map(
     ([text, address = "", version = ""]) => ({ address, version, text }),
   );
+}
+
+export async function lockedProvider(name: string, folder: string, host: Host): Promise<LockedProvider> {
+  const all = await lockedProviders(folder, host);
   // The types of google-beta start with google.
   const exact = all.filter(({ address }) => basename(address) === name);
   const [found, other] =

@@ -91,7 +91,7 @@ function noSuchType(typeName: string, known: string[]): Failure {
   const meant = nearest(typeName, known);
   return new Failure({
     message: `The provider has no resource type ${typeName}.`,
-    next: meant ? `Did you mean ${meant}?` : "See its manual for the types. Data sources cannot be bridged.",
+    next: meant ? `Did you mean ${meant}?` : "List the types with tfk8s bridge types. Data sources cannot be bridged.",
   });
 }
 

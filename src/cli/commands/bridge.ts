@@ -1,5 +1,3 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { adopt as adoptInstance, findInstance } from "../../bridge/adopt.ts";
 import { check as checkManifests } from "../../bridge/check.ts";
 import { readProviderConfig } from "../../bridge/config.ts";
@@ -7,8 +5,9 @@ import { crdOf } from "../../bridge/crd.ts";
 import { isObjectName, kindOf, providerOf, type Kind, type Namespaces } from "../../operator/names.ts";
 import { connectOperator } from "../../operator/connection.ts";
 import { runBridge } from "../../bridge/operator/run.ts";
-import { podManifests } from "../../bridge/pod.ts";
-import { locateProvider, lockedProvider } from "../../bridge/plugin/locate.ts";
+import { isPattern, providerOfPattern, typesMatching } from "../../bridge/patterns.ts";
+import { bridgeManifests } from "../../bridge/pod.ts";
+import { installedPrograms, locateProvider, lockedProvider } from "../../bridge/plugin/locate.ts";
 import { startProvider, type Provider } from "../../bridge/plugin/provider.ts";
 import type { Access } from "../../model/access.ts";
 import { counted, groupBy } from "../../model/collections.ts";
@@ -25,16 +24,31 @@ import type { Call } from "../definition.ts";
 import type { Flags } from "../flags.ts";
 import { manifestsOf, requiredSources, terraformOf } from "../inputs.ts";
 import { invoke, type Invocation } from "../invocation.ts";
-import { logTo, printLines } from "../report/bridge.ts";
+import { listenAddress, podSettings } from "../operator-flags.ts";
+import { logTo, printKinds, printLines } from "../report/bridge.ts";
 import { printManifests } from "../report/manifests.ts";
 import { chooseAccess } from "../target.ts";
 
 const SHORTEST_INTERVAL = 1000;
 
+export function types(call: Call): Promise<number> {
+  return invoke("render", call, async (invocation) => {
+    // Here a name also selects the types that start with it.
+    const patterns = call.operands.map((one) => (isPattern(one) ? one : `${one}${one.includes("_") ? "" : "_"}*`));
+    const typeNames = await typesIn(patterns, invocation);
+    for (const file of patterns.length > 0 ? [] : await installedPrograms(providerPath(call.flags), invocation)) {
+      const provider = await startProvider(file, invocation);
+      provider.plugin.stop();
+      typeNames.push(...provider.typeNames.toSorted());
+    }
+    printKinds(typeNames.map(kindOf));
+  });
+}
+
 export function crds(call: Call): Promise<number> {
   return invoke("render", call, async (invocation) => {
     const objects: KubeObject[] = [];
-    for (const [name, kinds] of groupBy(kindsIn(call), ({ typeName }) => providerOf(typeName)))
+    for (const [name, kinds] of groupBy(await kindsIn(call, invocation), ({ typeName }) => providerOf(typeName)))
       objects.push(
         ...(await withProvider(name, invocation, ({ resourceType }) =>
           kinds.map(({ typeName }) => crdOf(resourceType(typeName))),
@@ -68,11 +82,13 @@ export function check(call: Call): Promise<number> {
 export function run(call: Call): Promise<number> {
   const { flags } = call;
   const work = async (invocation: Invocation): Promise<void> => {
-    const { kinds, name } = ofOneProvider(call);
+    const { kinds, name } = await ofOneProvider(call, invocation);
     const options = {
       ...namespacesIn(flags),
       ...paceIn(flags),
       kinds,
+      installsCrds: flags.installCrds === true,
+      listen: listenAddress(flags),
       log: logTo(invocation.clock, flags.verbose === true),
     };
     const file = await locateProvider(name, providerPath(flags), invocation);
@@ -125,8 +141,8 @@ export function adopt(call: Call): Promise<number> {
 
 export function manifests(call: Call): Promise<number> {
   return invoke("render", call, async (invocation) => {
-    const { envSecret, configSecret: reference, image, initImage, interval = "", parallelism = "" } = call.flags;
-    const { kinds, name } = ofOneProvider(call);
+    const { envSecret, configSecret: reference, instance, initImage, interval = "", parallelism = "" } = call.flags;
+    const { kinds, name } = await ofOneProvider(call, invocation);
     const namespaces = namespacesIn(call.flags);
     paceIn(call.flags);
     const [, secret = "", key = ""] = /^([^/]+)\/([\w.-]+)$/.exec(reference ?? "") ?? [];
@@ -135,37 +151,25 @@ export function manifests(call: Call): Promise<number> {
         message: "A Secret's name is not valid.",
         next: "Write --env-secret postgres, or --config-secret postgres/provider.yaml.",
       });
-    const provider = { ...(await lockedProvider(name, providerPath(call.flags), invocation)), name };
-    await withProvider(name, invocation, ({ resourceType }) => kinds.map(({ typeName }) => resourceType(typeName)));
-    const configSecret = reference === undefined ? undefined : { name: secret, key };
-    const flags = ["--interval", interval, "--parallelism", parallelism];
-    printManifests(
-      podManifests({
-        ...namespaces,
-        kinds,
-        provider,
-        program: ownProgram(),
-        flags,
-        envSecret,
-        configSecret,
-        image,
-        initImage,
-      }),
-      "text",
-    );
-  });
-}
-
-/** The bundle that this code is part of. */
-function ownProgram(): Record<string, string> {
-  const files = readdirSync(__dirname)
-    .filter((file) => file.endsWith(".cjs"))
-    .sort();
-  if (files.includes("tfk8s.cjs"))
-    return Object.fromEntries(files.map((file) => [file, readFileSync(join(__dirname, file), "utf8")]));
-  throw new Failure({
-    message: "The single executable holds no program that a Pod's Node could run.",
-    next: "Run this command from the npm package.",
+    if (instance !== undefined && !/^[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?$/.test(instance))
+      throw new Failure({
+        message: `"${instance}" is not a valid --instance.`,
+        next: 'Use up to 40 lower-case letters, digits and "-".',
+      });
+    const settings = podSettings(call.flags);
+    const locked = await lockedProvider(name, providerPath(call.flags), invocation);
+    const typeCount = await withProvider(name, invocation, ({ resourceType, typeNames }) => {
+      for (const { typeName } of kinds) resourceType(typeName);
+      return typeNames.length;
+    });
+    const pod = {
+      ...{ ...namespaces, kinds, instance, envSecret, initImage },
+      provider: { ...locked, name, typeCount },
+      installsCrds: call.flags.installCrds === true,
+      flags: ["--interval", interval, "--parallelism", parallelism],
+      configSecret: reference === undefined ? undefined : { name: secret, key },
+    };
+    printManifests(bridgeManifests(pod, settings), "text");
   });
 }
 
@@ -191,8 +195,18 @@ function providerPath({ provider = "." }: Flags): string {
   return provider;
 }
 
-function kindsIn({ operands }: Call): Kind[] {
-  const kinds = [...new Set(operands)].map(kindOf);
+/** The operands, with each pattern replaced by the types that it matches. */
+async function typesIn(operands: string[], invocation: Invocation): Promise<string[]> {
+  const offered = new Map<string, string[]>();
+  for (const name of new Set(operands.filter(isPattern).map(providerOfPattern)))
+    offered.set(name, await withProvider(name, invocation, ({ typeNames }) => typeNames));
+  const expand = (operand: string): string[] =>
+    isPattern(operand) ? typesMatching(operand, offered.get(providerOf(operand)) ?? []) : [operand];
+  return [...new Set(operands.flatMap(expand))];
+}
+
+async function kindsIn(call: Call, invocation: Invocation): Promise<Kind[]> {
+  const kinds = (await typesIn(call.operands, invocation)).map(kindOf);
   const clash = [...groupBy(kinds, ({ plural }) => plural).values()].find((alike) => alike.length > 1);
   if (!clash) return kinds;
   throw new Failure({
@@ -201,8 +215,8 @@ function kindsIn({ operands }: Call): Kind[] {
   });
 }
 
-function ofOneProvider(call: Call): { kinds: Kind[]; name: string } {
-  const kinds = kindsIn(call);
+async function ofOneProvider(call: Call, invocation: Invocation): Promise<{ kinds: Kind[]; name: string }> {
+  const kinds = await kindsIn(call, invocation);
   const [name = "", other] = new Set(kinds.map(({ typeName }) => providerOf(typeName)));
   if (other === undefined) return { kinds, name };
   throw new Failure({

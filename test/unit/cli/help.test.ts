@@ -62,7 +62,7 @@ test("the top help lists the commands that are not hidden", () => {
     ...helpOf()
       .split("Commands:")[1]
       .split("Examples:")[0]
-      .matchAll(/^ {2}(\w+)/gm),
+      .matchAll(/^ {2}([\w-]+)/gm),
   ].map((m) => m[1]);
   expect(listed).toEqual([...shown.map(({ name }) => name).filter((name) => !name.includes(" ")), "help"]);
 });
