@@ -69,6 +69,8 @@ function grantsFor({ kinds, provider, namespace, stateNamespace, installsCrds }:
         rule("", ["events"], "create"),
       ],
     },
+    // Bridges that share a state namespace follow references to each other's objects.
+    { namespace, rules: [rule(group, plurals, "get list watch")], isForNeighbours: true },
     {
       namespace: stateNamespace,
       rules: [

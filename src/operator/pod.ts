@@ -31,6 +31,8 @@ export interface PodSettings {
 export interface Grant {
   namespace?: string;
   rules: JsonObject[];
+  /** Gives the rules to every ServiceAccount in the controller's namespace, and not to its own alone. */
+  isForNeighbours?: boolean;
 }
 
 /** What one kind of controller needs. */
@@ -73,7 +75,12 @@ export function controllerManifests(controller: Controller, settings: PodSetting
   ];
 }
 
-function roleAndBinding({ name, namespace: home }: Controller, { namespace, rules }: Grant): KubeObject[] {
+function roleAndBinding({ name: account, namespace: home }: Controller, grant: Grant): KubeObject[] {
+  const { namespace, rules, isForNeighbours } = grant;
+  const name = isForNeighbours ? `${account}.neighbours` : account;
+  const subject = isForNeighbours
+    ? { apiGroup: RBAC, kind: "Group", name: `system:serviceaccounts:${home}` }
+    : { kind: "ServiceAccount", name: account, namespace: home };
   const [apiVersion, kind] = [`${RBAC}/v1`, namespace ? "Role" : "ClusterRole"];
   return [
     { apiVersion, kind, metadata: { name, namespace }, rules },
@@ -82,7 +89,7 @@ function roleAndBinding({ name, namespace: home }: Controller, { namespace, rule
       kind: `${kind}Binding`,
       metadata: { name, namespace },
       roleRef: { apiGroup: RBAC, kind, name },
-      subjects: [{ kind: "ServiceAccount", name, namespace: home }],
+      subjects: [subject],
     },
   ];
 }

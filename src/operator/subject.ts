@@ -2,15 +2,16 @@
 import { randomBytes } from "node:crypto";
 import type { Client } from "../kube/client.ts";
 import { createObject, patchObject, patchStatus } from "../kube/objects.ts";
-import { equal, numberAt, objectAt, stringAt, stringsAt, type JsonObject } from "../model/json.ts";
+import { equal, numberAt, objectAt, stringAt, stringsAt, type Json, type JsonObject } from "../model/json.ts";
 import { idOf, uidOf, versionOf, type KubeObject } from "../model/object.ts";
+import type { Resource } from "../model/resource.ts";
 import { conditionOf } from "../readiness/verdict.ts";
-import { FINALIZER, type Kind } from "./names.ts";
+import { FINALIZER } from "./names.ts";
 import type { Log } from "./log.ts";
 
 export interface Subject {
   client: Client;
-  kind: Kind;
+  kind: Pick<Resource, "group" | "apiVersion" | "plural">;
   /** As last read or written. */
   object: KubeObject;
   log: Log;
@@ -39,29 +40,44 @@ export async function setFinalizer(subject: Subject, wanted: boolean): Promise<v
   subject.object = await patchObject(client, kind, idOf(object), { metadata });
 }
 
-/** Conditions as kstatus reads them. Returns whether the outcome is news. No attribute ever goes into the status. */
+/** A condition about the object's present generation. Its time is kept unless its status changes. */
+export function newCondition(
+  { client, object }: Subject,
+  type: string,
+  status: "True" | "False" | "Unknown",
+  { reason, message }: Omit<Outcome, "state">,
+): JsonObject {
+  const old = conditionOf(object, type);
+  const lastTransitionTime = old?.status === status ? old.lastTransitionTime : timestamp(client);
+  return { type, status, reason, message, observedGeneration: generationOf(object), lastTransitionTime };
+}
+
+/** The conditions for an outcome, as kstatus reads them. `notReady` is the status of Ready for any other than ready. */
+export function conditionsFor(
+  subject: Subject,
+  outcome: Outcome,
+  notReady: "False" | "Unknown" = "False",
+): JsonObject[] {
+  if (outcome.state === "ready") return [newCondition(subject, "Ready", "True", outcome)];
+  const type = outcome.state === "stalled" ? "Stalled" : "Reconciling";
+  return [newCondition(subject, "Ready", notReady, outcome), newCondition(subject, type, "True", outcome)];
+}
+
+/** Writes the status, with `facts` on top of what it holds. Returns whether the outcome is news. */
 export async function setStatus(
   subject: Subject,
-  { state, reason, message }: Outcome,
+  outcome: Outcome,
   facts?: JsonObject,
+  conditions: Json[] = conditionsFor(subject, outcome),
 ): Promise<boolean> {
   const { client, kind, object } = subject;
   const observedGeneration = generationOf(object);
-  function condition(type: string, status: string): JsonObject {
-    const old = conditionOf(object, type);
-    const lastTransitionTime = old?.status === status ? old.lastTransitionTime : timestamp(client);
-    return { type, status, reason, message, observedGeneration, lastTransitionTime };
-  }
-  const conditions =
-    state === "ready"
-      ? [condition("Ready", "True")]
-      : [condition("Ready", "False"), condition(state === "stalled" ? "Stalled" : "Reconciling", "True")];
   const status = { ...objectAt(object, "status"), ...facts, observedGeneration, conditions };
   if (equal(status, object.status)) return false;
   const written = await patchStatus(client, kind, object, status);
   // The spec stays the one that this reconcile is about. If that is out of date, so is the version, and writes conflict.
   subject.object = generationOf(written) === observedGeneration ? written : { ...object, status };
-  return stringAt(conditionOf(object, "Ready"), "message") !== message;
+  return stringAt(conditionOf(object, "Ready"), "message") !== outcome.message;
 }
 
 /** Logs it and records an Event. A namespace that is being deleted takes none, which must not stop the work. */
