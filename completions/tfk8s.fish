@@ -308,6 +308,7 @@ complete -c tfk8s -n '__tfk8s_command_is rollback' -l client-key -r -F -d 'its k
 complete -c tfk8s -n '__tfk8s_command_is rollback' -l username -x -d 'for basic authentication'
 complete -c tfk8s -n '__tfk8s_command_is rollback' -l password -x -d 'its password'
 complete -c tfk8s -n '__tfk8s_command_is rollback' -s y -l yes -d 'do not ask; guards still hold'
+complete -c tfk8s -n '__tfk8s_command_is rollback' -l secrets -x -a 'overwrite keep' -d 'overwrite or keep the live hidden values that would change'
 complete -c tfk8s -n '__tfk8s_command_is rollback' -l adopt -d 'manage existing objects that nobody owns'
 complete -c tfk8s -n '__tfk8s_command_is rollback' -l take-over -x -d 'take an object from its owner, or helm/RELEASE'
 complete -c tfk8s -n '__tfk8s_command_is rollback' -l replace -x -d 'recreate it if immutable, or rerun a failed Job'

@@ -13,6 +13,7 @@ import {
   OUTPUT,
   PACE,
   READ,
+  SECRETS,
   SOURCES,
   STACK,
   STRICT,
@@ -162,10 +163,11 @@ export const DEFINITIONS: Definition[] = [
     name: "rollback",
     operands: { usage: "[REVISION]", help: "the one to go back to (default: the last good one before the newest)" },
     summary: "go back to an earlier revision",
-    description: "Applies the manifests of an earlier revision, and leaves secrets as they are. It needs no manifests.",
+    description:
+      "Applies the stored manifests of an earlier revision. If that would change a hidden value, it asks whether to overwrite or keep it.",
     groups: [
       ...existingStack,
-      { title: "Consent", flags: [{ usage: "-y, --yes", help: "do not ask; guards still hold" }, ...CONSENT] },
+      { title: "Consent", flags: [{ usage: "-y, --yes", help: "do not ask; guards still hold" }, SECRETS, ...CONSENT] },
       { title: "Run", flags: [ROLLBACK_ON_FAILURE, HISTORY, NO_WAIT, NO_PRUNE, NO_HOOKS, ...PACE] },
       output,
     ],

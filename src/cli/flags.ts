@@ -1,3 +1,4 @@
+import { SECRETS_CHOICES, type SecretsChoice } from "../model/history.ts";
 import type { Format } from "../model/result.ts";
 import type { ClusterFlags } from "./target.ts";
 
@@ -57,6 +58,7 @@ export interface Flags extends ClusterFlags {
   assumeComplete?: string[];
   replace?: string[];
   allowDelete?: string[];
+  secrets?: SecretsChoice;
   yes?: boolean;
   global?: boolean;
   wait?: boolean;
@@ -195,6 +197,12 @@ export const ALLOW_DELETE: Flag = {
   usage: "--allow-delete <OBJECT|TOKEN>",
   help: "allow a deletion that a guard holds back",
   many: true,
+};
+
+export const SECRETS: Flag = {
+  usage: "--secrets <CHOICE>",
+  help: "overwrite or keep the live hidden values that would change",
+  choices: SECRETS_CHOICES,
 };
 
 export const CONSENT: Flag[] = [

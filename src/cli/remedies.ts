@@ -11,18 +11,20 @@ const HIDDEN = "HIDDEN_";
 
 /** Spells out each remedy as a command to paste. One command carries the flags of all, since each alone would be refused again. */
 export function withCommands(problems: Problem[], call: Call, stack: Stack | undefined, redactor: Redactor): Problem[] {
+  const options = problems.flatMap(({ remedy }) => (remedy && "option" in remedy ? remedy : []));
   const added = new Set(
-    problems.flatMap(({ remedy }) =>
-      remedy && "option" in remedy ? [join([`--${remedy.option}`, remedy.value ?? []].flat())] : [],
-    ),
+    options.flatMap((remedy) => ("choices" in remedy ? [] : join([`--${remedy.option}`, remedy.value ?? []].flat()))),
   );
+  const choice = options.find((remedy) => "choices" in remedy);
   // A new token stands for all that is held back, so an earlier one has lapsed.
   const hasToken = [...added].some((flags) => flags.startsWith(longName(ALLOW_DELETE)));
-  const typed = call.typed.flatMap(({ flag, values }) =>
-    flag === ALLOW_DELETE && hasToken
-      ? values.filter((value) => value.includes("/")).map((value) => ({ flag, values: [value] }))
-      : [{ flag, values }],
-  );
+  const typed = call.typed
+    .filter(({ flag }) => longName(flag) !== `--${choice?.option}`)
+    .flatMap(({ flag, values }) =>
+      flag === ALLOW_DELETE && hasToken
+        ? values.filter((value) => value.includes("/")).map((value) => ({ flag, values: [value] }))
+        : [{ flag, values }],
+    );
   const again = [join(["tfk8s", call.definition.name, ...call.operands]), ...wordsOf(typed, redactor), ...added];
   const place = call.typed.filter(
     ({ flag }) => CLUSTER.includes(flag) || (STACK.includes(flag) && longName(flag).includes("inventory")),
@@ -32,14 +34,15 @@ export function withCommands(problems: Problem[], call: Call, stack: Stack | und
     ...wordsOf(place, redactor),
   ];
 
-  const rerun = commandOf(again);
+  const reruns = (choice?.choices.map((value) => [...again, `--${choice.option}`, value]) ?? [again]).map(commandOf);
 
   return problems.map((problem) => {
     const { remedy } = problem;
     if (!remedy) return problem;
-    const { command, needs } =
-      "option" in remedy ? rerun : commandOf([join(["tfk8s", remedy.command, ...remedy.objects]), ...onStack]);
-    return { ...problem, command, next: sentences(problem.next, ...needs) };
+    const all =
+      "option" in remedy ? reruns : [commandOf([join(["tfk8s", remedy.command, ...remedy.objects]), ...onStack])];
+    const next = sentences(problem.next, ...(all[0]?.needs ?? []));
+    return { ...problem, commands: all.map(({ command }) => command), next };
   });
 }
 

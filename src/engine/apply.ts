@@ -1,6 +1,7 @@
 import { problemsOf } from "../kube/explain.ts";
 import { capped, counted } from "../model/collections.ts";
 import { type Problem } from "../model/errors.ts";
+import type { ChartVersion } from "../model/history.ts";
 import type { Entry } from "../model/inventory.ts";
 import { namespaceId } from "../model/kinds.ts";
 import type { Manifest } from "../model/manifest.ts";
@@ -46,21 +47,30 @@ export interface Intent {
   resolved: ResolvedManifests;
   /** What the revision holds, if that is more than `resolved`. */
   manifests?: Manifest[];
+  chart?: ChartVersion;
   /** The entries that may be pruned, if not all. */
   entries?: Map<string, Entry>;
   rollbackTo?: number;
 }
 
+/** Plans an intent. The last one that is planned is the one that is carried out. */
+export type PlanIntent = (intent: Intent) => Promise<Plan>;
+
 /** Creates and updates, waits until everything is ready, then prunes. */
 export async function apply(run: Run, manifests: Manifest[], options: ApplyOptions): Promise<ApplyReport> {
   const loading = started(loadInventory(run, "write", run.prefetch?.configMap));
   const resolved = await resolveDesired(run, manifests, { ...options, thorough: false });
-  return applyIntent(run, () => ({ resolved }), { ...options, history: options.history ?? DEFAULT_LIMIT }, loading);
+  return applyIntent(
+    run,
+    (_, planFor) => planFor({ resolved }),
+    { ...options, history: options.history ?? DEFAULT_LIMIT },
+    loading,
+  );
 }
 
 export async function applyIntent(
   run: Run,
-  intend: (stored: Stored) => Intent | Promise<Intent>,
+  makePlan: (stored: Stored, planFor: PlanIntent) => Promise<Plan>,
   given: ApplyOptions,
   loading?: Promise<Stored>,
 ): Promise<ApplyReport> {
@@ -89,29 +99,25 @@ export async function applyIntent(
   const progress = await transact(
     run,
     {
-      async plan(stored) {
-        const { inventory } = stored;
-        [intent, before] = [await intend(stored), stored];
-        const { resolved, entries = inventory.entries, rollbackTo } = intent;
-        reads = resolveReads(options.reads, resolved.mapper);
-        applied = new Map();
-        if (options.owner) takeOwnership(inventory, run.stack, options.owner);
-        return planApply(
-          run,
-          resolved,
-          { ...stored, inventory: { ...inventory, entries } },
-          options,
-          rollbackTo !== undefined,
-        );
-      },
+      plan: (stored) =>
+        makePlan(stored, (next) => {
+          const { inventory } = stored;
+          [intent, before] = [next, stored];
+          const { resolved, entries = inventory.entries, rollbackTo } = intent;
+          reads = resolveReads(options.reads, resolved.mapper);
+          applied = new Map();
+          if (options.owner) takeOwnership(inventory, run.stack, options.owner);
+          const visible = { ...stored, inventory: { ...inventory, entries } };
+          return planApply(run, resolved, visible, options, rollbackTo !== undefined);
+        }),
       release() {
-        const { resolved, rollbackTo } = intent;
+        const { resolved, chart, rollbackTo } = intent;
         const manifests =
           intent.manifests ??
           allOf(resolved).flatMap(({ implied, hook, manifest }) =>
             implied || hook?.events.length === 0 ? [] : manifest,
           );
-        return { manifests, rollbackTo, limit: options.history, wait };
+        return { manifests, chart, rollbackTo, limit: options.history, wait };
       },
       async check(plan) {
         const planned = { server: run.client.server, stack: run.stack, items: allOf(intent.resolved), plan };

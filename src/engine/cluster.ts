@@ -109,11 +109,22 @@ function stackClient(
     observed?: Observed,
   ): Promise<Report & Partial<T>> {
     const report = await operate(connection, operation, async (client) => {
-      const { approve } = operation;
+      const { approve, askAboutSecrets } = operation;
       const waiter = createWaiter(client, stack);
       const discovery = observed?.discovery ?? started(discover(client));
       if (observed) client.redactor.include(observed.redactor);
-      const bare: Run = { client, waiter, host, approve, stack, path, inCluster, derivation, discovery };
+      const bare: Run = {
+        client,
+        waiter,
+        host,
+        approve,
+        askAboutSecrets,
+        stack,
+        path,
+        inCluster,
+        derivation,
+        discovery,
+      };
       const run = observed ? { ...bare, prefetch: observed.prefetch } : load ? withPrefetch(bare) : bare;
       const manifests = (await load?.(run)) ?? [];
       client.emit({ type: "target", server, origin, stack });

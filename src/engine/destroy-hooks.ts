@@ -33,14 +33,16 @@ export async function withDeleteHooks(
   const eventsFor = (key: string): HookEvent[] =>
     events.filter((one) => inventory.entries.get(key)?.hook?.includes(one));
   const revisions = keptIn(indexIn(configMap?.object)).filter(({ outcome }) => outcome !== "rolled-back");
-  const hooks = await hooksIn(run, revisions, { eventsFor, render });
+  const wanted = new Map(tracked.map(({ id }) => [keyOf(id), eventsFor(keyOf(id))]));
+  const found = await hooksIn(run, revisions, { events: wanted, render });
   const withoutHooks = advice`To go on without hooks, ${pass("no-hooks")}.`;
-  if (!hooks)
+  if ("gaps" in found)
     throw new Failure({
       message: "The stack has delete hooks, but no history to take their manifests from:",
-      details: tracked.map(({ id }) => nameOf(id)),
-      next: advice`Apply it once with a history, which is kept in the cluster. ${withoutHooks}`,
+      details: [...tracked.map(({ id }) => nameOf(id)), ...found.gaps.slice(0, 1)],
+      next: advice`Apply it once with a history, which is kept in Secrets in the cluster. ${withoutHooks}`,
     });
+  const { hooks } = found;
   const drafts = await draftHooks(run, hooks, { events, resumed: inventory.hooksDue });
   const steps = drafts.filter(({ item, event }) => event && eventsFor(item.key).includes(event));
   const foreign = steps.filter((step) => isAdoption(step, run.stack));

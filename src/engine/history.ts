@@ -1,8 +1,15 @@
+import { describeDifference } from "../merge/view.ts";
 import { Failure } from "../model/errors.ts";
 import { idOf, keyOf } from "../model/object.ts";
 import type { Report } from "../model/result.ts";
 import { readContent, type Content } from "./history/content.ts";
 import { indexIn, keptIn, revisionsIn, type IndexEntry } from "./history/index-format.ts";
+import {
+  learnSecretsIn,
+  readHiddenManifests,
+  withLaterSecretsMarked,
+  withLaterSecretsMasked,
+} from "./history/stored-secrets.ts";
 import { unknownStack } from "./inventory/existing-stack.ts";
 import { isLocked } from "./inventory/lock-state.ts";
 import { loadInventory, type Stored } from "./inventory/store.ts";
@@ -10,26 +17,31 @@ import type { Run } from "./run.ts";
 
 /** Lists a stack's revisions, or gives one of them with its changes. */
 export async function history(run: Run, revision?: number): Promise<Partial<Report>> {
+  const { client, stack } = run;
   const stored = await loadInventory(run, "read");
   const entries = entriesOf(run, stored);
-  const revisions = revisionsIn(indexIn(stored.configMap?.object), isLocked(run.client, stored.configMap));
+  const revisions = revisionsIn(indexIn(stored.configMap?.object), isLocked(client, stored.configMap));
   if (revision === undefined) return { revisions };
-  const { manifests, changes } = await contentOf(run, numbered(entries, revision));
+  const entry = numbered(entries, revision);
+  const [content, later] = await Promise.all([
+    contentOf(run, entry),
+    readHiddenManifests(run, entries.slice(entries.indexOf(entry) + 1)),
+  ]);
+  const manifests = withLaterSecretsMarked(content.manifests, later);
   const byKey = new Map(manifests.map((manifest) => [keyOf(idOf(manifest.object)), manifest]));
+  const context = { stack, redactor: client.redactor };
   return {
     revisions: revisions.filter((one) => one.revision === revision),
-    changes: changes.map((change) => {
+    changes: withLaterSecretsMasked(content.changes, later).map((change) => {
       const manifest = byKey.get(keyOf(change.id));
-      return {
-        ...change,
-        source: manifest?.source,
-        after: change.action === "create" ? manifest?.object : change.after,
-      };
+      const isNew = manifest && change.action === "create";
+      const { after } = isNew ? describeDifference({ desired: manifest.object, manifest, ...context }) : change;
+      return { ...change, source: manifest?.source, after };
     }),
   };
 }
 
-/** Oldest first. */
+/** The revisions that are kept, oldest first. */
 export function entriesOf(run: Run, { exists, configMap }: Stored): IndexEntry[] {
   if (!exists) throw unknownStack(run);
   if (run.inCluster) return keptIn(indexIn(configMap?.object));
@@ -51,11 +63,14 @@ export function numbered(entries: IndexEntry[], revision: number): IndexEntry {
   });
 }
 
+/** The whole revision, or an error. The redactor learns its secrets. */
 export async function contentOf({ client, stack }: Run, entry: IndexEntry): Promise<Content> {
-  const content = await readContent(client, stack, entry);
-  if (content) return content;
+  const { gaps, ...content } = await readContent(client, stack, entry);
+  learnSecretsIn(content.manifests, client.redactor);
+  if (gaps.length === 0) return content;
   throw new Failure({
-    message: `The manifests of revision ${entry.revision} are not in the cluster: its run was stopped before it had stored them, or their ConfigMap was deleted.`,
-    next: "Choose another revision. tfk8s history lists them.",
+    message: `Revision ${entry.revision} cannot be read whole:`,
+    details: gaps,
+    next: "A revision is stored in Secrets, so use credentials that may read those. If a part is gone, choose another revision: tfk8s history lists them.",
   });
 }

@@ -6,6 +6,7 @@ import type { Access } from "../model/access.ts";
 import type { Change } from "../model/change.ts";
 import type { Problem } from "../model/errors.ts";
 import type { Emit } from "../model/events.ts";
+import type { SecretsChoice } from "../model/history.ts";
 import type { Report } from "../model/result.ts";
 import type { Redactor } from "../redact/redactor.ts";
 import type { Host } from "../system/host.ts";
@@ -26,6 +27,8 @@ export interface Operation {
    * the call. A thrown Failure refuses it too.
    */
   approve?: (review: Review) => boolean | Promise<boolean>;
+  /** Asked when a run would change hidden values and no option says what to do. With no answer, the call is refused. */
+  askAboutSecrets?: (question: SecretsQuestion) => Promise<SecretsChoice | undefined>;
 }
 
 /** A plan that is about to be carried out. */
@@ -35,6 +38,14 @@ export interface Review {
   confirmations: Problem[];
   /** The claims and volumes whose data will go, by name. */
   dataLost: string[];
+}
+
+export interface SecretsQuestion {
+  /** Names the fields. It refuses the run if nobody answers. */
+  problem: Problem;
+  choices: readonly SecretsChoice[];
+  /** The plan with its diffs, as far as it is known. */
+  changes: () => Change[];
 }
 
 /** What the operations on one cluster share. */

@@ -1,152 +1,236 @@
+import { readAnnotations } from "../merge/annotation.ts";
+import { changedHiddenFields, textOfPlace, withLiveFields, type HiddenField } from "../merge/hidden-fields.ts";
+import { masksFor } from "../merge/masks.ts";
+import { advice, pass } from "../model/advice.ts";
 import { capped, groupBy } from "../model/collections.ts";
-import { Failure, type Problem } from "../model/errors.ts";
-import { hookOf, runsOn } from "../model/hooks.ts";
-import { at, equal, stringAt } from "../model/json.ts";
-import { isCrd, isSecret } from "../model/kinds.ts";
+import { Failure } from "../model/errors.ts";
+import { SECRETS_CHOICES, type SecretsChoice } from "../model/history.ts";
+import { hookOf, runsOn, runsToCompletion } from "../model/hooks.ts";
+import { at, stringAt } from "../model/json.ts";
+import { isCrd } from "../model/kinds.ts";
+import { withSensitive, type Manifest } from "../model/manifest.ts";
 import { groupKind, idOf, keyOf, nameOf, type KubeObject, type ObjectId } from "../model/object.ts";
-import { liveIn } from "../model/observation.ts";
+import { liveOrThrow } from "../model/observation.ts";
+import type { Plan } from "../model/plan.ts";
 import { findResource } from "../model/resource.ts";
-import type { Report } from "../model/result.ts";
-import { applyIntent, type ApplyOptions, type Intent } from "./apply.ts";
+import type { KeptFields, Report } from "../model/result.ts";
+import type { FieldPath } from "../model/sensitive.ts";
+import { valuesByPath, withoutPaths } from "../redact/paths.ts";
+import { applyIntent, type ApplyOptions, type Intent, type PlanIntent } from "./apply.ts";
 import { contentOf, entriesOf, numbered } from "./history.ts";
-import { readContent } from "./history/content.ts";
-import { withLaterKeys } from "./history/hidden-values.ts";
-import type { IndexEntry } from "./history/index-format.ts";
-import { readHolders, withSecrets } from "./history/live-values.ts";
+import type { StoredManifest } from "./history/content.ts";
+import { defaultRollbackTarget, type IndexEntry } from "./history/index-format.ts";
+import { missingFieldsOf, withMissingValues } from "./history/missing-values.ts";
+import { readHiddenManifests, withLaterSecretsMarked } from "./history/stored-secrets.ts";
 import type { Stored } from "./inventory/store.ts";
 import { mayDowngrade } from "./observe/crd-downgrade.ts";
+import { fetchLive } from "./observe/fetch.ts";
+import { changesOf } from "./plan/changes.ts";
 import { isStub } from "./plan/desired.ts";
-import { UNKNOWN_DIGEST } from "./plan/hooks.ts";
 import { resolveDesired } from "./planner.ts";
 import type { Run } from "./run.ts";
-
-const SUPPLY = "Set the variable after each field to its value, and roll back again. Nothing was changed.";
+import { chooseSecrets } from "./secrets-choice.ts";
 
 export interface RollbackOptions extends ApplyOptions {
-  /** By default, the last that succeeded before the newest. */
+  /** By default, the last revision that succeeded before the newest. */
   revision?: number;
-  /** For secrets that are no longer in the cluster, by the names that the refusal gives. */
+  secrets?: SecretsChoice;
+  /** For a revision of format 1: hidden values that the cluster lacks, by the names that the refusal gives. */
   supplied?: Map<string, string>;
 }
 
-/** Applies the manifests of an earlier revision, with the secrets that are live now. */
-export function rollback(run: Run, options: RollbackOptions): Promise<Report> {
-  return applyIntent(run, (stored) => intentOf(run, stored, options), options);
-}
-
-async function intentOf(run: Run, stored: Stored, options: RollbackOptions): Promise<Intent> {
+/** Applies the stored manifests of an earlier revision. */
+export async function rollback(run: Run, options: RollbackOptions): Promise<Report> {
   const { client, stack } = run;
-  const revisions = entriesOf(run, stored);
-  const target = options.revision === undefined ? previous(revisions) : numbered(revisions, options.revision);
-  // What is live comes from the last revision that succeeded, or from one that has failed since.
-  const lastGood = revisions.findLastIndex(({ outcome }) => outcome === "succeeded");
-  const standing = revisions.slice(Math.max(lastGood, 0)).filter(({ outcome }) => outcome !== "rolled-back");
-  const [{ manifests }, ...contents] = await Promise.all([
-    contentOf(run, target),
-    ...standing.toReversed().map((revision) => readContent(client, stack, revision)),
-  ]);
-  client.emit({
-    type: "notice",
-    text: `Going back to revision ${target.revision}, which ${target.user} applied at ${target.time}.`,
-  });
+  let kept: KeptFields[] = [];
 
-  const isJob = (id: ObjectId): boolean => groupKind(id) === "Job.batch";
-  const ordinary = manifests.map(({ object }) => object).filter((object) => !hookOf(object) && !isStub(object));
-  const liveStates = await readHolders(
-    run,
-    manifests,
-    ordinary.filter((object) => isCrd(idOf(object)) || isJob(idOf(object))),
-  );
+  const planRollback = async (stored: Stored, planFor: PlanIntent): Promise<Plan> => {
+    const revisions = entriesOf(run, stored);
+    const target = options.revision === undefined ? previous(revisions) : numbered(revisions, options.revision);
+    const [content, later] = await Promise.all([
+      contentOf(run, target),
+      readHiddenManifests(run, revisions.slice(revisions.indexOf(target) + 1)),
+    ]);
+    const text = `Going back to revision ${target.revision}, which ${target.user} applied at ${target.time}.`;
+    client.emit({ type: "notice", text });
+    const skipped = await objectsToSkip(run, target, content.manifests);
+    const completed = await completeFormat1(run, withLaterSecretsMarked(content.manifests, later), skipped, options);
+    const planWith = async (manifests: StoredManifest[]): Promise<Plan> =>
+      planFor(await intentOf(run, stored, target, manifests, skipped, options));
+    kept = completed.kept;
 
-  // These stay as they are, whether they exist or not.
-  const left = new Set<string>();
-  await Promise.all(
-    ordinary.map(async (object) => {
-      const id = idOf(object);
-      const live = liveIn(liveStates.get(keyOf(id)));
-      const hasRun =
-        isJob(id) && (target.outcome === "succeeded" || at(live, "status", "completionTime") !== undefined);
-      if (hasRun || (isCrd(id) && live && !(await mayDowngrade(client, object, live)))) left.add(keyOf(id));
-    }),
-  );
-  const leftKinds = new Set(
-    ordinary.filter((object) => left.has(keyOf(idOf(object))) && isCrd(idOf(object))).map(definedKind),
-  );
-  const discovery = await run.discovery;
-  for (const object of ordinary) {
-    const id = idOf(object);
-    if (
-      !leftKinds.has(groupKind(id)) ||
-      findResource(discovery, id, object.apiVersion)?.apiVersion === object.apiVersion
-    )
-      continue;
-    left.add(keyOf(id));
-    client.emit({
-      type: "warning",
-      object: id,
-      text: `It is not rolled back, because ${object.apiVersion} is no longer served.`,
+    const plan = await planWith(completed.manifests);
+    const changed = hiddenChangesIn(plan, later);
+    if (changed.size === 0) return plan;
+    const fields = [...changed.values()].map(({ id, fields }) => ({
+      id,
+      fields: fields.map(({ place }) => client.redactor.redactCopies(textOfPlace(place))),
+    }));
+    const choice = await chooseSecrets(run, completed.choice, {
+      problem: {
+        message: "The rollback would change hidden values. Each may be a rotated password or a broken setting:",
+        details: linesOf(fields),
+        next: advice`To restore revision ${String(target.revision)} exactly, ${pass("secrets", "overwrite")}. To leave these fields as they are, ${pass("secrets", "keep")}.`,
+      },
+      choices: SECRETS_CHOICES,
+      changes: () => changesOf(plan, { stack, redactor: client.redactor }, true),
     });
-  }
-  const isApplied = ({ id }: { id: ObjectId }): boolean => !left.has(keyOf(id));
-  const since = groupBy(
-    contents.flatMap((content) => content?.manifests ?? []),
-    ({ object }) => keyOf(idOf(object)),
-  );
-  const { entries } = stored.inventory;
-  const problems: Problem[] = [];
-  const hookDigests = new Map<string, string>();
-  const filled = manifests.map((one) => {
-    const key = keyOf(idOf(one.object));
-    const later = since.get(key) ?? [];
-    const whole = later.reduce((all, next) => withLaterKeys(all, next, liveIn(liveStates.get(key))), one);
-    const { manifest, missing } = withSecrets(run, whole, { liveStates, later, supplied: options.supplied });
-    const hook = hookOf(one.object);
-    if (!missing || left.has(key)) return manifest;
-    if (!hook || (runsOn(hook.events, "rollback") && options.hooks !== false))
-      problems.push({ ...missing, next: SUPPLY });
-    const isSame = equal(one.object, later[0]?.object);
-    hookDigests.set(key, (isSame && entries.get(key)?.digest) || UNKNOWN_DIGEST);
-    return manifest;
-  });
-  if (problems.length > 0) throw new Failure(problems);
-
-  // A plan shows only what changes, and an image's tag may be among what does not.
-  const holding = manifests.filter(
-    ({ object, hidden }) => hidden.length > 0 && !isSecret(idOf(object)) && !isJob(idOf(object)),
-  );
-  const names = capped(holding.map(({ object }) => nameOf(idOf(object)))).join(", ");
-  if (names) client.emit({ type: "notice", text: `Sensitive values are not rolled back. These hold some: ${names}.` });
-
-  const resolved = await resolveDesired(run, filled, { ...options, thorough: false });
-  const items = resolved.items
-    .filter(isApplied)
-    .map((item) => ({ ...item, dependsOn: item.dependsOn.filter(isApplied), file: entries.get(item.key)?.file }));
-  const hooks = resolved.hooks.map((item) => ({
-    ...item,
-    hookDigest: hookDigests.get(item.key),
-    file: entries.get(item.key)?.file,
-  }));
-  // No file is read, so none can be missing by a slip.
-  const visible = [...entries].flatMap(([key, entry]) =>
-    left.has(key) ? [] : [[key, { ...entry, file: undefined }] as const],
-  );
-  return {
-    resolved: { ...resolved, items, hooks },
-    manifests: filled,
-    entries: new Map(visible),
-    rollbackTo: target.revision,
+    if (choice === "overwrite") return plan;
+    kept = [...kept, ...fields];
+    return planWith(completed.manifests.map((one) => keeping(one, changed.get(keyOf(idOf(one.object))))));
   };
-}
 
-function definedKind(crd: KubeObject): string {
-  return `${stringAt(crd, "spec", "names", "kind")}.${stringAt(crd, "spec", "group")}`;
+  const report = await applyIntent(run, planRollback, options);
+  return kept.length > 0 && report.began ? { ...report, keptSecrets: kept } : report;
 }
 
 function previous(revisions: IndexEntry[]): IndexEntry {
-  const found = revisions.slice(0, -1).findLast(({ outcome }) => outcome === "succeeded");
+  const found = defaultRollbackTarget(revisions);
   if (found) return found;
   throw new Failure({
     message: "The stack has no earlier revision that succeeded, so there is nothing to go back to.",
     next: "Apply the manifests that you want. tfk8s history lists the revisions that are kept.",
   });
+}
+
+/**
+ * The keys of the objects that the rollback neither writes nor prunes: Jobs that have finished, CRDs whose earlier form
+ * would lose stored data, and objects of those CRDs whose earlier version is no longer served.
+ */
+async function objectsToSkip(run: Run, target: IndexEntry, manifests: Manifest[]): Promise<Set<string>> {
+  const { client, stack } = run;
+  const discovery = await run.discovery;
+  const isJob = (id: ObjectId): boolean => groupKind(id) === "Job.batch";
+  const objects = manifests.map(({ object }) => object).filter((object) => !hookOf(object) && !isStub(object));
+  const candidates = objects.filter((object) => isCrd(idOf(object)) || isJob(idOf(object)));
+  const targets = candidates.flatMap((object) => {
+    const resource = findResource(discovery, idOf(object), object.apiVersion);
+    return resource ? { id: idOf(object), resource, expected: true } : [];
+  });
+  const liveStates = await fetchLive(client, stack, targets);
+  const mustSkip = async (object: KubeObject): Promise<boolean> => {
+    const live = liveOrThrow(liveStates.get(keyOf(idOf(object))));
+    if (isJob(idOf(object)))
+      return target.outcome === "succeeded" || at(live, "status", "completionTime") !== undefined;
+    return live !== undefined && !(await mayDowngrade(client, object, live));
+  };
+  const verdicts = await Promise.all(candidates.map(mustSkip));
+  const skipped = candidates.filter((_, i) => verdicts[i]);
+
+  const kindOf = (crd: KubeObject): string =>
+    `${stringAt(crd, "spec", "names", "kind")}.${stringAt(crd, "spec", "group")}`;
+  const skippedKinds = new Set(skipped.filter((object) => isCrd(idOf(object))).map(kindOf));
+  for (const object of objects.filter((one) => skippedKinds.has(groupKind(idOf(one))))) {
+    if (findResource(discovery, idOf(object), object.apiVersion)?.apiVersion === object.apiVersion) continue;
+    skipped.push(object);
+    const text = `It is not rolled back, because ${object.apiVersion} is no longer served.`;
+    client.emit({ type: "warning", object: idOf(object), text });
+  }
+  return new Set(skipped.map((object) => keyOf(idOf(object))));
+}
+
+/** A revision of format 1 lacks its hidden values, so the live ones must be kept. Any other revision passes through. */
+async function completeFormat1(
+  run: Run,
+  stored: StoredManifest[],
+  skipped: Set<string>,
+  { secrets, supplied, hooks }: RollbackOptions,
+): Promise<{ manifests: StoredManifest[]; kept: KeptFields[]; choice?: SecretsChoice }> {
+  const isApplied = ({ object }: Manifest): boolean => {
+    const hook = hookOf(object);
+    return hook ? hooks !== false && runsOn(hook.events, "rollback") : !skipped.has(keyOf(idOf(object)));
+  };
+  const lacking = stored.filter((manifest) => manifest.missing && isApplied(manifest));
+  const choice =
+    lacking.length === 0
+      ? secrets
+      : await chooseSecrets(run, secrets, {
+          problem: {
+            message: "An earlier tfk8s stored this revision without its hidden values, so these cannot be restored:",
+            details: linesOf(lacking.map((one) => ({ id: idOf(one.object), fields: missingFieldsOf(one) }))),
+            next: advice`To restore the rest and leave these fields as they are, ${pass("secrets", "keep")}.`,
+          },
+          choices: ["keep"],
+          changes: () => [],
+        });
+  const completed = await withMissingValues(run, stored, { supplied });
+  const applied = completed.filter(({ manifest }) => isApplied(manifest));
+  const next = "Set the variable after each field to its value, and roll back again. Nothing was changed.";
+  const problems = applied.flatMap(({ problem }) => (problem ? { ...problem, next } : []));
+  if (problems.length > 0) throw new Failure(problems);
+  return {
+    manifests: completed.map(({ manifest }) => manifest),
+    kept: applied.flatMap(({ manifest, kept }) => (kept.length > 0 ? { id: idOf(manifest.object), fields: kept } : [])),
+    choice,
+  };
+}
+
+async function intentOf(
+  run: Run,
+  { inventory: { entries } }: Stored,
+  target: IndexEntry,
+  manifests: StoredManifest[],
+  skipped: Set<string>,
+  options: RollbackOptions,
+): Promise<Intent> {
+  const resolved = await resolveDesired(run, manifests, { ...options, thorough: false });
+  const isApplied = ({ id }: { id: ObjectId }): boolean => !skipped.has(keyOf(id));
+  const items = resolved.items
+    .filter(isApplied)
+    .map((item) => ({ ...item, dependsOn: item.dependsOn.filter(isApplied), file: entries.get(item.key)?.file }));
+  const hooks = resolved.hooks.map((item) => ({ ...item, file: entries.get(item.key)?.file }));
+  // A rollback reads no file, so the guard on files that were not read has nothing to say.
+  const prunable = [...entries].flatMap(([key, entry]) =>
+    skipped.has(key) ? [] : [[key, { ...entry, file: undefined }] as const],
+  );
+  return {
+    resolved: { ...resolved, items, hooks },
+    manifests,
+    chart: target.chart,
+    entries: new Map(prunable),
+    rollbackTo: target.revision,
+  };
+}
+
+/** The hidden values of one live object that a plan would change. */
+interface HiddenChange {
+  id: ObjectId;
+  fields: HiddenField[];
+  /** The paths that the live object's annotation calls sensitive. */
+  livePaths: FieldPath[];
+}
+
+/** By key. `later` are the manifests of later revisions, which tell the harmless items of a live list. */
+function hiddenChangesIn({ steps, hooks }: Plan, later: Manifest[]): Map<string, HiddenChange> {
+  const laterByKey = groupBy(later, ({ object }) => keyOf(idOf(object)));
+  // A hook's Job or Pod is made anew for each run, so its values are nobody's state.
+  const written = [...steps, ...(hooks?.steps ?? []).filter(({ event, item }) => event && !runsToCompletion(item.id))];
+  const changes = new Map<string, HiddenChange>();
+  for (const { item, live, desired, preview = desired } of written) {
+    if (!live || !preview) continue;
+    const { id, key, manifest } = item;
+    const livePaths = readAnnotations(live, [manifest.object]).flatMap(({ sensitive }) => sensitive);
+    const harmless = new Set(
+      [manifest, ...(laterByKey.get(key) ?? [])].flatMap((one) => [...masksFor([], one).beside]),
+    );
+    const fields = changedHiddenFields(live, preview, [...manifest.sensitive, ...livePaths], harmless);
+    if (fields.length > 0) changes.set(key, { id, fields, livePaths });
+  }
+  return changes;
+}
+
+/** The manifest with the live values of the changed fields, which stay hidden. */
+function keeping(manifest: StoredManifest, change: HiddenChange | undefined): StoredManifest {
+  if (!change) return manifest;
+  const object = withLiveFields(manifest.object, change.fields);
+  const kept = withLiveFields({ apiVersion: "", kind: "", metadata: { name: "" } }, change.fields);
+  const paths = withoutPaths([...valuesByPath(kept, change.livePaths).keys()], manifest.sensitive);
+  return withSensitive({ ...manifest, object }, paths);
+}
+
+function linesOf(objects: KeptFields[]): string[] {
+  return capped(
+    objects.flatMap(({ id, fields }) => fields.map((field) => `${nameOf(id)}: ${field}`)),
+    100,
+  );
 }

@@ -17,6 +17,7 @@ export interface Run {
   waiter: Waiter;
   host: Host;
   approve?: Operation["approve"];
+  askAboutSecrets?: Operation["askAboutSecrets"];
   stack: Stack;
   /** The inventory file. Absent under Terraform, whose runners keep no files. */
   path?: string;

@@ -1,11 +1,14 @@
 import type { Client } from "../kube/client.ts";
+import { Failure } from "../model/errors.ts";
+import type { Revision } from "../model/history.ts";
 import type { HookEvent } from "../model/hooks.ts";
 import type { Entry } from "../model/inventory.ts";
 import { isOwnedBy } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { liveIn, type JobEnding, type LiveState } from "../model/observation.ts";
-import { EXISTS, type ObjectStatus, type Readiness, type StackSummary } from "../model/result.ts";
+import { EXISTS, type ObjectStatus, type Readiness, type Report, type StackSummary } from "../model/result.ts";
 import type { Stack } from "../model/stack.ts";
+import { indexIn, keptIn, revisionsIn } from "./history/index-format.ts";
 import { listInventoryConfigMaps } from "./inventory/config-map.ts";
 import { mapperOf, unknownStack } from "./inventory/existing-stack.ts";
 import { localInventories } from "./inventory/local.ts";
@@ -36,9 +39,9 @@ export interface StatusOptions {
 export async function stackStatus(
   run: Run,
   { reads, strict = false }: StatusOptions,
-): Promise<{ objects: ObjectStatus[]; values: Record<string, string> }> {
+): Promise<Pick<Report, "objects" | "values" | "chart">> {
   const { client, stack } = run;
-  const { inventory, exists } = await loadInventory(run, "read");
+  const { inventory, exists, configMap } = await loadInventory(run, "read");
   if (!exists) throw unknownStack(run);
   const discovery = await run.discovery;
   const entries = [...inventory.entries.values()];
@@ -60,6 +63,7 @@ export async function stackStatus(
         })),
       ),
     values,
+    chart: keptIn(indexIn(configMap?.object)).findLast(({ outcome }) => outcome !== "rolled-back")?.chart,
   };
 }
 
@@ -116,11 +120,19 @@ export async function listStacks(
   for (const found of [...local, ...configMaps]) {
     if (!found.inventory) continue;
     const { stack, entries } = found.inventory;
-    stacks.set(`${stack.namespace}/${stack.name}`, {
-      ...stack,
-      objects: entries.size,
-      locked: "object" in found && isLocked(client, found),
-    });
+    const locked = "object" in found && isLocked(client, found);
+    const lastRun = "object" in found ? lastRunIn(found.object, locked) : undefined;
+    stacks.set(`${stack.namespace}/${stack.name}`, { ...stack, objects: entries.size, locked, lastRun });
   }
   return [...stacks].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, summary]) => summary);
+}
+
+/** One stack's history from a newer tfk8s does not hide the other stacks. */
+function lastRunIn(configMap: KubeObject, locked: boolean): Revision | undefined {
+  try {
+    return revisionsIn(indexIn(configMap), locked).at(-1);
+  } catch (error) {
+    if (error instanceof Failure) return undefined;
+    throw error;
+  }
 }

@@ -99,7 +99,8 @@ export function displayFor(object: KubeObject, masks: Masks, evidence: Evidence)
         !(secrets.isWord(text) && (written.has(value) || applied.has(value)))
       )
         return MASK;
-      // The loader has marked the copies in a manifest.
+      // The loader has marked the copies in a manifest. An image that it left open only shares its tag with a Secret.
+      if (place.field === "image" && (written.has(value) || applied.has(value))) return value;
       if (!written.has(value)) {
         if (secrets.isCopy(text, place.field)) return MASK;
         if (!onlySecrets && !isHarmless(value, place, isChanging)) return NOT_SHOWN;

@@ -17,6 +17,7 @@ export type OptionName =
   | "name"
   | "no-hooks"
   | "replace"
+  | "secrets"
   | "server"
   | "take-over"
   | "timeout"

@@ -1,4 +1,4 @@
-import type { Advice, OptionUse } from "./advice.ts";
+import type { Advice, OptionName, OptionUse } from "./advice.ts";
 import type { ObjectId } from "./object.ts";
 
 export interface Source {
@@ -16,10 +16,13 @@ export interface Problem {
   details?: string[];
   /** The next step, as a sentence. */
   next?: Advice;
-  /** How to go ahead: this run again with one more option, or another command on the same stack. */
-  remedy?: OptionUse | { command: "destroy" | "forget"; objects: string[] };
-  /** The remedy as a command line to paste. */
-  command?: string;
+  /** How to go ahead: this run again with one more option, maybe with a choice of values, or another command. */
+  remedy?:
+    | OptionUse
+    | { option: OptionName; choices: readonly string[] }
+    | { command: "destroy" | "forget"; objects: string[] };
+  /** The remedy as command lines to paste: one for each choice. */
+  commands?: string[];
   /** Time ran out while waiting, which is not known to be a failure. */
   timedOut?: boolean;
   /** It only follows from the other problems. */

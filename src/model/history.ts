@@ -1,20 +1,34 @@
 export const OUTCOMES = ["succeeded", "failed", "rolled-back", "interrupted", "running"] as const;
 
-/** One apply that changed something. */
+export interface ChartVersion {
+  name: string;
+  version: string;
+}
+
+/** One apply or rollback that changed something. */
 export interface Revision {
   /** Counted from 1. */
   revision: number;
-  /** When it began, by the server's clock, as RFC 3339. */
+  /** When the run began, by the server's clock, as RFC 3339. */
   time: string;
-  /** `rolled-back`: it failed, and its changes were put back. */
+  /** `rolled-back`: the run failed, and its changes were put back. */
   outcome: (typeof OUTCOMES)[number];
   user: string;
   commit?: string;
-  /** The revision that it went back to. */
+  chart?: ChartVersion;
+  /** The revision that the run went back to. */
   rollbackTo?: number;
-  /** How many objects it was to create, update and so on. */
+  /** How many objects the run created, updated and so on. */
   summary: Record<string, number>;
+  /** True if `summary` counts the plan, because the run has not reported what it did: it still runs, or was killed. */
+  summaryIsPlan?: boolean;
+  /** True if the server refused to store some of the revision, so that no rollback can go to it. */
+  incomplete?: boolean;
 }
 
 /** The list of revisions shares one ConfigMap with the inventory. */
 export const MOST_REVISIONS = 100;
+
+/** What to do with a live hidden value that a run would change. */
+export const SECRETS_CHOICES = ["overwrite", "keep"] as const;
+export type SecretsChoice = (typeof SECRETS_CHOICES)[number];

@@ -12,8 +12,9 @@ export const PATCH_RECORD_PREFIX = "tfk8s.io/patch-";
 export const RESTART_CHECKSUM = "tfk8s.io/restart-stamp";
 /** On the ConfigMap that holds an inventory. */
 export const INVENTORY_LABEL = "tfk8s.io/inventory";
-/** On the ConfigMaps that hold a revision. */
+/** On the Secrets that hold a revision: the stack's name, and its home namespace. */
 export const HISTORY_LABEL = "tfk8s.io/history";
+export const HISTORY_NAMESPACE_LABEL = "tfk8s.io/history-namespace";
 export const LOCK = "tfk8s.io/lock";
 export const FIELD_MANAGER = "tfk8s";
 export const KUBECTL_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
@@ -29,6 +30,10 @@ export const RESTART_ON = "tfk8s.io/restart-on";
 
 export function ownerLabels(stack: Stack): Record<string, string> {
   return { [STACK_LABEL]: stack.name, [STACK_NAMESPACE_LABEL]: stack.namespace };
+}
+
+export function historyLabels(stack: Stack): Record<string, string> {
+  return { [HISTORY_LABEL]: stack.name, [HISTORY_NAMESPACE_LABEL]: stack.namespace };
 }
 
 export function ownerSelector(stack: Stack): string {

@@ -21,8 +21,6 @@ export interface DesiredObject extends Target {
   /** It is a stub for an object that must not exist. */
   absent?: boolean;
   hook?: Hook;
-  /** For a hook whose secrets are not at hand: the digest to go by. */
-  hookDigest?: string;
   /** An object that is written before the pre hooks, or a stub whose object is deleted before the other writes. */
   goesFirst?: boolean;
   /** The home Namespace of `--create-namespace`, which no file holds. */

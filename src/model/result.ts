@@ -1,6 +1,6 @@
 import type { Change } from "./change.ts";
 import type { Problem } from "./errors.ts";
-import type { Revision } from "./history.ts";
+import type { ChartVersion, Revision } from "./history.ts";
 import type { ObjectId } from "./object.ts";
 import type { Stack } from "./stack.ts";
 
@@ -33,6 +33,14 @@ export interface ObjectStatus {
 export interface StackSummary extends Stack {
   objects: number;
   locked: boolean;
+  /** The newest revision, if the stack has a history. */
+  lastRun?: Revision;
+}
+
+/** The hidden fields of one object that a run left as they were. */
+export interface KeptFields {
+  id: ObjectId;
+  fields: string[];
 }
 
 export interface Result extends Report {
@@ -53,6 +61,10 @@ export interface Report {
   stacks?: StackSummary[];
   /** `history`, oldest first. */
   revisions?: Revision[];
+  /** `status` of one stack: the chart of its newest revision that was not undone. */
+  chart?: ChartVersion;
+  /** What `--secrets keep` left alone. */
+  keptSecrets?: KeptFields[];
   /** In a plan: the revision that rolled the stack back, if that is its newest. */
   lastRollback?: Revision;
   /** What a chart says to its users, after an apply that changed something. */

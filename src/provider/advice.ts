@@ -29,7 +29,9 @@ export function inTerraformWords(
   { name, namespace }: Partial<Request>,
   form: "resource" | "query",
 ): Problem[] {
-  const uses = problems.flatMap(({ remedy }) => (remedy && "option" in remedy ? [remedy] : []));
+  const uses = problems.flatMap(({ remedy }) =>
+    remedy && "option" in remedy && !("choices" in remedy) ? [remedy] : [],
+  );
   const lineFor = memoized((wanted: OptionName): string => {
     const values = [...new Set(uses.flatMap(({ option, value }) => (option === wanted && value) || []))];
     const list = form === "resource" ? JSON.stringify(values) : `jsonencode(${JSON.stringify(values)})`;
@@ -39,13 +41,12 @@ export function inTerraformWords(
     const { remedy } = problem;
     const next = problem.next && adviceText(problem.next, TERMS);
     if (!remedy) return { ...problem, next };
-    if ("command" in remedy)
-      return {
-        ...problem,
-        next,
-        command:
-          name && join(["tfk8s", remedy.command, ...remedy.objects, "--name", name, "-n", namespace ?? "default"]),
-      };
-    return { ...problem, next, command: lineFor(remedy.option) };
+    if ("option" in remedy) return { ...problem, next, commands: [lineFor(remedy.option)] };
+    const onStack = name && ["--name", name, "-n", namespace ?? "default"];
+    return {
+      ...problem,
+      next,
+      commands: onStack ? [join(["tfk8s", remedy.command, ...remedy.objects, ...onStack])] : [],
+    };
   });
 }

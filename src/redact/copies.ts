@@ -1,6 +1,7 @@
 import { decodedData } from "../model/base64.ts";
 import { memoized } from "../model/collections.ts";
 import {
+  at,
   entriesOf,
   isObject,
   objectAt,
@@ -16,41 +17,77 @@ import type { KubeObject } from "../model/object.ts";
 import type { FieldPath } from "../model/sensitive.ts";
 import { holdsUnknown, type Scope } from "../model/values.ts";
 import { endsHere, pathsInField, pathsInItem, pathTree, secretValuePaths, valuesAt, type PathTree } from "./paths.ts";
-import { createRedactor, SHORTEST_IN_TEXT, spellings, type Redactor } from "./redactor.ts";
+import { createRedactor, MASK, SHORTEST_IN_TEXT, spellings, type Redactor } from "./redactor.ts";
 
 // What identifies an object, or tells who may change or delete it, is read back from the last-applied annotation.
 // A CRD's schema holds no values, and is most of the text in many stacks.
 const STRUCTURE =
   /^(apiVersion|kind|name|namespace|ownerReferences|openAPIV3Schema|app\.kubernetes\.io\/managed-by)$|(tfk8s\.io|helm\.sh|k14s\.io|fluxcd\.io|sigs\.k8s\.io|argocd\.argoproj\.io|config\.kubernetes\.io)\//;
+// The repository, and then a tag, a digest or both.
+const IMAGE = /^((?:[\w.-]+(?::\d+)?\/)?[\w./-]+)(?=[:@])(?::[\w.-]+)?(?:@sha\d+:[\da-f]+)?$/;
 // Counts and ports are below this.
 const SMALLEST_SECRET_NUMBER = 100_000;
 
 /**
  * Completes each manifest's sensitive paths with a Secret's values, and with every copy of those or of a sensitive
- * variable or output. The result depends on nothing but the arguments, so a saved plan finds the same copies.
+ * variable or output. The result depends on nothing but `manifests` and `scope`, so a saved plan finds the same copies.
+ * The operation's `redactor` learns which images may be shown.
  */
-export function withCopiesMarked(manifests: Manifest[], scope: Scope): Manifest[] {
-  const { vars, outputs } = scope;
-  const inputs = [...vars.values(), ...outputs.values()].filter(({ sensitive }) => sensitive);
-  const values = [
-    ...manifests.flatMap(({ object }) => secretValuesOf(object)),
+export function withCopiesMarked(manifests: Manifest[], scope: Scope, redactor?: Redactor): Manifest[] {
+  const inputs = [...scope.vars.values(), ...scope.outputs.values()]
+    .filter(({ sensitive }) => sensitive)
     // Terraform marks a whole map for one secret in it, and its short values are mostly words such as "default".
-    ...inputs.flatMap(({ value, presumed }) =>
+    .flatMap(({ value, presumed }) =>
       scalarsOf(value).filter((part) => (part === value && !presumed) || String(part).length >= SHORTEST_IN_TEXT),
-    ),
-  ].filter((value) => !holdsUnknown(value));
-  if (values.length === 0) return manifests;
-  const secrets = createRedactor(spellings);
-  secrets.add([...values, ...values.map((value) => String(value).trim())]);
-  for (const { object } of manifests) addNames(object, secrets);
-  addVariableNames(scope, secrets);
-  // Most keys and values recur.
-  const complete = { ...secrets, redactCopies: memoized(secrets.redactCopies) };
-  return manifests.map((manifest) => copiesMarked(manifest, complete));
+    );
+  const secrets = secretsAmong(inputs, manifests);
+  if (!secrets) return manifests;
+  addVariableNames(scope, secrets.all);
+  return manifests.map((manifest) => copiesMarked(manifest, secrets, redactor));
 }
 
-export function copiesMarked(manifest: Manifest, secrets: Redactor): Manifest {
-  return withPositions(withCopies(manifest, secrets), secrets);
+/** Completes the sensitive paths of `manifests` with every copy of a secret that `others` hold. */
+export function withCopiesOf<T extends Manifest>(others: Manifest[], manifests: T[]): T[] {
+  const inputs = others
+    .flatMap((manifest) => declaredValuesOf(manifest))
+    .filter((value) => String(value).length >= SHORTEST_IN_TEXT && value !== MASK);
+  const secrets = secretsAmong(inputs, others);
+  if (!secrets) return manifests;
+  for (const { object } of manifests) addNames(object, secrets.all);
+  return manifests.map((manifest) => ({ ...manifest, ...copiesMarked(manifest, secrets) }));
+}
+
+function declaredValuesOf(manifest: Manifest): Scalar[] {
+  const { object, positions } = manifest;
+  return scalarsOf(
+    positions?.map((position) => at(object, ...position) ?? null) ?? valuesAt(object, declaredPaths(manifest)),
+  );
+}
+
+interface Secrets {
+  all: Redactor;
+  /** Only the values of sensitive variables and outputs. */
+  inputs: Redactor;
+}
+
+/** Undefined if there are none. */
+function secretsAmong(inputs: Scalar[], manifests: Manifest[]): Secrets | undefined {
+  const redactorOf = (values: Scalar[]): Redactor => {
+    const redactor = createRedactor(spellings);
+    const known = values.filter((value) => !holdsUnknown(value) && value !== MASK);
+    redactor.add([...known, ...known.map((value) => String(value).trim())]);
+    // Most keys and values recur.
+    return { ...redactor, redactCopies: memoized(redactor.redactCopies) };
+  };
+  const values = [...manifests.flatMap(({ object }) => secretValuesOf(object)), ...inputs];
+  if (values.length === 0) return undefined;
+  const all = redactorOf(values);
+  for (const { object } of manifests) addNames(object, all);
+  return { all, inputs: redactorOf(inputs) };
+}
+
+function copiesMarked(manifest: Manifest, secrets: Secrets, redactor?: Redactor): Manifest {
+  return withPositions(withCopies(manifest, secrets, redactor), secrets.all);
 }
 
 /** Adds the copies to the exact positions, also those that lie beside a secret in one list. */
@@ -97,10 +134,10 @@ export function addVariableNames({ vars, outputs }: Scope, redactor: Redactor): 
   for (const [name, { value, sensitive }] of [...vars, ...outputs]) if (sensitive) add(name, value);
 }
 
-function withCopies(manifest: Manifest, secrets: Redactor): Manifest {
+function withCopies(manifest: Manifest, { all: secrets, inputs }: Secrets, redactor?: Redactor): Manifest {
   const known = [...manifest.sensitive, ...secretValuePaths(manifest.object)];
   const copies = new Map<string, FieldPath>();
-  const sensitiveKeys: string[] = [];
+  const sensitiveKeys = [...(manifest.sensitiveKeys ?? [])];
   const path: FieldPath = [];
   const mark = (): unknown => copies.set(JSON.stringify(path), [...path]);
   const holdsSecret = (text: string): boolean => secrets.redactCopies(text) !== text;
@@ -129,11 +166,16 @@ function withCopies(manifest: Manifest, secrets: Redactor): Manifest {
         path.pop();
       }
     } else if (typeof value === "string") {
-      if (secrets.isCopy(value, label) || holdsSecret(value)) mark();
+      if (!secrets.isCopy(value, label) && !holdsSecret(value)) return;
+      // An application's Secret often holds its version among its settings, which does not make the image a secret.
+      const [, repository] = (path.at(-1) === "image" && IMAGE.exec(value)) || [];
+      const isInput = inputs.isCopy(value, label) || inputs.redactCopies(value) !== value;
+      if (repository === undefined || isInput || holdsSecret(repository)) mark();
+      else redactor?.addName(value);
     } else if (Number(value) >= SMALLEST_SECRET_NUMBER && secrets.isCopy(String(value), label)) mark();
   };
   visit(manifest.object, pathTree(known));
   const sensitive = [...known, ...copies.values()];
   if (sensitive.length === manifest.sensitive.length) return manifest;
-  return { ...manifest, sensitive, declared: manifest.sensitive, sensitiveKeys };
+  return { ...manifest, sensitive, declared: declaredPaths(manifest), sensitiveKeys };
 }

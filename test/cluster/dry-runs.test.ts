@@ -74,11 +74,14 @@ describe.concurrent("a run that updates or deletes", () => {
     };
     const additions = [k.secret("s"), k.service("v"), k.customResource(definition(1), "w", { size: 5 })];
     const strict = [quotaOf("0"), ...policyIn(namespace, "false"), definition(1)];
-    await applied(strict, { wait: true });
+    // The quota counts Secrets, and a revision is one.
+    await applied(strict, { wait: true, history: 0 });
     await k.eventually(async () => (await api.get("quota/limit")).status.used !== undefined);
     await k.eventually(async () => (await engine.plan([...strict, ...additions])).problems.length === 3);
 
-    const did = await applied([quotaOf("1"), ...policyIn(namespace, "true"), definition(9), ...additions]);
+    const did = await applied([quotaOf("1"), ...policyIn(namespace, "true"), definition(9), ...additions], {
+      history: 0,
+    });
     expect(did).toEqual(expect.arrayContaining(["create Secret/s", "create Service/v", "create Widget/w"]));
     await engine.destroy();
   });

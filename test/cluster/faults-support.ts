@@ -10,7 +10,7 @@ const COPY_KEY = "inventory.json.gz";
 
 export const maps = (...names: string[]): Json[] => names.map((name) => configMap(name));
 export const isCopy = ({ path, body }: Relayed): boolean =>
-  path.includes("/configmaps/tfk8s.") || /"tfk8s\.io\/(inventory|history)"/.test(body);
+  /\/(configmaps|secrets)\/tfk8s\./.test(path) || /"tfk8s\.io\/(inventory|history)"/.test(body);
 /** A write to one of the stack's objects, as opposed to its inventory. */
 export const isObjectWrite = (request: Relayed): boolean => request.write && !isCopy(request);
 

@@ -91,7 +91,10 @@ describe.concurrent("a Helm release", () => {
     box.write({ "main.tf": helm + providerBlock() + removed + stack });
     expect(await box.apply()).toMatch(/run Job\/\S+\/migrate \(pre-upgrade hook.*delete ConfigMap\/\S+\/a /);
     expect(await box.uidsOf("deployment/web", "cm/seed")).toEqual(uids);
-    expect([await box.api.find("cm/a"), await box.api.list("secret")]).toEqual([undefined, []]);
+    expect([await box.api.find("cm/a"), await box.api.list("secret", { labelSelector: "owner=helm" })]).toEqual([
+      undefined,
+      [],
+    ]);
     await box.expectEmptyPlan();
 
     await box.api.create(configMap("unwanted"));

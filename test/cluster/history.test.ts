@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { brotliDecompressSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { engineIn } from "../support/engine.ts";
@@ -9,7 +10,10 @@ import {
   customResource,
   deployment,
   eventually,
+  inNamespace,
   job,
+  manifest,
+  namespace,
   secret,
   startRelay,
   statefulSet,
@@ -20,7 +24,9 @@ import { project, refused, succeeds, type Project } from "./stack-support.ts";
 
 const on = (box: Project, command: string, ...args: string[]) => box.json([command, ...args, "--name", "shop"]);
 const revisionsOf = async (box: Project): Promise<Json[]> => (await succeeds(on(box, "history"))).result.revisions;
-const partsIn = ({ api }: Pick<Project, "api">) => api.list("configmap", { labelSelector: "tfk8s.io/history" });
+const partsIn = ({ api }: Pick<Project, "api">) => api.list("secret", { labelSelector: "tfk8s.io/history" });
+const textOf = (parts: Json[]) =>
+  parts.map(({ data }) => brotliDecompressSync(Buffer.from(data["revision.json.br"], "base64"))).join();
 const version = (n: number | string) => configMap("settings", { version: String(n) });
 const containerOf = async ({ api }: Project) => (await api.get("deployment/web")).spec.template.spec.containers[0];
 
@@ -51,6 +57,68 @@ describe.concurrent("a stack's history", () => {
 
     await succeeds(box.destroy());
     expect(await box.api.list("configmap", { fieldSelector: "metadata.name!=kube-root-ca.crt" })).toEqual([]);
+    expect(await partsIn(box)).toEqual([]);
+  });
+
+  test("keeps another namespace's secrets there, needs every part for a rollback, and deletes all with destroy", async () => {
+    const box = await project();
+    const [made, theirs] = [`${box.namespace}-made`, `${box.namespace}-theirs`];
+    await box.api.create(namespace(theirs));
+    const release = (n: number) => [
+      namespace(made),
+      inNamespace(secret("database", { password: `made-marker-${n}` }), made),
+      inNamespace(configMap("settings", { url: "db://${var.token}@db", n: String(n) }), theirs),
+    ];
+    for (const n of [1, 2]) await succeeds(box.apply(release(n), "--sensitive-var", "token=theirs-marker"));
+    const [home, inMade, inTheirs] = await Promise.all(
+      [box.namespace, made, theirs].map((name) => partsIn({ api: box.api.in(name) })),
+    );
+    expect(textOf(home)).not.toMatch(new RegExp(`-marker|${btoa("made-marker-1")}`));
+    expect(textOf(inMade)).toContain(btoa("made-marker-1"));
+    expect(textOf(inTheirs)).toContain("theirs-marker");
+
+    await box.api.delete(inMade[0]);
+    const lacking = `Secret/${made}/${inMade[0].metadata.name} does not exist`;
+    await refused(on(box, "rollback", "--yes", "--secrets", "overwrite"), "Revision 1 cannot be read whole", lacking);
+    await succeeds(box.destroy());
+    expect([await box.api.exists(`namespace/${made}`), await partsIn({ api: box.api.in(theirs) })]).toEqual([
+      false,
+      [],
+    ]);
+  });
+
+  test("is listed for the view role, which can also plan but not read a revision", async () => {
+    const box = await project();
+    await succeeds(box.apply([version(1)]));
+    const user = await box.cluster.newUser();
+    await user.grant("view", box.namespace);
+    const as = ["--kubeconfig", box.cluster.writeKubeconfig({ token: user.token, namespace: box.namespace })];
+    expect((await succeeds(on(box, "history", ...as))).result.revisions).toHaveLength(1);
+    expect((await succeeds(box.plan([version(2)], ...as))).did).toEqual(["update ConfigMap/settings"]);
+    await refused(on(box, "history", "1", ...as), "cannot be read", "use credentials that may read those");
+  });
+
+  test("warns of a revision that a quota refuses, and still rolls back to the one before it", async () => {
+    const box = await project();
+    for (const n of [1, 2]) await succeeds(box.apply([version(n)]));
+    await box.api.create(manifest("v1", "ResourceQuota", "few", { spec: { hard: { secrets: "2" } } }));
+    await eventually(async () => (await box.api.get("resourcequota/few")).status.used?.secrets === "2");
+    expect((await succeeds(box.apply([version(3)]))).said).toMatch(/Revision 3 could not be stored .* exceeded quota/);
+    expect((await box.tfk8s(["history", "--name", "shop"])).stdout).toContain("1 updated (not stored)");
+    await succeeds(on(box, "rollback", "--yes"));
+    expect((await box.api.get("configmap/settings")).data.version).toBe("2");
+    await refused(on(box, "rollback", "3", "--yes"), "Its run could not store it.");
+  });
+
+  test("counts what an interrupted run did, and the list of stacks says how it ended", async () => {
+    const box = await site();
+    const held = annotated(configMap("held"), { "tfk8s.io/depends-on": "deployment/web" });
+    const running = box.beginWith("apply", [deployment("web", { image: "never-ready" }), held]);
+    await eventually(async () => (await box.api.list("pod")).length > 0);
+    running.child.kill("SIGINT");
+    await running.done;
+    expect((await box.begin("history").done).stdout).toMatch(/interrupted .* 1 created$/m);
+    expect((await box.tfk8s(["status", "-n", box.namespace])).stdout).toMatch(/^shop +\S+ +2 +no +interrupted$/m);
   });
 
   test("keeps as many as it is told to, the last good one among them", async () => {
@@ -76,7 +144,7 @@ describe.concurrent("a stack's history", () => {
     await refused(on(box, "rollback", "--yes"), "nothing to go back to");
   });
 
-  test("spreads a large revision over several ConfigMaps", async () => {
+  test("spreads a large revision over several Secrets", async () => {
     const box = await project();
     const large = () => ["a", "b"].map((name) => configMap(name, { text: randomBytes(500_000).toString("base64") }));
     const first = large();
@@ -113,63 +181,80 @@ describe.concurrent("a stack's history", () => {
 });
 
 describe.concurrent("rollback", () => {
-  test("needs no files, asks first, leaves a rotated password, and is told of by the next plan", async () => {
+  const release = (image: string, args: string[], host = "db", more = {}) => [
+    secret("database", { password: "${var.password}", ...more }),
+    deployment("web", { image, env: { URL: "db://shop:${var.password}@" + host }, container: { args } }),
+  ];
+  const key = "--key=${var.password}";
+  const password = (text: string) => ["--sensitive-var", `password=${text}`, "--no-wait"];
+
+  test("names the hidden values that it would change, and keeps or overwrites them as told", async () => {
     const box = await project();
-    const release = (image: string, args: string[], host = "db", more = {}) => [
-      secret("database", { password: "${var.password}", ...more }),
-      deployment("web", { image, env: { URL: "db://shop:${var.password}@" + host }, container: { args } }),
-    ];
-    const key = "--key=${var.password}";
-    await succeeds(box.apply(release("app:1", ["--level=1", key]), "--sensitive-var", "password=first-marker"));
-    const second = [
-      ...release("app:2", [key, "--new", "--level=2"], "bad", { added: "added-marker" }),
-      configMap("extra"),
-    ];
-    await succeeds(box.apply(second, "--sensitive-var", "password=second-marker"));
+    await succeeds(box.apply(release("app:1", ["--level=1", key]), ...password("first-marker")));
+    const second = [...release("app:2", [key, "--level=2"], "bad", { added: "added-marker" }), configMap("extra")];
+    await succeeds(box.apply(second, ...password("second-marker")));
     box.write({ ".tfk8s": null });
 
-    await refused(on(box, "rollback"), "- image: app:2", "+ image: app:1", "pass --yes");
-    const { did, said } = await succeeds(on(box, "rollback", "--yes"));
-    expect(did).toEqual(["delete ConfigMap/extra", "update Deployment/web"]);
+    const container = "spec.template.spec.containers[app]";
+    const fields = ["data.added", "data.password", `${container}.args`, `${container}.env[URL]`];
+    const refusal = await refused(on(box, "rollback", "--no-wait"), "- image: app:2", "+ image: app:1", ...fields);
+    const [overwrite, keep] = refusal.result.errors[0].commands;
+    expect([overwrite, keep]).toEqual(
+      ["overwrite", "keep"].map((one) => expect.stringContaining(`--yes --secrets ${one}`)),
+    );
+
+    const kept = await succeeds(box.paste({ ...refusal, command: keep }));
+    expect(kept.did).toEqual(["delete ConfigMap/extra", "update Deployment/web"]);
+    expect(kept.result.keptSecrets.flatMap(({ fields }) => fields).sort()).toEqual(fields);
     expect(await containerOf(box)).toMatchObject({
       image: "app:1",
-      args: ["--level=1", "--key=second-marker"],
-      env: [{ value: "db://shop:second-marker@db" }],
+      args: ["--key=second-marker", "--level=2"],
+      env: [{ value: "db://shop:second-marker@bad" }],
     });
-    expect(said).toContain(`Sensitive values are not rolled back. These hold some: Deployment/${box.namespace}/web.`);
-    expect((await box.api.get("secret/database")).data.added).toBe(btoa("added-marker"));
     expect((await revisionsOf(box)).at(-1)).toMatchObject({ revision: 3, rollbackTo: 1, outcome: "succeeded" });
-
-    const stored = (await partsIn(box)).map(({ binaryData }) =>
-      brotliDecompressSync(Buffer.from(binaryData["revision.json.br"], "base64")),
-    );
-    for (const text of ["-marker", btoa("first-marker"), btoa("second-marker")])
-      expect([said, ...stored].join()).not.toContain(text);
-    const plan = await box.tfk8s([
-      "plan",
-      "-f",
-      "app.yaml",
-      "--name",
-      "shop",
-      "--sensitive-var",
-      "password=second-marker",
-    ]);
+    const plan = await box.tfk8s(["plan", "-f", "app.yaml", "--name", "shop", ...password("second-marker")]);
     expect(plan.stdout).toMatch(/The stack was rolled back to revision 1, by \S+ at \S+Z\./);
+
+    const restored = await succeeds(on(box, "rollback", "1", "--yes", "--secrets", "overwrite", "--no-wait"));
+    expect(await containerOf(box)).toMatchObject({
+      args: ["--level=1", "--key=first-marker"],
+      env: [{ value: "db://shop:first-marker@db" }],
+    });
+    expect((await box.api.get("secret/database")).data).toEqual({ password: btoa("first-marker") });
+    const shown = await Promise.all(["1", "2", "3", "4"].map((n) => box.tfk8s(["history", n, "--name", "shop"])));
+    const printed = [refusal.said, kept.said, restored.said, ...shown.map(({ stdout }) => stdout)].join();
+    for (const text of ["-marker", btoa("first-marker"), btoa("second-marker")]) expect(printed).not.toContain(text);
   });
 
-  test("gives each argument its own secret, and never another that has taken its place", async () => {
+  test("needs only --yes if no hidden value changes, or if one only comes back", async () => {
     const box = await project();
-    const values = ["user", "password", "token"].flatMap((name) => ["--sensitive-var", `${name}=${name}-marker`]);
-    const release = (...names: string[]) => {
-      const args = names.flatMap((name) => [`--${name}`, `\${var.${name}}`]);
-      return succeeds(box.apply([deployment("web", { container: { args } })], ...values, "--no-wait"));
-    };
-    await release("user", "password");
-    await release("password", "user");
+    const pruned = secret("old", { token: "gone-marker" });
+    await succeeds(box.apply([...release("app:1", ["--level=1", key]), pruned], ...password("same-marker")));
+    await succeeds(box.apply(release("app:2", [key, "--new", "--level=2"]), ...password("same-marker")));
+    await refused(on(box, "rollback"), "pass --yes");
     await succeeds(on(box, "rollback", "--yes", "--no-wait"));
-    expect((await containerOf(box)).args).toEqual(["--user", "user-marker", "--password", "password-marker"]);
-    await release("user", "token");
-    await refused(on(box, "rollback", "--yes"), "args[3]: TFK8S_VAR_");
+    expect((await containerOf(box)).args).toEqual(["--level=1", "--key=same-marker"]);
+    expect((await box.api.get("secret/old")).data).toEqual({ token: btoa("gone-marker") });
+  });
+
+  test("shows and restores an image whose tag a Secret holds too, also when it keeps that Secret", async () => {
+    const box = await project();
+    for (const tag of ["2027.01.1", "2027.01.2"])
+      await succeeds(
+        box.apply([secret("env", { RELEASE: tag }), deployment("web", { image: `shop:${tag}` })], "--no-wait"),
+      );
+    const { said } = await succeeds(on(box, "rollback", "--yes", "--secrets", "keep", "--no-wait"));
+    expect(said).toContain("- image: shop:2027.01.2 + image: shop:2027.01.1");
+    expect((await containerOf(box)).image).toBe("shop:2027.01.1");
+  });
+
+  test("goes on to the same revision after a timeout, however short the history", async () => {
+    const box = await project();
+    for (const image of ["never-ready", "buggy"])
+      await succeeds(box.apply([deployment("web", { image })], "--no-wait", "--history", "2"));
+    expect((await on(box, "rollback", "--yes", "--timeout", "1s")).result.errors).toMatchObject([{ timedOut: true }]);
+    expect((await succeeds(on(box, "rollback", "--yes", "--no-wait"))).said).toContain("Going back to revision 1");
+    expect((await containerOf(box)).image).toBe("never-ready");
   });
 
   test("replaces the broken Pod that a StatefulSet would wait for", async () => {
@@ -178,16 +263,6 @@ describe.concurrent("rollback", () => {
     await succeeds(box.apply([statefulSet("db", { image: "app:crash" })], "--no-wait"));
     await eventually(async () => JSON.stringify(await box.api.list("pod")).includes("CrashLoopBackOff"));
     expect((await succeeds(on(box, "rollback", "--yes"))).said).toContain("Pod db-0 was not ready and held up");
-  });
-
-  test("is refused before any write while a secret is gone, until that is supplied", async () => {
-    const box = await project();
-    await succeeds(box.apply([version(1), secret("old", { token: "gone-marker" })]));
-    await succeeds(box.apply([version(2)]));
-    const variable = `TFK8S_VAR_Secret_${box.namespace.replace("-", "_")}_old_data_token`;
-    await refused(on(box, "rollback", "--yes"), `Secret/${box.namespace}/old`, `data.token: ${variable}`);
-    await succeeds(box.json(["rollback", "--yes", "--name", "shop"], { env: { [variable]: "supplied" } }));
-    expect((await box.api.get("secret/old")).data).toEqual({ token: btoa("supplied") });
   });
 
   test("does not run a finished Job again, nor wait for it", async () => {
@@ -245,33 +320,63 @@ describe.concurrent("rollback", () => {
   });
 });
 
-test("a value that becomes sensitive leaves the earlier revisions, which can still be rolled back to", async () => {
+test("a value that becomes sensitive is not shown in the earlier revisions, which can still be rolled back to", async () => {
   const box = await project();
-  const relay = await startRelay(box);
-  const shop = engineIn(box, { url: relay.url });
-  const stored = async () =>
-    (await partsIn(box))
-      .map(({ binaryData }) => brotliDecompressSync(Buffer.from(binaryData["revision.json.br"], "base64")))
-      .join();
+  const shop = engineIn(box);
   const settings = (n: number) =>
     configMap("settings", { n: String(n), pin: "${var.pin}", url: `db://shop:\${var.token}@db-${n}` });
   const vars = { pin: "p1n-x", token: "token-marker" };
   await shop.apply([settings(1), configMap("moved", { password: "moved-marker" })], { vars });
   await shop.apply([settings(2), configMap("moved", { password: "moved-marker", more: "x" })], { vars });
+  await shop.apply([settings(2), configMap("moved"), secret("moved", { password: "moved-marker" })], {
+    sensitiveVars: vars,
+  });
 
-  const moved = [configMap("moved"), secret("moved", { password: "moved-marker" })];
-  expect((await shop.apply([settings(2), ...moved], { vars })).said).toBe("");
-  expect(await stored()).not.toContain("moved-marker");
-  expect(await stored()).toContain("token-marker");
-  await shop.apply([settings(2), ...moved], { sensitiveVars: vars });
-  expect(await stored()).not.toMatch(/-marker|p1n-x/);
-  expect(await partsIn(box)).toHaveLength(4);
-
-  const seen = relay.requests.length;
-  await shop.apply([settings(3), ...moved], { sensitiveVars: vars });
-  expect(relay.requests.slice(seen).filter(({ path }) => /tfk8s\.shop\./.test(path))).toEqual([]);
-
-  expect((await shop.call({ revision: 1 }, shop.stack.rollback)).said).toBe("");
-  expect((await box.api.get("configmap/settings")).data).toMatchObject({ n: "1", pin: "p1n-x" });
+  const shown = await Promise.all(["1", "2", "3"].map((n) => box.tfk8s(["history", n, "--name", "shop"])));
+  const { said } = await succeeds(on(box, "rollback", "1", "--yes", "--secrets", "overwrite"));
+  expect(shown[0].stdout).toContain('"n": "1"');
+  expect([said, ...shown.map(({ stdout }) => stdout)].join()).not.toMatch(/-marker|p1n-x/);
+  expect((await box.api.get("configmap/settings")).data).toEqual({
+    n: "1",
+    pin: "p1n-x",
+    url: "db://shop:token-marker@db-1",
+  });
   expect((await box.api.get("configmap/moved")).data).toEqual({ password: "moved-marker" });
+});
+
+// The fixture holds what release 0.2.0 left after three applies: with a Secret "pruned", without it, with a new password.
+test("revisions that release 0.2.0 stored are listed, restored without their hidden values, and dropped in turn", async () => {
+  const box = await project({ createNamespace: false });
+  const fixture = (name: string) =>
+    readFileSync(new URL(`../../fixtures/format-1/history/${name}`, import.meta.url), "utf8");
+  const api = box.api.in("history-one");
+  await api.create(namespace("history-one"));
+  for (const object of JSON.parse(fixture("objects.json"))) await api.create(object, { manager: "tfk8s" });
+  const run = (args: string, env = {}) =>
+    box.json([...args.split(" "), "--name", "shop", "-n", "history-one"], { env });
+  const oldParts = async () => (await api.list("configmap", { labelSelector: "tfk8s.io/history" })).length;
+
+  expect((await succeeds(run("history"))).result.revisions).toMatchObject([1, 2, 3].map((revision) => ({ revision })));
+  expect((await succeeds(run("history 2"))).did).toEqual(["delete Secret/pruned", "update ConfigMap/settings"]);
+  for (const choice of ["", " --secrets overwrite"])
+    await refused(
+      run(`rollback --yes${choice}`),
+      "database: data.password",
+      "settings: data.url",
+      "pass --secrets keep",
+    );
+
+  const variable = "TFK8S_VAR_Secret_history_one_pruned_data_token";
+  await refused(run("rollback 1 --yes --secrets keep"), `data.token: ${variable}`);
+  const { result } = await succeeds(run("rollback 1 --yes --secrets keep", { [variable]: "supplied" }));
+  expect(result.keptSecrets.map(({ name }) => name).sort()).toEqual(["database", "settings"]);
+  expect((await api.get("configmap/settings")).data).toEqual({ release: "1", url: "db://shop:second-made-up@db" });
+  expect((await api.get("secret/pruned")).data).toEqual({ token: btoa("supplied") });
+  expect(await oldParts()).toBe(3);
+
+  await succeeds(run("rollback 3 --yes --secrets keep --history 3"));
+  expect(await oldParts()).toBe(1);
+  expect((await succeeds(run("destroy --yes"))).did).toContain("run Secret/clean-up");
+  expect([await oldParts(), await partsIn({ api })]).toEqual([0, []]);
+  await api.delete("namespace/history-one");
 });

@@ -219,16 +219,13 @@ describe.concurrent("hooks", () => {
     expect((await box.plan(failing)).did).toContain("run Job/migrate");
   });
 
-  test("for delete get their secrets from the stack's own, or hold the destroy back", async () => {
+  test("for delete come from the revision with their secrets, and hold the destroy back if they fail", async () => {
     const box = await project();
     const cleanUp = hook(secret("clean-up", { shared: "swordfish", own: "marlinspike" }), "pre-delete");
     const check = hook(job("check", { image: "fail" }), "pre-delete", undefined, 1);
     await succeeds(box.apply([secret("db", { password: "swordfish" }), cleanUp, check]));
-    const variable = `TFK8S_VAR_Secret_${box.namespace.replaceAll("-", "_")}_clean_up_data_own`;
-    const { said } = await refused(box.destroy(), `data.own: ${variable}`, "--no-hooks");
-    expect(said).not.toContain("data.shared");
 
-    const failed = await box.json(["destroy", "--name", "shop", "--yes"], { env: { [variable]: "marlinspike" } });
+    const failed = await box.destroy();
     expect([failed.code, failed.did]).toEqual([1, ["run Job/check", "run Secret/clean-up"]]);
     expect((await box.api.get("secret/clean-up")).data).toEqual({
       shared: btoa("swordfish"),

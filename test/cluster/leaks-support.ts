@@ -1,7 +1,6 @@
 // Plants markers, and searches everything that tfk8s prints or stores for them.
 import { readdirSync, readFileSync } from "node:fs";
 import { join, relative } from "node:path";
-import { brotliDecompressSync } from "node:zlib";
 import { expect } from "vitest";
 import type { Json } from "../support/index.ts";
 import { site, unwrapped } from "./faults-support.ts";
@@ -39,11 +38,8 @@ export async function watchedSite(form: string[]) {
         if (entry.isFile() && !inputs.has(relative(box.folder, path))) expectClean(path, readFileSync(path, "utf8"));
       }
     expectClean("the copy", (await box.copyText()) ?? "");
-    for (const { metadata, binaryData } of await box.api.list("configmap", { labelSelector: "tfk8s.io/history" }))
-      expectClean(
-        metadata.name,
-        brotliDecompressSync(Buffer.from(binaryData["revision.json.br"], "base64")).toString(),
-      );
+    for (const { metadata, data } of await box.api.list("configmap", { labelSelector: "tfk8s.io/inventory" }))
+      expectClean(metadata.name, JSON.stringify(data ?? {}));
     const kinds = ["secret", "configmap", "deployment"];
     const lists = await Promise.all(kinds.map((kind) => box.api.list(kind, { labelSelector: "tfk8s.io/stack" })));
     for (const { metadata } of lists.flat()) expectClean(metadata.name, JSON.stringify(metadata.annotations));

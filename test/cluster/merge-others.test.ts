@@ -209,6 +209,7 @@ describe.concurrent("others' fields", () => {
     const review = ({ object }: k.Json) => {
       const set = (path: string, value: k.Json) => ({ op: "add", path, value });
       const stamp = set("/metadata/annotations/at", `${++writes}`);
+      if (object.type === "tfk8s.io/revision") return {};
       if (object.kind === "Secret")
         return { patch: [stamp, set("/data/password", btoa(`resolved ${object.data.password}`))] };
       const container = "/spec/template/spec/containers/0";

@@ -88,7 +88,7 @@ export function sent(relay: Relay, method: "POST" | "DELETE"): string[] {
     .filter((request) => request.method === method && request.status! < 300)
     .map(({ path, body }) => (method === "POST" ? `${path}/${JSON.parse(body).metadata.name}` : path))
     .map((path) => path.split("/").slice(-2).join("/"))
-    .filter((name) => !name.startsWith("configmaps/tfk8s."));
+    .filter((name) => !name.includes("/tfk8s."));
 }
 
 export const KEEP = { "tfk8s.io/keep": "true" };

@@ -161,7 +161,15 @@ describe.concurrent("single objects", () => {
     ]);
     box.write({ ".tfk8s": null });
     const { stacks } = (await succeeds(box.json(["status", "-n", box.namespace]))).result;
-    expect(stacks).toEqual([{ name: "shop", namespace: box.namespace, objects: 5, locked: false }]);
+    expect(stacks).toEqual([
+      {
+        name: "shop",
+        namespace: box.namespace,
+        objects: 5,
+        locked: false,
+        lastRun: expect.objectContaining({ outcome: "succeeded" }),
+      },
+    ]);
   });
 });
 

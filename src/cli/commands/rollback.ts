@@ -3,7 +3,7 @@ import { isPending } from "../../model/change.ts";
 import { counted } from "../../model/collections.ts";
 import { Failure, type Problem } from "../../model/errors.ts";
 import { readVariables } from "../../sources/manifests/variables.ts";
-import { ask, planOptionsOf } from "../consent.ts";
+import { ask, askAboutSecrets, planOptionsOf } from "../consent.ts";
 import type { Call } from "../definitions.ts";
 import { invoke } from "../invocation.ts";
 import { historyOptionsOf, revisionIn } from "../revisions.ts";
@@ -29,15 +29,21 @@ export function run(call: Call): Promise<number> {
       reporter.showPlan(changes);
       if (flags.yes) return false;
       if (reporter.interactive) return ask(invocation, review, `Roll back on ${server}?`);
-      throw new Failure([unconfirmed(pending), ...review.confirmations]);
+      throw new Failure([unconfirmed(`Rolling back ${counted(pending, "object")}`), ...review.confirmations]);
     };
-    return stack.rollback({ ...options, revision, supplied }, { ...operation, approve });
+    const report = await stack.rollback(
+      { ...options, revision, supplied, secrets: flags.secrets },
+      { ...operation, approve, askAboutSecrets: (question) => askAboutSecrets(invocation, question) },
+    );
+    // The commands that the refusal prints must go through when they are pasted.
+    const needsYes = !flags.yes && report.problems.some(({ remedy }) => remedy && "choices" in remedy);
+    return needsYes ? { ...report, problems: [...report.problems, unconfirmed("A rollback")] } : report;
   });
 }
 
-function unconfirmed(count: number): Problem {
+function unconfirmed(what: string): Problem {
   return {
-    message: `Rolling back ${counted(count, "object")} needs your consent, and there is no terminal to ask at.`,
+    message: `${what} needs your consent, and there is no terminal to ask at.`,
     next: "To go ahead, pass --yes.",
     remedy: { option: "yes" },
   };

@@ -25,7 +25,14 @@ export function jsonText(result: Result): string {
     lastRollback: result.lastRollback,
     notes: result.notes,
     rolledBack: result.rolledBack,
-    stacks: result.stacks?.map(({ name, namespace, objects, locked }) => ({ name, namespace, objects, locked })),
+    chart: result.chart,
+    keptSecrets: result.keptSecrets?.map(({ id: { kind, namespace, name }, fields }) => ({
+      kind,
+      namespace,
+      name,
+      fields,
+    })),
+    stacks: result.stacks,
   };
   return `${harmlessJson(JSON.stringify(document, null, 2))}\n`;
 }
@@ -62,6 +69,8 @@ function changeEntry({
   };
 }
 
-function errorEntry({ message, object, source, details, next, command, timedOut }: Problem): object {
-  return { message, object, source, details, next: next && adviceText(next), command, timedOut };
+function errorEntry({ message, object, source, details, next, commands = [], timedOut }: Problem): object {
+  // A script must not take the first of several choices for the only way.
+  const ways = commands.length > 1 ? { commands } : { command: commands[0] };
+  return { message, object, source, details, next: next && adviceText(next), ...ways, timedOut };
 }

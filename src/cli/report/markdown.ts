@@ -4,7 +4,7 @@ import { nameOf } from "../../model/object.ts";
 import type { Result } from "../../model/result.ts";
 import { countActions, hasDrift, isWorthShowing, outcomeOf } from "./actions.ts";
 import { additionLines, changeBlock, changeLine } from "./changes.ts";
-import { revisionLines, rollbackText, verbOf } from "./history.ts";
+import { keptSecretLines, revisionLines, rollbackText, verbOf } from "./history.ts";
 import { code, fencedWithin, folded, sizeOf } from "./markup.ts";
 import { problemLines } from "./problems.ts";
 import { statusLines } from "./status.ts";
@@ -29,7 +29,8 @@ export function markdownText(result: Result): string {
     parts.push(title, fencedWithin(problemLines(result.problems, plainStyle()), "text", PROBLEMS_LIMIT));
   }
   const additions = result.command === "plan" ? additionLines(result.changes, plainStyle()) : [];
-  if (additions.length > 0) parts.push(fencedWithin(additions, "text", NOTE_LIMIT));
+  for (const lines of [additions, keptSecretLines(result)])
+    if (lines.length > 0) parts.push(fencedWithin(lines, "text", NOTE_LIMIT));
   return `${[...parts, ...body(result, LIMIT - sizeOf(parts.join("\n\n")))].join("\n\n")}\n`;
 }
 

@@ -20,8 +20,8 @@ export function placeOf({ file, line }: Source): string {
 export function withLongCommandsOnce(problems: Problem[]): Problem[] {
   const seen = new Set<string>();
   return problems.map((problem) => {
-    const { command = "" } = problem;
-    if (seen.has(command)) return { ...problem, command: undefined };
+    const command = problem.commands?.join("\n") ?? "";
+    if (seen.has(command)) return { ...problem, commands: undefined };
     if (command.length > LONGEST_LINE) seen.add(command);
     return problem;
   });
@@ -89,7 +89,7 @@ function detailLines({ details = [] }: Problem, indent: string, style: Style): s
 
 function adviceLines(cause: Cause, style: Style): string[] {
   const { next } = cause[0];
-  const commands = new Set(cause.flatMap(({ command }) => (command === undefined ? [] : [oneLine(command)])));
+  const commands = new Set(cause.flatMap(({ commands = [] }) => commands.map(oneLine)));
   const { shown } = firstOf([...commands], MOST_OBJECTS, style);
   const sentence = next === undefined ? [] : linesOf(adviceText(next)).flatMap((line) => wrap(line, style, "  "));
   return [...sentence, ...shown.map((command) => `    ${style.paint.bold(command)}`)];

@@ -7,7 +7,7 @@ import { paragraphs, wrap, type Style } from "./style.ts";
 
 /** Everything that a yes agrees to, so nothing is folded. The way round the prompt is of no use to someone at it. */
 export function briefing(changes: Change[], problems: Problem[], style: Style): string[] {
-  const reasons = problems.map((problem) => ({ ...problem, next: undefined, command: undefined }));
+  const reasons = problems.map((problem) => ({ ...problem, next: undefined, commands: undefined }));
   return paragraphs([
     changes.filter(isWorthShowing).flatMap((change) => changeLine(change, "future", style)),
     changes.some(isPending) ? wrap(`Plan: ${tally(changes, "future")}.`, style) : [],

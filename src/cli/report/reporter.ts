@@ -32,6 +32,8 @@ export interface Reporter {
   /** Prints a plan with its diffs, on stderr. */
   showPlan: (changes: Change[]) => void;
   confirm: (question: string, changes: Change[], problems: Problem[]) => Promise<boolean>;
+  /** Asks until the answer is one of the choices. An empty line or the end of input gives none. */
+  choose: <T extends string>(question: string, choices: readonly T[], problems: Problem[]) => Promise<T | undefined>;
   /** Returns the result as printed, which has one more problem if the markdown file could not be written. */
   finish: (result: Result) => Result;
 }
@@ -51,15 +53,32 @@ export function createReporter({ format, verbose, markdownFile }: ReporterOption
   const startParagraph = (): void => (atParagraphStart ? undefined : print([""]));
   const progress = createProgress({ print, style, live, verbose });
 
-  const confirm: Reporter["confirm"] = async (question, changes, problems) => {
+  function brief(changes: Change[], problems: Problem[]): void {
     progress.pause();
     startParagraph();
     print(briefing(changes, problems, style));
     startParagraph();
-    writeErr(`${style.paint.bold(defuse(wrap(oneLine(`${question} [y/N]`), style).join("\n")))} `);
+  }
+
+  async function prompt(question: string): Promise<string> {
+    writeErr(`${style.paint.bold(defuse(wrap(oneLine(question), style).join("\n")))} `);
     const answer = await readAnswer();
     print(answer === undefined ? ["", ""] : [""]);
-    return /^y(es)?$/i.test(answer?.trim() ?? "");
+    return answer?.trim().toLowerCase() ?? "";
+  }
+
+  const confirm: Reporter["confirm"] = async (question, changes, problems) => {
+    brief(changes, problems);
+    return /^y(es)?$/.test(await prompt(`${question} [y/N]`));
+  };
+
+  const choose: Reporter["choose"] = async (question, choices, problems) => {
+    brief([], problems);
+    for (;;) {
+      const answer = await prompt(`${question} [${choices.join("/")}, or Enter to cancel]`);
+      const chosen = choices.find((choice) => choice.startsWith(answer));
+      if (answer === "" || chosen) return answer === "" ? undefined : chosen;
+    }
   };
 
   const finish = (given: Result): Result => {
@@ -95,6 +114,7 @@ export function createReporter({ format, verbose, markdownFile }: ReporterOption
       print([...paragraphs(changes.filter(isWorthShowing).map((change) => changeBlock(change, style))), ""]);
     },
     confirm,
+    choose,
     finish,
   };
 }

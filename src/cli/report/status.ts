@@ -1,4 +1,5 @@
 import { counted, groupBy } from "../../model/collections.ts";
+import type { ChartVersion } from "../../model/history.ts";
 import { nameOf } from "../../model/object.ts";
 import type { ObjectStatus, Result, StackSummary } from "../../model/result.ts";
 import { pathList } from "./changes.ts";
@@ -15,8 +16,9 @@ export const STATE_COLOURS = {
   unknown: "yellow",
 } as const;
 
-export function statusLines({ objects, stacks }: Result, style: Style): string[] {
-  if (objects) return paragraphs([objectTable(objects, style), wrap(statusSummary(objects), style)]);
+export function statusLines({ objects, stacks, chart }: Result, style: Style): string[] {
+  const chartLine = chart ? [oneLine(`Chart: ${chartText(chart)}`)] : [];
+  if (objects) return paragraphs([chartLine, objectTable(objects, style), wrap(statusSummary(objects), style)]);
   if (stacks) return stacks.length > 0 ? stackTable(stacks, style) : ["No stacks were found."];
   return [];
 }
@@ -45,11 +47,18 @@ function objectTable(objects: ObjectStatus[], style: Style): string[] {
 }
 
 function stackTable(stacks: StackSummary[], style: Style): string[] {
-  const heading = ["STACK", "NAMESPACE", "OBJECTS", "LOCKED"];
-  const rows = stacks.map(({ name, namespace, objects, locked }) =>
-    [name, namespace, String(objects), locked ? "yes" : "no"].map(oneLine),
-  );
+  const hasChart = stacks.some(({ lastRun }) => lastRun?.chart);
+  const heading = ["STACK", "NAMESPACE", "OBJECTS", "LOCKED", "LAST RUN", ...(hasChart ? ["CHART"] : [])];
+  const rows = stacks.map(({ name, namespace, objects, locked, lastRun }) => {
+    const cells = [name, namespace, String(objects), locked ? "yes" : "no", lastRun?.outcome ?? "-"];
+    return [...cells, ...(hasChart ? [chartText(lastRun?.chart)] : [])].map(oneLine);
+  });
   return columns(heading, rows, style);
+}
+
+/** `redis-20.1.0`, as Helm writes it. */
+export function chartText(chart: ChartVersion | undefined): string {
+  return chart ? `${chart.name}-${chart.version}` : "-";
 }
 
 export function columns(heading: string[], rows: string[][], style: Style): string[] {

@@ -3,7 +3,7 @@ import type { Result } from "../../model/result.ts";
 import { hasDrift, isWorthShowing, outcomeOf } from "./actions.ts";
 import { additionLines, changeBlock, changeLine } from "./changes.ts";
 import { linesOf, oneLine } from "./escape.ts";
-import { revisionLines, rollbackText, verbOf } from "./history.ts";
+import { keptSecretLines, revisionLines, rollbackText, verbOf } from "./history.ts";
 import { statusLines } from "./status.ts";
 import { paragraphs, wrap, type Style } from "./style.ts";
 
@@ -26,7 +26,13 @@ export function resultLines(result: Result, style: Style): string[] {
   const notes =
     result.notes === undefined ? [] : ["Notes:", ...linesOf(result.notes).map((line) => `  ${line}`.trimEnd())];
   const kept = changes.filter(({ action }) => action === "keep").flatMap((one) => changeLine(one, "past", style));
-  return paragraphs([kept.length > 0 ? ["Left in the cluster:", ...kept] : [], notes, summary, valueLines(values)]);
+  return paragraphs([
+    kept.length > 0 ? ["Left in the cluster:", ...kept] : [],
+    keptSecretLines(result),
+    notes,
+    summary,
+    valueLines(values),
+  ]);
 }
 
 /** What someone who reads only the summary of a long plan must not miss. */

@@ -99,8 +99,11 @@ async function carryOut(run: Run, transaction: Transaction, stored: Stored, plan
     if (!records && isIdle(run, stored, plan, ahead, outcome.inventory)) locked = {};
     else locked = await lockFor(run, stored, plan, ahead, recorder);
     if (!locked) return undefined;
-    if (locked.lock) recorder.store(locked.lock);
-    await transaction.execute(plan, outcome, locked.lock);
+    const { lock } = locked;
+    if (lock) recorder.store(lock);
+    // The index goes with the home Namespace, and nothing else knows of the revisions' parts in other namespaces.
+    const expectLoss = (): Promise<void> => recorder.deleteAll().then(() => lock?.expectLoss());
+    await transaction.execute(plan, outcome, lock && { ...lock, expectLoss });
   } catch (error) {
     outcome.problems.push(...problemsOf(error));
     // The run never got going, so the file is not to speak of objects that it only meant to make.
@@ -113,7 +116,8 @@ async function carryOut(run: Run, transaction: Transaction, stored: Stored, plan
     } catch (error) {
       outcome.problems.push(...problemsOf(error));
     }
-    if (locked?.lock) await recorder.end(endingOf(run, outcome), locked.lock, outcome.inventory.entries.size === 0);
+    if (locked?.lock && outcome.inventory.entries.size === 0) await recorder.deleteAll();
+    else if (locked?.lock) await recorder.end(endingOf(run, outcome), [...outcome.changes.values()], locked.lock);
     await locked?.lock
       ?.release(outcome.inventory.entries.size > 0 ? text : undefined)
       .catch((error: unknown) => outcome.problems.push(notReleased(run, error)));

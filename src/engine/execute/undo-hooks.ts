@@ -23,10 +23,15 @@ export async function withRollbackHooks(
   if (!stored.installed || !hasHooks) return { ...plan, hooks: undefined };
   const succeeded = keptIn(indexIn(stored.configMap?.object)).filter(({ outcome }) => outcome === "succeeded");
   const earlier = await hooksIn(run, succeeded, {
-    eventsFor: () => events,
+    events: new Map(
+      [...entries].flatMap(([key, { hook }]) => (runsOn(hook, "rollback") ? [[key, events] as const] : [])),
+    ),
     render: () => Promise.resolve(hooks.map(({ manifest }) => manifest)),
   });
-  return { ...plan, hooks: { events, steps: await draftHooks(run, earlier ?? hooks, { events }) } };
+  return {
+    ...plan,
+    hooks: { events, steps: await draftHooks(run, "hooks" in earlier ? earlier.hooks : hooks, { events }) },
+  };
 }
 
 /** The keys of the hooks whose objects the run brought into the stack. */

@@ -1,50 +1,117 @@
-// What one revision holds, and the ConfigMaps that hold it.
+// What one revision holds, and the Secrets that hold it.
+//
+// A revision is one JSON document for each namespace that has a share of it. An object that holds a hidden value is
+// stored in its own namespace, so that nobody can read a secret in the history who could not read Secrets there.
+// Everything else is stored in the stack's home namespace.
 import { pipeline } from "node:stream/promises";
 import { promisify } from "node:util";
 import { brotliDecompress, constants, createBrotliCompress } from "node:zlib";
+import * as v from "valibot";
 import { hasStatus } from "../../kube/api-error.ts";
 import type { Client } from "../../kube/client.ts";
-import { createObject, deleteObject, getObject } from "../../kube/objects.ts";
+import { explain } from "../../kube/explain.ts";
+import { createObject, deleteObject, getObject, type Options } from "../../kube/objects.ts";
 import { ACTIONS, type Change } from "../../model/change.ts";
-import {
-  at,
-  isObject,
-  listAt,
-  numberAt,
-  objectAt,
-  stringAt,
-  stringifyJson,
-  tryParseJson,
-  type Json,
-} from "../../model/json.ts";
-import { CONFIG_MAPS } from "../../model/kinds.ts";
-import { HISTORY_LABEL } from "../../model/marks.ts";
-import { groupOf, isKubeObject, type ObjectId } from "../../model/object.ts";
-import { isFieldPath } from "../../model/sensitive.ts";
+import { groupBy } from "../../model/collections.ts";
+import { isObject, stringAt, stringifyJson, tryParseJson, type Json, type JsonObject } from "../../model/json.ts";
+import { CONFIG_MAPS, isSecret, SECRETS } from "../../model/kinds.ts";
+import type { Manifest } from "../../model/manifest.ts";
+import { historyLabels } from "../../model/marks.ts";
+import { groupOf, idOf, isKubeObject, nameOf, type KubeObject, type ObjectId } from "../../model/object.ts";
+import { isFieldPath, type FieldPath } from "../../model/sensitive.ts";
 import { inventoryId, type Stack } from "../../model/stack.ts";
 import { MEBIBYTE } from "../../system/files.ts";
-import type { HiddenValue, StoredManifest } from "./hidden-values.ts";
-import { VERSION, type IndexEntry } from "./index-format.ts";
+import type { IndexEntry, PartCount } from "./index-format.ts";
 
+const VERSION = 2;
 const KEY = "revision.json.br";
-// A ConfigMap holds 1 MiB.
+// A Secret holds 1 MiB.
 const PART_SIZE = 900 * 1024;
-const LARGEST_CONTENT = 500 * MEBIBYTE;
+const LARGEST_DOCUMENT = 500 * MEBIBYTE;
+
+const position = v.array(v.union([v.string(), v.number()]));
+const paths = v.array(v.custom<FieldPath>((path) => isFieldPath(path as Json)));
+const missingValue = v.object({
+  position,
+  isText: v.boolean(),
+  sameAs: v.optional(v.object({ namespace: v.string(), name: v.string(), key: v.string() })),
+});
+const storedManifest = v.object({
+  object: v.custom<KubeObject>((object) => isKubeObject(object as Json)),
+  source: v.object({ file: v.string(), line: v.optional(v.number()) }),
+  sensitive: paths,
+  declared: v.optional(paths),
+  sensitiveKeys: v.optional(v.array(v.string())),
+  positions: v.optional(v.array(position)),
+  hidden: v.optional(v.array(missingValue)),
+});
+const storedChange = v.object({
+  action: v.picklist(ACTIONS),
+  apiVersion: v.string(),
+  kind: v.string(),
+  namespace: v.string(),
+  name: v.string(),
+  note: v.optional(v.string()),
+  before: v.optional(v.custom<JsonObject>(isObject)),
+  after: v.optional(v.custom<JsonObject>(isObject)),
+});
+const storedDocument = v.object({
+  version: v.picklist([1, VERSION]),
+  manifests: v.array(storedManifest),
+  changes: v.array(storedChange),
+});
+
+/** A hidden value that format 1 did not store. `sameAs` names a Secret key that held the same text. */
+export type MissingValue = v.InferOutput<typeof missingValue>;
+
+export interface StoredManifest extends Manifest {
+  /** Only in a manifest that stems from format 1. The object has `(sensitive)` in place of each. */
+  missing?: MissingValue[];
+}
 
 export interface Content {
   manifests: StoredManifest[];
-  /** As the plan showed them. A create has no diff, since its manifest says the same. */
+  /** As the plan showed them, so masked. A create has no diff, since its manifest says the same. */
   changes: Change[];
 }
 
-export async function packContent({ manifests, changes }: Content): Promise<Buffer[]> {
-  const stored = changes.map(({ action, apiVersion, id: { kind, namespace, name }, note, before, after }) => {
-    return { action, apiVersion, kind, namespace, name, note, before, after };
-  });
-  // In pieces, since the whole text is up to three times the size of the manifests.
+/** One namespace's share of a revision, compressed and cut to the size of Secrets. */
+export interface PackedShare {
+  namespace: string;
+  parts: Buffer[];
+}
+
+/** The home namespace's share comes first. */
+export async function packContent(stack: Stack, { manifests, changes }: Content): Promise<PackedShare[]> {
+  const shares = groupBy(
+    manifests,
+    (manifest) => (holdsHidden(manifest) && idOf(manifest.object).namespace) || stack.namespace,
+  );
+  const packed: PackedShare[] = [];
+  for (const namespace of new Set([stack.namespace, ...shares.keys()])) {
+    const share = { manifests: shares.get(namespace) ?? [], changes: namespace === stack.namespace ? changes : [] };
+    packed.push({ namespace, parts: await pack(share) });
+  }
+  return packed;
+}
+
+export function holdsHidden({ object, sensitive }: Manifest): boolean {
+  return sensitive.length > 0 || isSecret(idOf(object));
+}
+
+function pack(content: Content): Promise<Buffer[]> {
+  const lists: Omit<v.InferInput<typeof storedDocument>, "version"> = {
+    manifests: content.manifests.map(({ object, source, sensitive, declared, sensitiveKeys, positions, missing }) => {
+      return { object, source, sensitive, declared, sensitiveKeys, positions, hidden: missing };
+    }),
+    changes: content.changes.map(({ action, apiVersion, id: { kind, namespace, name }, note, before, after }) => {
+      return { action, apiVersion, kind, namespace, name, note, before, after };
+    }),
+  };
+  // The JSON is made in pieces, since the whole text is up to three times the size of the manifests.
   function* pieces(): Generator<string> {
     let text = `{"version":${VERSION}`;
-    for (const [name, items] of Object.entries({ manifests, changes: stored })) {
+    for (const [name, items] of Object.entries(lists)) {
       text += `,"${name}":[`;
       for (const [i, item] of items.entries()) {
         text += (i > 0 ? "," : "") + stringifyJson(item);
@@ -57,7 +124,7 @@ export async function packContent({ manifests, changes }: Content): Promise<Buff
     yield `${text}}`;
   }
   const params = { [constants.BROTLI_PARAM_QUALITY]: 3, [constants.BROTLI_PARAM_LGWIN]: 22 };
-  return pipeline(pieces, createBrotliCompress({ params, chunkSize: PART_SIZE }), inParts);
+  return pipeline(pieces, createBrotliCompress({ params, chunkSize: 256 * 1024 }), inParts);
 }
 
 async function inParts(chunks: AsyncIterable<Buffer>): Promise<Buffer[]> {
@@ -69,92 +136,108 @@ async function inParts(chunks: AsyncIterable<Buffer>): Promise<Buffer[]> {
   return [...parts, rest];
 }
 
-function partsOf(stack: Stack, { revision, id, parts }: IndexEntry): ObjectId[] {
-  const inventory = inventoryId(stack);
-  return Array.from({ length: parts }, (_, i) => ({
-    ...inventory,
-    name: `${inventory.name}.${revision}-${id}.${i + 1}`,
-  }));
+function partId(stack: Stack, { revision, id, format }: IndexEntry, namespace: string, index: number): ObjectId {
+  const name = `${inventoryId(stack).name}.${revision}-${id}.${index + 1}`;
+  return { group: "", kind: format === 1 ? CONFIG_MAPS.kind : SECRETS.kind, namespace, name };
 }
 
-/** The inventory ConfigMap owns the parts, so they go with it even if no run deletes them. */
-export async function writeContent(
+export function partIds(stack: Stack, entry: IndexEntry, { namespace, count }: PartCount): ObjectId[] {
+  return Array.from({ length: count }, (_, i) => partId(stack, entry, namespace, i));
+}
+
+/**
+ * Creates one Secret of a revision. In the home namespace the inventory ConfigMap owns it, so that it is deleted even
+ * if no run does that. An owner reference cannot cross namespaces.
+ */
+export async function writePart(
   client: Client,
   stack: Stack,
   entry: IndexEntry,
-  parts: Buffer[],
-  ownerUid: string,
+  part: { namespace: string; index: number; bytes: Buffer },
+  inventoryUid: string,
 ): Promise<void> {
-  const type = { apiVersion: "v1", kind: "ConfigMap" };
-  const ownerReferences = [{ ...type, name: inventoryId(stack).name, uid: ownerUid }];
-  // One at a time: each is held several times over while it is sent.
-  for (const [i, { name, namespace }] of partsOf(stack, entry).entries()) {
-    const metadata = { name, namespace, labels: { [HISTORY_LABEL]: stack.name }, ownerReferences };
-    const object = { ...type, metadata, immutable: true, binaryData: { [KEY]: parts[i]?.toString("base64") } };
-    // The name is this run's alone, so a conflict means that an earlier try landed.
-    await createObject(client, CONFIG_MAPS, object, { metadataOnly: true }).catch((error: unknown) => {
-      if (!hasStatus(error, 409)) throw error;
-    });
-  }
+  const { namespace, name } = partId(stack, entry, part.namespace, part.index);
+  const owner = { apiVersion: "v1", kind: CONFIG_MAPS.kind, name: inventoryId(stack).name, uid: inventoryUid };
+  const ownerReferences = namespace === stack.namespace ? [owner] : undefined;
+  const secret = {
+    apiVersion: "v1",
+    kind: SECRETS.kind,
+    metadata: { name, namespace, labels: historyLabels(stack), ownerReferences },
+    type: "tfk8s.io/revision",
+    immutable: true,
+    data: { [KEY]: part.bytes.toString("base64") },
+  };
+  // The name is this run's alone, so a conflict means that an earlier try landed.
+  await createObject(client, SECRETS, secret, { metadataOnly: true, brief: true }).catch((error: unknown) => {
+    if (!hasStatus(error, 409)) throw error;
+  });
 }
 
-export async function deleteContent(client: Client, stack: Stack, entry: IndexEntry): Promise<void> {
-  await Promise.all(partsOf(stack, entry).map((id) => deleteObject(client, CONFIG_MAPS, id, {}, { brief: true })));
+export async function deleteParts(client: Client, stack: Stack, entry: IndexEntry): Promise<void> {
+  const resource = entry.format === 1 ? CONFIG_MAPS : SECRETS;
+  const ids = entry.parts.flatMap((share) => partIds(stack, entry, share));
+  await Promise.all(ids.map((id) => deleteObject(client, resource, id, {}, { brief: true })));
 }
 
-/** Undefined if a part is missing or damaged. */
-export async function readContent(client: Client, stack: Stack, entry: IndexEntry): Promise<Content | undefined> {
-  const parts = await Promise.all(partsOf(stack, entry).map((id) => getObject(client, CONFIG_MAPS, id)));
-  const bytes = Buffer.concat(parts.map((part) => Buffer.from(stringAt(part, "binaryData", KEY) ?? "", "base64")));
-  const text = await promisify(brotliDecompress)(bytes, { maxOutputLength: LARGEST_CONTENT }).then(String, () => "");
-  const document = tryParseJson(text);
-  const manifests = listAt(document, "manifests").flatMap(parseManifest);
-  if (numberAt(document, "version") !== VERSION || manifests.length !== listAt(document, "manifests").length)
-    return undefined;
-  return { manifests, changes: listAt(document, "changes").flatMap(parseChange) };
+/** As much of a revision as could be read. */
+export interface FoundContent extends Content {
+  /** Why the rest could not, as one sentence for each namespace. Empty if the revision is whole. */
+  gaps: string[];
 }
 
-function parseManifest(stored: Json): StoredManifest[] {
-  const { object, declared } = objectAt(stored);
-  if (!isKubeObject(object)) return [];
-  const source = { file: stringAt(stored, "source", "file") ?? "", line: numberAt(stored, "source", "line") };
-  const sensitive = listAt(stored, "sensitive").filter(isFieldPath);
-  const hidden = listAt(stored, "hidden").map(parseHidden);
-  return [
-    {
-      object,
-      source,
-      sensitive,
-      declared: declared === undefined ? undefined : listAt(declared).filter(isFieldPath),
-      hidden,
-    },
-  ];
-}
-
-function parseHidden(stored: Json): HiddenValue {
-  const position = listAt(stored, "position").map((step) => numberAt(step) ?? stringAt(step) ?? "");
-  const [namespace = "", name = "", key] = ["namespace", "name", "key"].map((field) =>
-    stringAt(stored, "sameAs", field),
-  );
+export async function readContent(
+  client: Client,
+  stack: Stack,
+  entry: IndexEntry,
+  options?: Options,
+): Promise<FoundContent> {
+  const shares = await Promise.all(entry.parts.map((share) => readShare(client, stack, entry, share, options)));
+  const gaps = shares.flatMap((share) => share.gaps);
   return {
-    position,
-    isText: at(stored, "isText") === true,
-    written: stringAt(stored, "written"),
-    sameAs: key === undefined ? undefined : { namespace, name, key },
+    manifests: shares.flatMap(({ manifests }) => manifests),
+    changes: shares.flatMap(({ changes }) => changes),
+    gaps: entry.incomplete ? ["Its run could not store it."] : gaps,
   };
 }
 
-function parseChange(stored: Json): Change[] {
-  const action = ACTIONS.find((known) => known === at(stored, "action"));
-  const [apiVersion = "", kind = "", namespace = "", name = "", note] = [
-    "apiVersion",
-    "kind",
-    "namespace",
-    "name",
-    "note",
-  ].map((field) => stringAt(stored, field));
-  const [before, after] = ["before", "after"].map((side) => [at(stored, side)].find(isObject));
-  return action
-    ? [{ action, apiVersion, id: { group: groupOf(apiVersion), kind, namespace, name }, note, before, after }]
-    : [];
+async function readShare(
+  client: Client,
+  stack: Stack,
+  entry: IndexEntry,
+  share: PartCount,
+  options?: Options,
+): Promise<FoundContent> {
+  const gap = (text: string): FoundContent => ({ manifests: [], changes: [], gaps: [text] });
+  const [resource, field] = entry.format === 1 ? [CONFIG_MAPS, "binaryData"] : [SECRETS, "data"];
+  const ids = partIds(stack, entry, share);
+  const chunks: Buffer[] = [];
+  for (const id of ids) {
+    try {
+      const part = await getObject(client, resource, id, options);
+      if (!part) return gap(`${nameOf(id)} does not exist: it was deleted, or its run stopped before storing it.`);
+      chunks.push(Buffer.from(stringAt(part, field, KEY) ?? "", "base64"));
+    } catch (error) {
+      if (!hasStatus(error, 403)) throw error;
+      return gap(`${nameOf(id)} cannot be read. ${explain(error).message}`);
+    }
+  }
+  const text = await promisify(brotliDecompress)(Buffer.concat(chunks), { maxOutputLength: LARGEST_DOCUMENT }).then(
+    String,
+    () => "",
+  );
+  const { success, output } = v.safeParse(storedDocument, tryParseJson(text));
+  if (!success) return gap(`${ids.map(nameOf).join(" or ")} is damaged.`);
+  return {
+    manifests: output.manifests.map(({ hidden = [], ...manifest }) => ({
+      // Format 1 had the exact positions only among the values that it left out.
+      positions: output.version === 1 ? hidden.map(({ position }) => position) : undefined,
+      ...manifest,
+      missing: hidden.length > 0 ? hidden : undefined,
+    })),
+    changes: output.changes.map(({ kind, namespace, name, ...change }) => ({
+      ...change,
+      id: { group: groupOf(change.apiVersion), kind, namespace, name },
+    })),
+    gaps: [],
+  };
 }

@@ -1,59 +1,53 @@
-// The hooks for a run that has no manifests of its own to take them from.
-import { normalise } from "../../merge/normalise.ts";
+// The hooks of a run that has no manifests of its own to take them from.
 import { advice, pass } from "../../model/advice.ts";
 import { Failure } from "../../model/errors.ts";
 import { hookOf, type HookEvent } from "../../model/hooks.ts";
 import type { Manifest } from "../../model/manifest.ts";
-import { idOf, keyOf, type KubeObject } from "../../model/object.ts";
+import { idOf, keyOf } from "../../model/object.ts";
 import type { DesiredObject } from "../../model/plan.ts";
 import { resolveManifests } from "../plan/desired.ts";
 import type { Run } from "../run.ts";
-import { readContent } from "./content.ts";
+import { readContent, type StoredManifest } from "./content.ts";
 import type { IndexEntry } from "./index-format.ts";
-import { readHolders, withSecrets } from "./live-values.ts";
+import { withMissingValues } from "./missing-values.ts";
+import { learnSecretsIn } from "./stored-secrets.ts";
 
 export interface WantedHooks {
-  /** The events at which the hook with this key is to run. */
-  eventsFor: (key: string) => HookEvent[];
-  /** Asked only if a secret is not in the cluster. */
+  /** By key: the events at which the inventory says that a hook runs. */
+  events: Map<string, HookEvent[]>;
+  /** Gives the manifests from the files. It is called only for a revision of format 1 that lacks a hidden value. */
   render?: () => Promise<Manifest[]>;
 }
 
-/** From the newest of these revisions that can be read. Undefined if none can. */
+/** The wanted hooks from the newest of these revisions that has them. If none has, `gaps` says why not. */
 export async function hooksIn(
   run: Run,
   revisions: IndexEntry[],
-  { eventsFor, render }: WantedHooks,
-): Promise<DesiredObject[] | undefined> {
+  { events, render }: WantedHooks,
+): Promise<{ hooks: DesiredObject[] } | { gaps: string[] }> {
   const { client, stack } = run;
-  let content;
-  for (const revision of revisions.toReversed()) content ??= await readContent(client, stack, revision);
-  if (!content) return undefined;
-  const stored = content.manifests.filter(({ object }) =>
-    hookOf(object)?.events.some((event) => eventsFor(keyOf(idOf(object))).includes(event)),
-  );
-  const liveStates = await readHolders(run, stored);
-  let filled = stored.map((manifest) => withSecrets(run, manifest, { liveStates }));
-  if (render && filled.some(({ missing }) => missing)) {
-    const objects = (await render()).map((manifest) => normalise(manifest).object);
-    filled = stored.map((manifest) => {
-      const rendered = objects.find((object) => isSameHook(object, manifest.object));
-      return withSecrets(run, manifest, { liveStates, rendered });
-    });
+  const allGaps: string[] = [];
+  for (const revision of revisions.toReversed()) {
+    const { manifests, gaps } = await readContent(client, stack, revision);
+    const wanted = manifests.filter(({ object }) =>
+      hookOf(object)?.events.some((event) => events.get(keyOf(idOf(object)))?.includes(event)),
+    );
+    allGaps.push(...gaps.map((gap) => `Revision ${revision.revision}: ${gap}`));
+    const found = new Set(wanted.map(({ object }) => keyOf(idOf(object))));
+    if (gaps.length > 0 && found.size < events.size) continue;
+    learnSecretsIn(manifests, client.redactor);
+    const options = { createNamespace: false, takeOver: [], replace: [] };
+    return resolveManifests(await whole(run, wanted, render), await run.discovery, stack, options);
   }
-  const next = advice`Set the variable after each field to its value, and run again. To go on without hooks, ${pass("no-hooks")}.`;
-  const problems = filled.flatMap(({ missing }) => (missing ? [{ ...missing, next }] : []));
-  if (problems.length > 0) throw new Failure(problems);
-  const manifests = filled.map(({ manifest }) => manifest);
-  return resolveManifests(manifests, await run.discovery, stack, { createNamespace: false, takeOver: [], replace: [] })
-    .hooks;
+  return { gaps: allGaps };
 }
 
-/** A rendered object may leave its namespace out. */
-function isSameHook(rendered: KubeObject, stored: KubeObject): boolean {
-  const [id, other] = [idOf(rendered), idOf(stored)];
-  const namespace = other.namespace && (id.namespace || other.namespace);
-  return (
-    keyOf({ ...id, namespace }) === keyOf(other) && String(hookOf(rendered)?.events) === String(hookOf(stored)?.events)
-  );
+async function whole(run: Run, stored: StoredManifest[], render: WantedHooks["render"]): Promise<Manifest[]> {
+  let completed = await withMissingValues(run, stored, {});
+  if (render && completed.some(({ problem }) => problem))
+    completed = await withMissingValues(run, stored, { rendered: await render() });
+  const next = advice`Set the variable after each field to its value, and run again. To go on without hooks, ${pass("no-hooks")}.`;
+  const problems = completed.flatMap(({ problem }) => (problem ? { ...problem, next } : []));
+  if (problems.length > 0) throw new Failure(problems);
+  return completed.map(({ manifest }) => manifest);
 }

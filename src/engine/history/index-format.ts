@@ -1,34 +1,31 @@
-// The list of a stack's revisions. It lies in the inventory ConfigMap, so it changes with the lock and costs no request.
+// The list of a stack's revisions. It is a key of the inventory ConfigMap, so it is written with the lock and costs no
+// request. Anyone who may read that ConfigMap can read the list, so it holds nothing that is derived from a secret.
+import * as v from "valibot";
 import { Failure } from "../../model/errors.ts";
 import { OUTCOMES, type Revision } from "../../model/history.ts";
-import {
-  at,
-  entriesOf,
-  listAt,
-  numberAt,
-  objectAt,
-  stringAt,
-  tryParseJson,
-  type Json,
-  type JsonObject,
-} from "../../model/json.ts";
+import { listAt, numberAt, stringAt, tryParseJson, type Json, type JsonObject } from "../../model/json.ts";
 import { idOf, type KubeObject } from "../../model/object.ts";
 
-export const VERSION = 1;
+const VERSION = 2;
 export const DEFAULT_LIMIT = 10;
 const KEY = "history.json";
+// A ConfigMap holds 1 MiB, and the inventory needs the rest.
+const LARGEST_INDEX = 512 * 1024;
+
+/** How many Secrets in one namespace hold a revision. */
+export interface PartCount {
+  namespace: string;
+  count: number;
+}
 
 export interface IndexEntry extends Revision {
-  /** Random, and part of its ConfigMaps' names, so that they never meet those of an earlier stack of the same name. */
+  /** Format 2 is stored in Secrets. Format 1 is stored in ConfigMaps, without its hidden values. */
+  format: 1 | 2;
+  /** Random, and part of the parts' names, so that they never collide with those of another stack of the same name. */
   id: string;
-  /** How many ConfigMaps hold it. */
-  parts: number;
-  /** Of its manifests as they are stored, so with no secret in them. */
-  digest: string;
-  /** It has left the history, and is listed only until its ConfigMaps are deleted. */
+  parts: PartCount[];
+  /** The revision has left the history, and is listed only until its parts are deleted. */
   dropped?: boolean;
-  /** It may hold a value that has become sensitive since, and has yet to be rewritten. */
-  exposed?: boolean;
 }
 
 export interface HistoryIndex {
@@ -38,50 +35,51 @@ export interface HistoryIndex {
   entries: IndexEntry[];
 }
 
+const count = v.pipe(v.number(), v.maxValue(1000));
+const common = {
+  revision: v.number(),
+  time: v.string(),
+  outcome: v.picklist(OUTCOMES),
+  user: v.string(),
+  commit: v.optional(v.string()),
+  rollbackTo: v.optional(v.number()),
+  summary: v.record(v.string(), v.number()),
+  id: v.string(),
+  dropped: v.optional(v.boolean()),
+};
+const entryOfFormat1 = v.object({ ...common, parts: count });
+const entryOfFormat2 = v.object({
+  ...common,
+  chart: v.optional(v.object({ name: v.string(), version: v.string() })),
+  summaryIsPlan: v.optional(v.boolean()),
+  incomplete: v.optional(v.boolean()),
+  format: v.picklist([1, 2]),
+  parts: v.array(v.object({ namespace: v.pipe(v.string(), v.regex(/^[a-z\d-]+$/)), count })),
+});
+
 /** Damaged entries are left out. An index from a newer tfk8s is refused, since rewriting it would lose what it added. */
 export function indexIn(configMap: KubeObject | undefined): HistoryIndex {
+  if (!configMap) return { limit: DEFAULT_LIMIT, entries: [] };
   const document = tryParseJson(stringAt(configMap, "data", KEY) ?? "null");
   const version = numberAt(document, "version") ?? VERSION;
-  if (configMap && version > VERSION)
+  if (version > VERSION)
     throw new Failure({
       object: idOf(configMap),
       message: `A newer tfk8s wrote this stack's history, in format ${version}. This one reads format ${VERSION}.`,
       next: "Upgrade tfk8s.",
     });
-  return {
-    limit: numberAt(document, "limit") ?? DEFAULT_LIMIT,
-    entries: listAt(document, "revisions").flatMap(parseEntry),
+  const parse = (stored: Json): IndexEntry | [] => {
+    const { success, output } = v.safeParse(entryOfFormat2, version === 1 ? migrated(stored, configMap) : stored);
+    return success ? output : [];
   };
+  return { limit: numberAt(document, "limit") ?? DEFAULT_LIMIT, entries: listAt(document, "revisions").flatMap(parse) };
 }
 
-function parseEntry(entry: Json): IndexEntry[] {
-  const { revision, time, user, id, parts, digest } = objectAt(entry);
-  const outcome = OUTCOMES.find((known) => known === at(entry, "outcome"));
-  if (typeof revision !== "number" || typeof parts !== "number" || !outcome) return [];
-  if (typeof time !== "string" || typeof user !== "string" || typeof id !== "string" || typeof digest !== "string")
-    return [];
-  const counts = entriesOf(objectAt(entry, "summary")).map(
-    ([action, count]) => [action, numberAt(count) ?? 0] as const,
-  );
-  const optional = {
-    commit: stringAt(entry, "commit"),
-    rollbackTo: numberAt(entry, "rollbackTo"),
-    dropped: at(entry, "dropped") === true || undefined,
-    exposed: at(entry, "exposed") === true || undefined,
-  };
-  return [
-    {
-      revision,
-      time,
-      outcome,
-      user,
-      summary: Object.fromEntries(counts),
-      id,
-      parts: Math.min(parts, 1000),
-      digest,
-      ...optional,
-    },
-  ];
+function migrated(stored: Json, configMap: KubeObject): IndexEntry | undefined {
+  const { success, output: entry } = v.safeParse(entryOfFormat1, stored);
+  if (!success) return undefined;
+  const parts = [{ namespace: idOf(configMap).namespace, count: entry.parts }];
+  return { ...entry, format: 1, parts, summaryIsPlan: entry.outcome !== "succeeded" || undefined };
 }
 
 /** The inventory ConfigMap's fields, as a merge patch. */
@@ -95,24 +93,54 @@ export function keptIn({ entries }: HistoryIndex): IndexEntry[] {
   return entries.filter(({ dropped }) => !dropped);
 }
 
-/** Marks the oldest as dropped. The newest and the last that succeeded stay, unless no history is wanted at all. */
+/**
+ * Where `rollback` goes when no revision is named: to the last revision that succeeded before the newest. But if a
+ * rollback has failed since the last success, that success is the release that the user was leaving, so it goes on.
+ */
+export function defaultRollbackTarget(kept: IndexEntry[]): IndexEntry | undefined {
+  const unfinished = unfinishedRollback(kept);
+  if (unfinished) return kept.find(({ revision }) => revision === unfinished.rollbackTo);
+  return kept.slice(0, -1).findLast(({ outcome }) => outcome === "succeeded");
+}
+
+function unfinishedRollback(kept: IndexEntry[]): IndexEntry | undefined {
+  const last = kept.findLast(({ outcome, rollbackTo }) => outcome === "succeeded" || rollbackTo !== undefined);
+  return last?.outcome === "succeeded" ? undefined : last;
+}
+
+/**
+ * Marks the oldest revisions as dropped. Unless the limit is 0, these stay even past it: the newest, the last that
+ * succeeded, and an unfinished rollback with its target.
+ */
 export function trimmed(index: HistoryIndex): HistoryIndex {
-  const newestFirst = keptIn(index).toReversed();
-  const needed = [newestFirst[0], newestFirst.find(({ outcome }) => outcome === "succeeded")];
+  const all = keptIn(index);
+  const unfinished = unfinishedRollback(all);
+  const needed = [
+    all.at(-1),
+    all.findLast(({ outcome }) => outcome === "succeeded"),
+    unfinished,
+    unfinished && defaultRollbackTarget(all),
+  ];
   const kept = new Set(index.limit > 0 ? needed.filter(Boolean) : []);
-  for (const entry of newestFirst) if (kept.size < index.limit) kept.add(entry);
+  let size = 0;
+  for (const entry of all.toReversed()) {
+    size += JSON.stringify(entry).length;
+    if (kept.size < index.limit && size < LARGEST_INDEX) kept.add(entry);
+  }
   return { ...index, entries: index.entries.map((entry) => (kept.has(entry) ? entry : { ...entry, dropped: true })) };
 }
 
-/** As users see them. Only the newest can still be running, and only while its run holds the lock. */
+/** The revisions as users see them. Only the newest can still be running, and only while its run holds the lock. */
 export function revisionsIn(index: HistoryIndex, isLocked: boolean): Revision[] {
-  return keptIn(index).map(({ revision, time, outcome, user, commit, rollbackTo, summary }, i, all) => {
-    const isOver = outcome === "running" && !(isLocked && i === all.length - 1);
-    return { revision, time, outcome: isOver ? "interrupted" : outcome, user, commit, rollbackTo, summary };
+  return keptIn(index).map((entry, i, all) => {
+    const { revision, time, user, commit, chart, rollbackTo, summary, summaryIsPlan, incomplete } = entry;
+    const wasKilled = entry.outcome === "running" && !(isLocked && i === all.length - 1);
+    const outcome = wasKilled ? "interrupted" : entry.outcome;
+    return { revision, time, outcome, user, commit, chart, rollbackTo, summary, summaryIsPlan, incomplete };
   });
 }
 
-/** The newest revision, if the stack was rolled back by it. */
+/** The newest revision, if its run rolled the stack back. */
 export function lastRollback(configMap: KubeObject | undefined): Revision | undefined {
   const last = revisionsIn(indexIn(configMap), false).at(-1);
   return last?.rollbackTo !== undefined || last?.outcome === "rolled-back" ? last : undefined;

@@ -1,25 +1,36 @@
-import { createHash, randomBytes } from "node:crypto";
-import { isDeepStrictEqual } from "node:util";
+import { randomBytes } from "node:crypto";
+import { ApiError, isNamespaceGone, isTransient } from "../../kube/api-error.ts";
 import { problemsOf } from "../../kube/explain.ts";
 import { isPending, type Change } from "../../model/change.ts";
-import { groupBy } from "../../model/collections.ts";
-import type { Revision } from "../../model/history.ts";
+import { capped, groupBy } from "../../model/collections.ts";
+import { digestOf } from "../../model/digest.ts";
+import type { ChartVersion, Revision } from "../../model/history.ts";
 import { runsOn } from "../../model/hooks.ts";
-import { stringifyJson, type JsonObject } from "../../model/json.ts";
-import type { Manifest } from "../../model/manifest.ts";
+import type { JsonObject } from "../../model/json.ts";
+import { isNamespace } from "../../model/kinds.ts";
+import { nameOf } from "../../model/object.ts";
 import { isWritten, type Plan } from "../../model/plan.ts";
 import { authorOf } from "../../system/author.ts";
 import type { Lock } from "../inventory/lock.ts";
 import type { Stored } from "../inventory/store.ts";
 import { changesOf } from "../plan/changes.ts";
 import { started, type Run } from "../run.ts";
-import { deleteContent, packContent, readContent, writeContent } from "./content.ts";
-import { withoutSecrets, type StoredManifest } from "./hidden-values.ts";
-import { indexFields, indexIn, keptIn, trimmed, type IndexEntry } from "./index-format.ts";
-import { scrubberFor, type Scrubber } from "./newly-sensitive.ts";
+import {
+  deleteParts,
+  packContent,
+  partIds,
+  readContent,
+  writePart,
+  type PackedShare,
+  type StoredManifest,
+} from "./content.ts";
+import { indexFields, indexIn, keptIn, trimmed, type IndexEntry, type PartCount } from "./index-format.ts";
+import { withoutMissingValues } from "./missing-values.ts";
 
+/** What a run applies, which becomes its revision. */
 export interface Release {
-  manifests: Manifest[];
+  manifests: StoredManifest[];
+  chart?: ChartVersion;
   /** How many revisions to keep. By default, as many as the last run did. */
   limit?: number;
   rollbackTo?: number;
@@ -28,161 +39,204 @@ export interface Release {
 }
 
 /**
- * Keeps a stack's history in step with one transaction. A revision enters the index before its ConfigMaps are written,
- * and leaves it after they are deleted, so a run that is killed leaves none that nobody knows of.
+ * Keeps a stack's history in step with one transaction. A revision enters the index before its Secrets are written,
+ * and leaves the index after they are deleted, so a run that is killed leaves no Secret that nobody knows of.
+ * A revision that cannot be stored or deleted is a warning, and fails no run.
  */
 export interface Recorder {
-  /** Before the lock is taken. True if there is something to record, which takes the lock. */
+  /** Called before the lock is taken. True if there is something to record, for which the run must take the lock. */
   begin(plan: Plan, release: Release): Promise<boolean>;
-  /** What each write of the inventory ConfigMap carries along. */
+  /** The fields that each write of the inventory ConfigMap carries along. */
   fields: () => JsonObject;
-  /** Starts the writes, which go on beside the run's own. */
+  /** Starts writing the revision, beside the run's own writes. */
   store(lock: Lock): void;
-  /** Before the lock is released. A history that cannot be written is a warning, and fails no run. */
-  end(outcome: Revision["outcome"], lock: Lock, stackIsGone: boolean): Promise<void>;
+  /** Called before the lock is released, with the changes that the run made. */
+  end(outcome: Revision["outcome"], changes: Change[], lock: Lock): Promise<void>;
+  /** Deletes every revision, for a stack that ends. */
+  deleteAll(): Promise<void>;
 }
 
-const newId = (): string => randomBytes(3).toString("hex");
+type PendingShare = PackedShare & { written: number };
 
-export function recorderFor({ client, host, stack }: Run, stored: Stored): Recorder {
+export function recorderFor(run: Run, stored: Stored): Recorder {
+  const { client, host, stack } = run;
   const first = indexIn(stored.configMap?.object);
   let index = first;
-  let current: { entry: IndexEntry; parts: Buffer[] } | undefined;
+  /** This run's revision. The shares in `later` wait for the run's own writes, such as that of their Namespace. */
+  let current: { entry: IndexEntry; now: PendingShare[]; later: PendingShare[] } | undefined;
+  /** An earlier revision that this run, which changes nothing, may see become ready. */
+  let unconfirmed: IndexEntry | undefined;
   let storing: Promise<unknown> | undefined;
-  let scrubber: Scrubber | undefined;
 
-  const update = (id: string, fields: Partial<IndexEntry>): void => {
-    index = { ...index, entries: index.entries.map((entry) => (entry.id === id ? { ...entry, ...fields } : entry)) };
-  };
-  const digestFor = (manifests: StoredManifest[]): string =>
-    manifests
-      .reduce((hash, { object }) => hash.update(stringifyJson(object)), createHash("sha256"))
-      .digest("hex")
-      .slice(0, 16);
+  function update(id: string, change: (entry: IndexEntry) => Partial<IndexEntry>): void {
+    index = { ...index, entries: index.entries.map((one) => (one.id === id ? { ...one, ...change(one) } : one)) };
+  }
 
-  /** One that cannot be deleted now stays listed for the next run. */
+  /** A revision that cannot be deleted now stays listed for the next run. */
   async function deleteDropped(): Promise<void> {
     const deleting = index.entries
       .filter(({ dropped }) => dropped)
       .map(async (entry) => {
-        await deleteContent(client, stack, entry);
+        await deleteParts(client, stack, entry);
         index = { ...index, entries: index.entries.filter(({ id }) => id !== entry.id) };
       });
     await Promise.allSettled(deleting);
   }
 
-  /** A revision's ConfigMaps are immutable, so it gets new ones, which count as dropped until all are written. */
-  async function rewrite(entry: IndexEntry, lock: Lock): Promise<void> {
-    const old = await readContent(client, stack, entry);
-    const content = old && scrubber?.scrub(old);
-    if (!content || isDeepStrictEqual(content, old)) return update(entry.id, { exposed: undefined });
-    const parts = await packContent(content);
-    const fields = { id: newId(), parts: parts.length, digest: digestFor(content.manifests), exposed: undefined };
-    const next = { ...entry, ...fields, dropped: true };
-    index = { ...index, entries: index.entries.flatMap((one) => (one.id === entry.id ? [one, next] : one)) };
-    await lock.save();
-    await writeContent(client, stack, next, parts, lock.uid);
-    update(next.id, { dropped: undefined });
-    update(entry.id, { dropped: true });
-    await lock.save();
-    await deleteDropped();
-  }
-
-  /** One at a time, in case a quota counts them. What is left stays marked for the next run. */
-  async function rewriteExposed(lock: Lock): Promise<void> {
-    try {
-      for (const entry of keptIn(index)) if (entry.exposed) await rewrite(entry, lock);
-    } catch (error) {
-      const text = `Earlier revisions may still hold a value that is now sensitive. Apply again to take it out. ${problemsOf(error)[0]?.message}`;
-      client.emit({ type: "warning", text });
+  /** Throws what the server said against a part. `share.written` counts those before it. */
+  async function writeShare(entry: IndexEntry, share: PendingShare, lock: Lock): Promise<void> {
+    const { namespace, parts } = share;
+    // One at a time, since each part is held in memory several times over while it is sent.
+    for (const bytes of parts.slice(share.written)) {
+      await writePart(client, stack, entry, { namespace, index: share.written, bytes }, lock.uid);
+      share.written++;
     }
   }
 
+  /** A share that is refused now gets a second try at the end, since the run may repair a quota or a webhook. */
+  async function writeFirstShares(lock: Lock): Promise<void> {
+    if (!current) return;
+    const { entry, now, later } = current;
+    await Promise.all(now.splice(0).map((share) => writeShare(entry, share, lock).catch(() => later.push(share))));
+  }
+
+  async function writeLastShares(lock: Lock): Promise<void> {
+    if (!current) return;
+    const { entry, later } = current;
+    let hasWarned = false;
+    const giveUp = ({ namespace, written }: PendingShare, error: unknown): void => {
+      if (client.signal.aborted) return;
+      const isRefused = error instanceof ApiError && !isTransient(error);
+      // A user who may not create a Secret may not delete one either, so the refused parts must leave the index.
+      const counted = (one: PartCount): PartCount =>
+        isRefused && one.namespace === namespace ? { namespace, count: written } : one;
+      update(entry.id, ({ parts }) => ({
+        incomplete: true,
+        parts: parts.map(counted).filter(({ count }) => count > 0),
+      }));
+      // A Namespace is missing only if the run failed before it, and that failure says enough.
+      if (hasWarned || (isRefused && isNamespaceGone(error))) return;
+      hasWarned = true;
+      const text = `Revision ${entry.revision} could not be stored in a Secret in namespace ${namespace}, so it cannot be rolled back to. ${problemsOf(error)[0]?.message}`;
+      client.emit({ type: "warning", text });
+    };
+    await Promise.all(
+      later.splice(0).map((share) => writeShare(entry, share, lock).catch((error: unknown) => giveUp(share, error))),
+    );
+  }
+
   return {
-    async begin(plan, { manifests, limit = first.limit, rollbackTo, wait }) {
+    async begin(plan, release) {
+      const { manifests, chart, limit = first.limit, rollbackTo } = release;
       const latest = keptIn(first).at(-1);
-      const steps = plan.steps.filter(({ action }) => action !== "unchanged");
-      const removals = plan.removals.filter(isWritten);
-      const others = (plan.hooks?.steps.length ?? 0) + (plan.releases?.length ?? 0);
       // A destroy has nowhere else to take its hooks from.
-      const isNeeded = !latest && plan.tracked?.some(({ hook }) => runsOn(hook, "delete"));
-      if (steps.length + removals.length + others === 0 && !isNeeded) {
-        // A rollout that outlasted its run's timeout counts as good once a later run has seen it ready.
-        const isUnconfirmed = latest && latest.outcome !== "succeeded" && latest.outcome !== "rolled-back";
-        if (wait && isUnconfirmed && latest.digest === digestFor(withoutSecrets(manifests, client.redactor)))
-          current = { entry: latest, parts: [] };
-        if (keptIn(first).some(({ exposed }) => exposed))
-          scrubber = scrubberFor(manifests, withoutSecrets(manifests, client.redactor), client.redactor);
-        return current !== undefined || scrubber !== undefined;
+      const lacksHooks = latest?.format !== 2 && plan.tracked?.some(({ hook }) => runsOn(hook, "delete"));
+      if (!changesAnything(plan) && !lacksHooks) {
+        unconfirmed = latest && (await isConfirmedBy(run, latest, release)) ? latest : undefined;
+        return unconfirmed !== undefined;
       }
       if (limit === 0) {
         if (first.entries.length > 0) index = trimmed({ ...first, limit });
         return false;
       }
       const author = started(authorOf({ ...host, redactor: client.redactor, signal: client.signal }));
-      const changesWith = (part: Partial<Plan>, diffs: boolean): Change[] =>
-        changesOf({ ...plan, ...part }, { stack, redactor: client.redactor }, diffs);
-      const changes = [
-        ...changesWith(
-          { steps: steps.filter(({ action }) => action === "create"), removals: [], hooks: undefined, releases: [] },
-          false,
-        ),
-        ...changesWith({ steps: steps.filter(({ action }) => action !== "create"), removals }, true),
-      ];
-      const content = { manifests: withoutSecrets(manifests, client.redactor), changes };
-      const packing = packContent(content);
-      const digest = digestFor(content.manifests);
-      const parts = await packing;
-      const counts = [...groupBy(changes.filter(isPending), ({ action }) => action)].map(
-        ([action, all]) => [action, all.length] as const,
-      );
+      const changes = changesToStore(run, plan);
+      const shares = (await packContent(stack, { manifests, changes })).map((share) => ({ ...share, written: 0 }));
       const entry: IndexEntry = {
         revision: Math.max(0, ...first.entries.map(({ revision }) => revision)) + 1,
         time: new Date(client.serverTime()).toISOString().replace(/\.\d+/, ""),
         outcome: "running",
         ...(await author),
+        chart,
         rollbackTo,
-        summary: Object.fromEntries(counts),
-        id: newId(),
-        parts: parts.length,
-        digest,
+        summary: summaryOf(changes),
+        summaryIsPlan: true,
+        format: 2,
+        id: randomBytes(3).toString("hex"),
+        parts: shares.map(({ namespace, parts }) => ({ namespace, count: parts.length })),
       };
-      current = { entry, parts };
-      scrubber = latest && scrubberFor(manifests, content.manifests, client.redactor);
-      // The mark is stored with the lock, since the run's writes remove the evidence for it.
-      const earlier = scrubber?.isNeededFor(plan)
-        ? first.entries.map((one) => ({ ...one, exposed: true }))
-        : first.entries;
-      index = trimmed({ limit, entries: [...earlier, entry] });
+      const existing = existingNamespaces(run, plan);
+      const exists = ({ namespace }: PackedShare): boolean => existing.has(namespace);
+      current = { entry, now: shares.filter(exists), later: shares.filter((share) => !exists(share)) };
+      index = trimmed({ limit, entries: [...first.entries, entry] });
       return true;
     },
 
     fields: () => (index === first ? {} : indexFields(index)),
 
     store(lock) {
-      const writing = async ({ entry, parts }: NonNullable<typeof current>): Promise<void> => {
-        try {
-          if (parts.length > 0) await writeContent(client, stack, entry, parts, lock.uid);
-        } catch (error) {
-          if (client.signal.aborted) return;
-          update(entry.id, { dropped: true });
-          const text = `This run is missing from the history, so it cannot be rolled back to. ${problemsOf(error)[0]?.message}`;
-          client.emit({ type: "warning", text });
-        }
-      };
-      // The old go first, in case a quota counts them.
-      if (index !== first) storing = started(deleteDropped().then(() => current && writing(current)));
+      // The dropped revisions go first, in case a quota counts Secrets.
+      if (index !== first) storing = started(deleteDropped().then(() => writeFirstShares(lock)));
     },
 
-    async end(outcome, lock, stackIsGone) {
+    async end(outcome, changes, lock) {
       await storing;
-      if (current && (current.parts.length > 0 || outcome === "succeeded")) update(current.entry.id, { outcome });
-      if (scrubber && !stackIsGone) await rewriteExposed(lock);
-      if (index === first && !stackIsGone) return;
+      await writeLastShares(lock);
+      if (current) update(current.entry.id, () => ({ outcome, summary: summaryOf(changes), summaryIsPlan: undefined }));
+      if (unconfirmed && outcome === "succeeded") update(unconfirmed.id, () => ({ outcome }));
+      if (index === first) return;
       const before = keptIn(index).length;
-      index = trimmed(stackIsGone ? { ...index, limit: 0 } : index);
-      if (!stackIsGone && keptIn(index).length < before) await lock.save();
+      index = trimmed(index);
+      if (keptIn(index).length < before) await lock.save();
       await deleteDropped();
     },
+
+    async deleteAll() {
+      await storing;
+      if (index.entries.length === 0) return;
+      index = trimmed({ ...index, limit: 0 });
+      await deleteDropped();
+      // The garbage collector deletes those in the home namespace, which the inventory ConfigMap owns.
+      const left = index.entries.flatMap((entry) =>
+        entry.parts.flatMap((share) => (share.namespace === stack.namespace ? [] : partIds(stack, entry, share))),
+      );
+      const text = `These parts of the history may be left. Delete them by hand: ${capped(left.map(nameOf)).join(", ")}.`;
+      if (left.length > 0) client.emit({ type: "warning", text });
+    },
   };
+}
+
+function changesAnything({ steps, removals, hooks, releases = [] }: Plan): boolean {
+  return (
+    steps.some(({ action }) => action !== "unchanged") ||
+    removals.some(isWritten) ||
+    (hooks?.steps.length ?? 0) + releases.length > 0
+  );
+}
+
+/** A rollout that outlasted its run's timeout counts as good once a later run of the same manifests has seen it ready. */
+async function isConfirmedBy({ client, stack }: Run, latest: IndexEntry, release: Release): Promise<boolean> {
+  if (!release.wait || latest.outcome === "succeeded" || latest.outcome === "rolled-back") return false;
+  if (release.rollbackTo !== undefined) return release.rollbackTo === latest.rollbackTo;
+  const { manifests, gaps } = await readContent(client, stack, latest);
+  const digests = (objects: JsonObject[]): string => objects.map(digestOf).sort().join();
+  const applied = withoutMissingValues(release.manifests, manifests);
+  return gaps.length === 0 && digests(applied) === digests(manifests.map(({ object }) => object));
+}
+
+/** The namespaces that need not wait for a write of this run. */
+function existingNamespaces({ stack }: Run, { steps, hooks }: Plan): Set<string> {
+  const created = new Set(
+    steps.flatMap(({ item: { id }, action }) => (isNamespace(id) && action !== "unchanged" ? id.name : [])),
+  );
+  // A dependency may create the Namespace.
+  const named = [...steps, ...(hooks?.steps ?? [])].flatMap(({ item, live }) =>
+    live || (item.dependsOn.length === 0 && !created.has(item.id.namespace)) ? item.id.namespace : [],
+  );
+  return new Set([stack.namespace, ...named]);
+}
+
+function changesToStore({ client, stack }: Run, plan: Plan): Change[] {
+  const context = { stack, redactor: client.redactor };
+  const created = plan.steps.filter(({ action }) => action === "create");
+  const changed = plan.steps.filter(({ action }) => action !== "create" && action !== "unchanged");
+  return [
+    ...changesOf({ ...plan, steps: created, removals: [], hooks: undefined, releases: [] }, context, false),
+    ...changesOf({ ...plan, steps: changed, removals: plan.removals.filter(isWritten) }, context, true),
+  ];
+}
+
+function summaryOf(changes: Change[]): Revision["summary"] {
+  const byAction = groupBy(changes.filter(isPending), ({ action }) => action);
+  return Object.fromEntries([...byAction].map(([action, all]) => [action, all.length]));
 }

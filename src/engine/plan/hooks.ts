@@ -81,11 +81,10 @@ export async function compareHooks(
     const events = namesakes.flatMap(({ hook }) => hook?.events ?? []);
     if (events.length === 0) return known ? [{ ...entryOf({ item }), hook: [] }] : [];
     const isSecretive = namesakes.some(({ manifest }) => manifest.sensitive.length > 0);
-    const digest = item.hookDigest ?? (await digestFor(namesakes, isSecretive));
+    const digest = await digestFor(namesakes, isSecretive);
     // Passing a value as sensitive is no change of it.
     const wasSecretive = known?.digest?.startsWith(SLOW) ?? isSecretive;
-    const comparable =
-      item.hookDigest ?? (wasSecretive === isSecretive ? digest : await digestFor(namesakes, wasSecretive));
+    const comparable = wasSecretive === isSecretive ? digest : await digestFor(namesakes, wasSecretive);
     const isSame = known?.hook ? isRecorded(comparable, known) : await wasAppliedAsOrdinary(item, snapshot);
     const former = !known && item.manifest.withoutGenerated && byDigest.get(digestsIn(comparable)[0] ?? "");
     if (former) formerKeys.set(key, former);

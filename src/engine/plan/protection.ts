@@ -1,7 +1,7 @@
 import type { Dependent } from "../../model/impact.ts";
 import { at, listAt, stringAt } from "../../model/json.ts";
 import { holdsData, isControllerMade } from "../../model/kinds.ts";
-import { HISTORY_LABEL, isOwnedBy, stackOf } from "../../model/marks.ts";
+import { HISTORY_LABEL, HISTORY_NAMESPACE_LABEL, isOwnedBy, stackOf } from "../../model/marks.ts";
 import type { KubeObject, ObjectId } from "../../model/object.ts";
 import { annotationOf, groupKind, idOf, isTerminating, keyOf, labelOf, uidOf } from "../../model/object.ts";
 import type { Stack } from "../../model/stack.ts";
@@ -52,11 +52,13 @@ export function protectionOf({ object, via }: Edge, graph: ObjectGraph): Depende
   return stackOf(object) || (!isControlled && ownerOf(object)) ? "foreign" : undefined;
 }
 
-/** The inventory ConfigMap, or one that holds a revision. */
+/** The stack's inventory ConfigMap, or a part of one of its revisions. */
 function isStackRecord(object: KubeObject, stack: Stack): boolean {
-  const [id, inventory] = [idOf(object), inventoryId(stack)];
-  const name = labelOf(object, HISTORY_LABEL) === stack.name ? inventory.name : id.name;
-  return keyOf({ ...id, name }) === keyOf(inventory);
+  const id = idOf(object);
+  // Format 1 kept every part in the home namespace, and had no label for that.
+  const home = labelOf(object, HISTORY_NAMESPACE_LABEL) ?? id.namespace;
+  const isRevision = labelOf(object, HISTORY_LABEL) === stack.name && home === stack.namespace;
+  return isRevision || keyOf(id) === keyOf(inventoryId(stack));
 }
 
 /** Whether a controller makes and removes it, though no owner reference says so. */

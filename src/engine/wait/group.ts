@@ -3,6 +3,7 @@ import { groupKind, keyOf } from "../../model/object.ts";
 import type { DesiredObject } from "../../model/plan.ts";
 import { exists, isReady, type Predicate } from "../../readiness/rollout.ts";
 import { isCurrent, READY, UNSEEN } from "../../readiness/verdict.ts";
+import { learnStoredSecrets } from "../history/stored-secrets.ts";
 import type { Run } from "../run.ts";
 import { problemsFor } from "./problems.ts";
 import { quote } from "./quote.ts";
@@ -20,7 +21,8 @@ export interface WaitGroup {
   problems: () => Promise<Problem[]>;
 }
 
-export function waitGroup({ client, waiter }: Pick<Run, "client" | "waiter">, isRollback = false): WaitGroup {
+export function waitGroup(run: Run, isRollback = false): WaitGroup {
+  const { client, waiter } = run;
   const failure = new AbortController();
   const unmet = new Map<string, Wait>();
 
@@ -55,7 +57,11 @@ export function waitGroup({ client, waiter }: Pick<Run, "client" | "waiter">, is
     untilReady,
     signal: failure.signal,
     abort: () => failure.abort(),
-    problems: async () => (unmet.size === 0 ? [] : problemsFor(client, [...unmet.values()])),
+    async problems() {
+      if (unmet.size === 0) return [];
+      await learnStoredSecrets(run);
+      return problemsFor(client, [...unmet.values()]);
+    },
   };
 }
 

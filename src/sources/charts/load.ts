@@ -85,6 +85,7 @@ export async function loadWithChart(
       ...scope,
       vars,
     },
+    context.redactor,
   );
 }
 

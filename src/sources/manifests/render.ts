@@ -17,7 +17,7 @@ import { encodedNames, unrenderedNames } from "./unrendered.ts";
 export async function renderSources(texts: SourceText[], scope: Scope, context: LoadContext): Promise<Manifest[]> {
   const manifests = await checkedManifests(texts, startParsing(scope, context));
   if (manifests.length === 0) throw noObjects(texts);
-  return withCopiesMarked(manifests, scope);
+  return withCopiesMarked(manifests, scope, context.redactor);
 }
 
 /** The objects of the texts, without the copies of secrets marked. */

@@ -46,7 +46,7 @@ test("results of any shape fit a comment", () => {
     const text = piece.repeat(length);
     const changes = Array.from({ length: count }, () => change("update", text, { note: text, after: { text } }));
     const objects = changes.map(() => ({ id: id(text), apiVersion: "v1", state: "ready", reason: text, drift: [] }));
-    const problems = changes.map((_, i) => ({ message: text + i, command: text }));
+    const problems = changes.map((_, i) => ({ message: text + i, commands: [text] }));
     const all = { command, changes, problems, server: text, stack: { name: text, namespace: text } };
     const markdown = markdownText(result({ ...all, ...(command === "status" && { objects }) }));
     expect(Buffer.byteLength(markdown)).toBeLessThan(65_536);

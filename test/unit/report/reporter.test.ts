@@ -56,7 +56,7 @@ test.each([
   "of three errors that share a command of %i characters, %i have it in JSON, and text has it once",
   (length, count) => {
     const command = "x".repeat(length);
-    const problems = ["a", "b", "c"].map((name) => ({ message: `No ${name}.`, command }));
+    const problems = ["a", "b", "c"].map((name) => ({ message: `No ${name}.`, commands: [command] }));
     reporter({ format: "json", verbose: true }).finish(result({ problems }));
     const commands = JSON.parse(printed.stdout).errors.map((error) => error.command);
     expect(commands).toEqual([0, 1, 2].map((i) => (i < count ? command : undefined)));

@@ -62,7 +62,7 @@ export const hostileResult = fc
         change("update", a, { id: object, source, cause: "both", fields, note: d, unverified: e, ...sides }),
         change("keep", b, { note: c }),
       ],
-      problems: [{ message: a, object, source, details: [b, c], next: d, command: e }, { message: `x${e}` }],
+      problems: [{ message: a, object, source, details: [b, c], next: d, commands: [e] }, { message: `x${e}` }],
       ...(command === "status" && { objects: [{ id: object, apiVersion: a, state: "failed", reason: d, drift: [e] }] }),
     });
   });

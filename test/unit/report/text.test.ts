@@ -60,7 +60,7 @@ describe("results", () => {
     );
     const stacks = [{ name: "storefront", namespace: "shop", objects: 12, locked: true }];
     expect(textOf({ command: "status", stacks })).toBe(
-      "STACK       NAMESPACE  OBJECTS  LOCKED\nstorefront  shop       12       yes",
+      "STACK       NAMESPACE  OBJECTS  LOCKED  LAST RUN\nstorefront  shop       12       yes     -",
     );
   });
 });
@@ -68,7 +68,7 @@ describe("results", () => {
 describe("problems", () => {
   const problem = {
     ...{ object: id("web"), source: { file: "web.yaml", line: 7 }, message: "It belongs to nobody that we know of." },
-    ...{ details: ["made by kubectl"], next: "Adopt it:", command: "tfk8s apply -f some/long/path/to/k8s --adopt" },
+    ...{ details: ["made by kubectl"], next: "Adopt it:", commands: ["tfk8s apply -f some/long/path/to/k8s --adopt"] },
   };
 
   test("name the object, its file, the cause and the next step, and the command is never wrapped", () => {
