@@ -11,6 +11,12 @@ inputs:
   args:
     description: Flags for tfk8s, split at spaces and line ends. Quotes keep words together. No shell reads them.
     required: true
+  chart-username:
+    description: A user of the chart's repository.
+    default: ""
+  chart-password:
+    description: That user's password. It reaches no program's arguments.
+    default: ""
   working-directory:
     description: The folder to run in.
     default: "."
@@ -77,5 +83,7 @@ runs:
         INPUT_ACTION: ${{ inputs.action }}
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_COMMAND: ${{ inputs.command }}
+        INPUT_CHART_USERNAME: ${{ inputs.chart-username }}
+        INPUT_CHART_PASSWORD: ${{ inputs.chart-password }}
       # With exec, a cancelled job's signal reaches tfk8s, which then saves the inventory and releases the lock.
       run: exec node "$GITHUB_ACTION_PATH/action/main.js"

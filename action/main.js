@@ -26,6 +26,9 @@ async function main() {
   const files = { "json-file": join(folder, "result.json"), "markdown-file": join(folder, "result.md") };
   const flags = [...wordsOf("args", INPUT_ARGS), "-o", "json", "--markdown-file", files["markdown-file"]];
 
+  for (const name of ["CHART_USERNAME", "CHART_PASSWORD"])
+    if (process.env[`INPUT_${name}`]) process.env[`TFK8S_${name}`] = process.env[`INPUT_${name}`];
+
   const code = await run([...command, INPUT_ACTION, ...flags], files["json-file"]);
   setOutputs({ "exit-code": code });
   if (!existsSync(files["markdown-file"])) {

@@ -5,7 +5,7 @@
 locals {
   has_chart    = nonsensitive(sensitive(var.chart != null))
   chart_values = local.has_chart ? var.chart.values : []
-  chart_set    = local.has_chart ? var.chart.set : {}
+  chart_set    = local.has_chart ? merge(var.chart.set, var.chart.set_string) : {}
 }
 
 # Read during plan, so that a saved plan keeps it.
@@ -16,7 +16,7 @@ data "tfk8s_files" "this" {
   kustomize   = var.kustomize
   raw         = var.raw
   enable_helm = var.enable_helm
-  chart       = local.has_chart ? { ref = var.chart.ref, repository = var.chart.repository, values_files = var.chart.values_files } : null
+  chart       = local.has_chart ? { ref = var.chart.ref, repository = var.chart.repository, values_files = var.chart.values_files, dependency_update = var.chart.dependency_update } : null
 }
 
 resource "tfk8s_stack" "this" {

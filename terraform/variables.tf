@@ -72,6 +72,16 @@ variable "chart" {
     values_files = optional(list(string), [])
     values       = optional(list(string), [])
     set          = optional(map(string), {})
+
+    set_string          = optional(map(string))
+    set_sensitive       = optional(map(string))
+    repository_username = optional(string)
+    repository_password = optional(string)
+    repository_ca_file  = optional(string)
+    verify              = optional(bool)
+    keyring             = optional(string)
+    dependency_update   = optional(bool)
+    skip_crds           = optional(bool)
   })
   default = null
 }

@@ -40,8 +40,16 @@ export interface Flags extends ClusterFlags {
   chart?: string;
   chartVersion?: string;
   chartRepo?: string;
+  chartUsername?: string;
+  chartCaFile?: string;
+  verify?: boolean;
+  keyring?: string;
+  dependencyUpdate?: boolean;
+  skipCrds?: boolean;
   values?: string[];
   set?: string[];
+  setString?: string[];
+  setFile?: string[];
   var?: string[];
   varFile?: string[];
   sensitiveVarFile?: string[];
@@ -112,8 +120,16 @@ export const SOURCES: Flag[] = [
   { usage: "--chart <REF>", help: "a Helm chart: a folder, an archive, repo/name or oci://", once: true, path: "file" },
   { usage: "--chart-version <VERSION>", help: "its version (default: the latest)" },
   { usage: "--chart-repo <URL>", help: "the repository that holds it" },
-  { usage: "--values <FILE>", help: "values for it, which may hold references", many: true, path: "file" },
+  { usage: "--chart-username <NAME>", help: "a user of it, whose password is in TFK8S_CHART_PASSWORD", env: true },
+  { usage: "--chart-ca-file <FILE>", help: "the repository's CA", env: true, path: "file" },
+  { usage: "--verify", help: "refuse a chart that is not signed" },
+  { usage: "--keyring <FILE>", help: "the public keys for --verify", path: "file" },
+  { usage: "--dependency-update", help: "fetch the dependencies that the chart's folder lacks" },
+  { usage: "--skip-crds", help: "leave out the chart's crds/" },
+  { usage: "--values <FILE>", help: "values for the chart, which may hold references", many: true, path: "file" },
   { usage: "--set <KEY=VALUE>", help: "a value for it, as in Helm", many: true, secret: true },
+  { usage: "--set-string <KEY=VALUE>", help: "the same, always as text", many: true, secret: true },
+  { usage: "--set-file <KEY=FILE>", help: "the same, with a file's content", many: true },
 ];
 
 export const VARIABLES: Flag[] = [

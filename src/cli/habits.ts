@@ -17,13 +17,15 @@ export const FLAG_HABITS = new Map([
   ["--atomic", "Did you mean --rollback-on-failure?"],
   ["--history-max", "Did you mean --history?"],
   ["--auto-approve", "Did you mean --yes?"],
+  ["--ca-file", "Did you mean --chart-ca-file?"],
+  ["--chart-password", "Set TFK8S_CHART_PASSWORD, since others can read a program's arguments."],
   ["--dry-run", "To see what apply would do, run tfk8s plan."],
   ["--force", "There is no blanket switch: a refusal names the flag that it needs."],
   ["--no-color", "Set NO_COLOR=1."],
   ["--prune", "Apply prunes unless you pass --no-prune."],
   ["--repo", "Did you mean --chart-repo?"],
-  ["--set-file", "Put the value in a file for --values."],
-  ["--set-string", "Put the value in quotes, in a file for --values."],
+  ["--set-json", "Put the value in a file for --values."],
+  ["--set-literal", "Use --set-string, with a backslash before each comma and backslash."],
   ["--wait", "Apply waits unless you pass --no-wait."],
 ]);
 

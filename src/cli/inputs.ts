@@ -3,7 +3,7 @@ import { pathsOf, type Sources } from "../sources/manifests/sources.ts";
 import { readVariables } from "../sources/manifests/variables.ts";
 import type { ClusterView } from "../model/cluster-view.ts";
 import type { Stack } from "../model/stack.ts";
-import type { Chart } from "../sources/charts/chart.ts";
+import type { Chart, SetText } from "../sources/charts/chart.ts";
 import { Failure } from "../model/errors.ts";
 import type { Manifest } from "../model/manifest.ts";
 import type { Value } from "../model/values.ts";
@@ -33,23 +33,29 @@ export function sourcesOf(flags: Flags): Sources | undefined {
   return paths.length > 0 ? sources : undefined;
 }
 
-function chartOf({
-  chart: ref,
-  chartVersion: version,
-  chartRepo: repository,
-  values = [],
-  set = [],
-}: Flags): Chart | undefined {
+function chartOf(flags: Flags): Chart | undefined {
+  const { chart: ref, chartVersion: version, chartRepo: repository, values = [] } = flags;
+  const { verify, keyring, dependencyUpdate, skipCrds } = flags;
   // An unset shell variable must not come to mean the latest version.
   if (version === "" || repository === "")
     throw new Failure({
       message: "--chart-version or --chart-repo is empty.",
       next: "Give it a value, or leave it out.",
     });
-  if (ref !== undefined) return { ref, version, repository, valuesFiles: values, set: set.map((text) => ({ text })) };
-  if ((version ?? repository ?? values[0] ?? set[0]) === undefined) return undefined;
+  const texts = (flag: string, type: SetText["type"], given: string[] = []): SetText[] =>
+    given.map((text, i) => ({ text, type, name: `${flag} number ${i + 1}` }));
+  // Helm takes them in this order, wherever they stand on the command line.
+  const set = [
+    ...texts("--set", "auto", flags.set),
+    ...texts("--set-string", "string", flags.setString),
+    ...texts("--set-file", "file", flags.setFile),
+  ];
+  const options = { version, repository, verify, keyring, dependencyUpdate, skipCrds };
+  if (ref !== undefined)
+    return { ref, ...options, username: flags.chartUsername, caFile: flags.chartCaFile, valuesFiles: values, set };
+  if (values.length + set.length === 0 && Object.values(options).every((one) => one === undefined)) return undefined;
   throw new Failure({
-    message: "--values, --set, --chart-version and --chart-repo are for a chart, and none is given.",
+    message: "Flags such as --values, --set and --chart-version are for a chart, and none is given.",
     next: "Name it with --chart. Other manifests take their values from --var and --var-file.",
   });
 }
@@ -68,6 +74,7 @@ export function requiredSources(flags: Flags): Sources {
     flags.varFile,
     flags.sensitiveVarFile,
     flags.values,
+    flags.setFile?.map((text) => text.replace(/.*=/s, "")),
     sources.raw,
     sources.files,
     sources.templates,

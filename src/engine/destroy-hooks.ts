@@ -17,7 +17,7 @@ import { fetchEntries } from "./observe/entries.ts";
 import { draftHooks } from "./observe/hooks.ts";
 import { confirmAdoption } from "./plan/confirmations.ts";
 import { isAdoption } from "./plan/decide.ts";
-import { removalsOf } from "./plan/removals.ts";
+import { keepingHookSecret, removalsOf } from "./plan/removals.ts";
 import type { Outcome, Run } from "./run.ts";
 
 export async function withDeleteHooks(
@@ -85,7 +85,7 @@ export async function tearDownWithHooks(
     return [
       ...removals.filter(({ key }) => !keys.has(key)),
       ...fresh.map((removal) => ({
-        ...removal,
+        ...keepingHookSecret(removal),
         impact: planned.get(removal.key)?.impact,
         allowed: planned.get(removal.key)?.allowed,
       })),

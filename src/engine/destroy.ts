@@ -12,6 +12,7 @@ import { viewOf } from "./cluster-view.ts";
 import { tearDownWithHooks, withDeleteHooks } from "./destroy-hooks.ts";
 import { tearDown } from "./execute/teardown.ts";
 import { transact } from "./execute/transaction.ts";
+import { withChartCrdsMarked } from "./history/chart-crds.ts";
 import { inventoryLost, mapperOf, unknownStack } from "./inventory/existing-stack.ts";
 import { loadInventory, type Stored } from "./inventory/store.ts";
 import { withImpact } from "./observe/dependents.ts";
@@ -19,7 +20,14 @@ import { fetchEntries } from "./observe/entries.ts";
 import { emptyPlan, ownerIn } from "./owner.ts";
 import { problemsApart } from "./plan/apart.ts";
 import { changesOf } from "./plan/changes.ts";
-import { forgetting, homeEntry, markedIfAtRisk, removalsOf, retainingNeeded } from "./plan/removals.ts";
+import {
+  forgetting,
+  homeEntry,
+  keepingHookSecret,
+  markedIfAtRisk,
+  removalsOf,
+  retainingNeeded,
+} from "./plan/removals.ts";
 import { refuseSharedDestroy } from "./plan/shared-name.ts";
 import type { Run } from "./run.ts";
 import { reportOf } from "./run.ts";
@@ -73,9 +81,10 @@ async function planRemovals(run: Run, stored: Stored, options: DestroyOptions): 
   const [shared] =
     run.derivation && options.objects.length === 0 ? refuseSharedDestroy(removals, run.derivation, run.stack) : [];
   if (shared) throw new Failure(shared);
+  const leaving = options.objects.length === 0 ? removals.map(keepingHookSecret) : removals;
   const plan = await withImpact(
     run,
-    { steps: [], removals: retainingNeeded(removals, staying, run.stack), staying, pruning: false },
+    { steps: [], removals: retainingNeeded(leaving, staying, run.stack), staying, pruning: false },
     mapper,
     options.allowDelete,
   );
@@ -121,7 +130,7 @@ async function select(
   if (objects.length > 0 && !stored.exists) throw unknownStack(run);
   const named = new Set(resolveKnown(objects, mapper, `the stack ${stack.name}`).map(keyOf));
   const isChosen = ({ id }: Entry): boolean => objects.length === 0 || named.has(keyOf(id));
-  const chosen = entries.filter(isChosen);
+  const chosen = await withChartCrdsMarked(run, stored, entries.filter(isChosen));
 
   const home = homeEntry(stack);
   const unrecorded = objects.length === 0 && !stored.inventory.entries.has(keyOf(home.id)) ? [home] : [];

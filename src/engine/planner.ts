@@ -10,6 +10,7 @@ import { findResource, type Discovery } from "../model/resource.ts";
 import type { Inheritance } from "./helm/inherit.ts";
 import { planHooks } from "./hook-planner.ts";
 import type { Stored } from "./inventory/store.ts";
+import { heldBackAmong } from "./observe/crd-downgrade.ts";
 import { withImpact } from "./observe/dependents.ts";
 import { dryRun } from "./observe/dry-run.ts";
 import { fetchLive } from "./observe/fetch.ts";
@@ -103,6 +104,7 @@ export async function planApply(
   const draft = async (some: DesiredObject[]): Promise<Step[]> => {
     for (const item of await Promise.all(some.map(withRunDigest)))
       drafts.set(item.key, draftStep(item, resolved, snapshot));
+    for (const step of await heldBackAmong(run, some, drafts)) drafts.set(step.item.key, step);
     return some.flatMap(({ key }) => drafts.get(key) ?? []);
   };
   const verify = (some: Step[], standIns = false): Promise<unknown> =>

@@ -51,6 +51,10 @@ function resourcesOf(group: string, version: Json): Resource[] {
       shortNames: stringsAt(resource, "shortNames"),
       verbs: stringsAt(resource, "verbs"),
       hasStatus: listAt(resource, "subresources").some((sub) => stringAt(sub, "subresource") === "status"),
+      subresources: listAt(resource, "subresources").map((sub) => ({
+        name: stringAt(sub, "subresource") ?? "",
+        kind: stringAt(sub, "responseKind", "kind") ?? "",
+      })),
     }))
     .filter(({ kind }) => kind !== "");
   // OpenShift lists processedtemplates, which can only be created, under the kind Template too.

@@ -15,6 +15,8 @@ export interface Entry {
   hook?: HookEvent[];
   /** Of that hook's manifest. */
   digest?: string;
+  /** It comes from a chart's `crds/` folder. This is the digest of its manifest at the last apply. */
+  chartCrd?: string;
   /** Recorded ahead of a write that is not known to have happened. */
   pending?: boolean;
   /** For a Job that removes itself: a digest of the manifest that it last ran with. */

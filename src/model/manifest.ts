@@ -20,6 +20,8 @@ export interface Manifest {
   /** For a hook, what stands in the place of that once `lookup` finds what this run writes, so that less is generated. */
   onceApplied?: KubeObject;
   fromChart?: boolean;
+  /** It comes from a chart's `crds/` folder, so it is shared with other stacks and none owns it. */
+  chartCrd?: boolean;
   /** It is a hook of a chart that was rendered for an install, although its stack may be installed already. */
   forInstall?: boolean;
   /** A phrase: why the server cannot judge it yet, so that a plan makes no dry run of it. */
@@ -45,6 +47,11 @@ export interface Input {
   /** It holds nothing but white space. */
   blank: boolean;
   template?: boolean;
+}
+
+/** For a file as Helm names it, such as `shop/charts/db/crds/backup.yaml`. */
+export function isInCrdsFolder(file: string): boolean {
+  return /^[^/]+\/(charts\/[^/]+\/)*crds\//.test(file);
 }
 
 export function declaredPaths({ sensitive, declared = sensitive }: Manifest): FieldPath[] {

@@ -21,6 +21,7 @@ export interface DesiredObject extends Target {
   /** It is a stub for an object that must not exist. */
   absent?: boolean;
   hook?: Hook;
+  chartCrd?: ChartCrd;
   /** An object that is written before the pre hooks, or a stub whose object is deleted before the other writes. */
   goesFirst?: boolean;
   /** The home Namespace of `--create-namespace`, which no file holds. */
@@ -40,6 +41,14 @@ export interface DesiredObject extends Target {
   restartOn: Target[];
 }
 
+/** An object from a chart's `crds/` folder. See engine/plan/chart-crds.ts. */
+export interface ChartCrd {
+  /** What the inventory records once the object's step is done. */
+  digest: string;
+  /** Why the chart's change to it is not written, as a phrase. */
+  heldBack?: string;
+}
+
 /** What `apply` does with one manifest. */
 export interface Step {
   item: DesiredObject;
@@ -49,7 +58,7 @@ export interface Step {
   desired?: KubeObject;
   /** The server's answer to a dry run of `desired`. */
   preview?: KubeObject;
-  /** The stack only sets fields on this object. */
+  /** The stack does not own this object: it only sets fields on it, or brings it in a chart's `crds/`. */
   shared?: boolean;
   /** It must be read and decided again when its turn comes. */
   deferred?: boolean;
@@ -142,6 +151,8 @@ export interface Removal {
   inherited?: boolean;
   /** It is given a keep mark as it leaves. */
   getsMark?: boolean;
+  /** It leaves with the stack's labels still on it, so that the next install of the stack may use it. */
+  keepsLabels?: boolean;
   note?: string;
   unverified?: string;
 }

@@ -8,6 +8,8 @@ export interface Resource {
   shortNames: string[];
   verbs: string[];
   hasStatus: boolean;
+  /** Such as `eviction` of the kind Eviction. A chart's `.Capabilities` lists their kinds too. */
+  subresources?: { name: string; kind: string }[];
 }
 
 /** A resource that is known without discovery. Its plural is a guess unless it is given. */

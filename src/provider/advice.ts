@@ -6,9 +6,12 @@ import type { Request } from "./request.ts";
 
 const ATTRIBUTES: Partial<Record<OptionName, string>> = {
   "certificate-authority": "cluster_ca_certificate",
+  "chart-username": "chart.repository_username",
   context: "config_context",
   kubeconfig: "config_path",
+  "no-wait": "wait = false",
   server: "host",
+  "skip-crds": "chart.skip_crds",
   var: "vars",
 };
 

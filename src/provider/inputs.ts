@@ -74,6 +74,12 @@ export function fieldsOf(config: TfObject): JsonObject {
   return Object.fromEntries(known.map(([name, value]) => [name, jsonOf(value)]));
 }
 
+/** The configuration as a state or a plan may hold it. */
+export function withoutWriteOnly(config: TfObject): TfObject {
+  const { chart = null } = config;
+  return { ...config, vars_wo: null, chart: isTfObject(chart) ? { ...chart, repository_password_wo: null } : chart };
+}
+
 export function showsManifest(config: TfObject, index: number): boolean {
   const shown = jsonOf(config.show_manifests);
   return shown === true || at(shown, index) === true;

@@ -14,8 +14,10 @@ import {
   type Json,
   type JsonObject,
 } from "../model/json.ts";
-import type { Chart } from "../sources/charts/chart.ts";
+import type { Chart, SetText } from "../sources/charts/chart.ts";
+import { literalText } from "../sources/charts/set.ts";
 import { pathsOf, type Sources } from "../sources/manifests/sources.ts";
+import { CHART } from "./schema.ts";
 
 /** What Terraform asks for, through a resource or the external data source. */
 export interface Request {
@@ -71,40 +73,52 @@ export function requestOf(fields: JsonObject): Request {
   };
 }
 
-const CHART_KEYS = ["ref", "version", "repository", "values_files", "values", "set"];
-
 function chartOf(fields: JsonObject): Chart | undefined {
   const { chart, show_chart_values: shown } = fields;
   if (!isObject(chart)) return undefined;
+  for (const [key, value] of entriesOf(chart)) checkChartAttribute(key, value);
+  const text = (key: string): string | undefined => stringAt(chart, key) || undefined;
   const ref = stringAt(chart, "ref");
-  const isFit = (key: string, value: Json): boolean =>
-    CHART_KEYS.includes(key) &&
-    (value === null ||
-      (key === "set"
-        ? isObject(value)
-        : key.startsWith("values")
-          ? Array.isArray(value) && value.every((item) => typeof item === "string")
-          : typeof value === "string"));
-  const wrong = entriesOf(chart).find(([key, value]) => !isFit(key, value))?.[0];
-  if (ref === undefined || wrong !== undefined)
-    throw new Failure({
-      message: wrong === undefined ? "The chart has no ref." : `The chart's ${wrong} cannot be read.`,
-      next: "It takes ref, version and repository as strings, values_files and values as lists of strings, and set as a map.",
-    });
+  if (ref === undefined)
+    throw new Failure({ message: "The chart has no ref.", next: `Add it. ${CHART.ref?.description}` });
   const isHidden = (name: string): boolean => shown !== true && !stringsAt(shown).includes(name);
   // Each value stands alone here, so its commas and backslashes are text, unless it is a list in braces.
-  const literal = (text: string): string => (/^\{[^{}"]*\}$/.test(text) ? text : text.replace(/[\\,]|^\{/g, "\\$&"));
+  const literal = (value: string): string => (/^\{[^{}"]*\}$/.test(value) ? value : literalText(value));
+  const setIn = (attribute: string, type: SetText["type"]): SetText[] =>
+    entriesOf(objectAt(chart, attribute)).map(([key, value]) => ({
+      text: `${key}=${literal(stringAt(value) ?? stringifyJson(value))}`,
+      type,
+      name: attribute === "set_sensitive" ? "An entry of chart.set_sensitive" : `chart.${attribute}["${key}"]`,
+      sensitive: attribute === "set_sensitive" || isHidden(key),
+    }));
   return {
     ref,
-    version: stringAt(chart, "version") || undefined,
-    repository: stringAt(chart, "repository") || undefined,
+    version: text("version"),
+    repository: text("repository"),
+    username: text("repository_username"),
+    password: text("repository_password_wo") ?? text("repository_password"),
+    caFile: text("repository_ca_file"),
+    verify: chart.verify === true,
+    keyring: text("keyring"),
+    dependencyUpdate: chart.dependency_update === true,
+    skipCrds: chart.skip_crds === true,
     valuesFiles: stringsAt(chart, "values_files"),
     values: stringsAt(chart, "values").map((text, i) => ({ text, sensitive: isHidden(`values[${i}]`) })),
-    set: entriesOf(objectAt(chart, "set")).map(([key, value]) => ({
-      text: `${key}=${literal(stringAt(value) ?? stringifyJson(value))}`,
-      sensitive: isHidden(key),
-    })),
+    set: [...setIn("set", "auto"), ...setIn("set_string", "string"), ...setIn("set_sensitive", "auto")],
   };
+}
+
+/** The external data source's chart is JSON, which Terraform has not checked against the schema. */
+function checkChartAttribute(key: string, value: Json): void {
+  const attribute = Object.hasOwn(CHART, key) ? CHART[key] : undefined;
+  const message = `The chart's ${key} cannot be read.`;
+  if (!attribute) throw new Failure({ message, next: `Its keys are ${Object.keys(CHART).join(", ")}.` });
+  const { type } = attribute;
+  const expected = Array.isArray(type) ? type[0] : type === "bool" ? "bool" : "string";
+  const isList = Array.isArray(value) && value.every((item) => typeof item === "string");
+  const actual = isList ? "list" : isObject(value) ? "map" : typeof value === "boolean" ? "bool" : typeof value;
+  if (value !== null && actual !== expected)
+    throw new Failure({ message, next: `Give it as a ${expected === "list" ? "list of strings" : expected}.` });
 }
 
 function sourcesOf(sources: Sources): Sources | undefined {

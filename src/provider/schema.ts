@@ -56,15 +56,28 @@ export const FILES: Attributes = {
 
 const CHART_FILES: Attributes = {
   ref: { ...text("A folder, an archive, repo/name, an oci:// URL, or a name in repository."), required: true },
-  repository: text("The URL of the repository that holds it."),
+  repository: text("The URL of the repository or OCI registry that holds it."),
+  dependency_update: flag("Fetch the dependencies that the chart's folder lacks."),
   values_files: list("Values files, which may hold ${var.NAME}."),
 };
 
-const CHART: Attributes = {
+export const CHART: Attributes = {
   ...CHART_FILES,
   version: text("Its version. The default is the latest."),
   values: list("YAML strings, which win over values_files."),
-  set: map("Single values by their paths, as for Helm's --set. They win over the rest."),
+  set: map("Single values by their paths, as for Helm's --set. They win over values."),
+  set_string: map("Like set, with each value as text. They win over set."),
+  set_sensitive: { ...map("Like set, for values that are never shown. They win over the rest."), sensitive: true },
+  repository_username: text("A user of the repository."),
+  repository_password: secret("That user's password. The default is TFK8S_CHART_PASSWORD."),
+  repository_password_wo: {
+    ...secret("Like repository_password, but kept in neither state nor plan. It takes ephemeral values."),
+    writeOnly: true,
+  },
+  repository_ca_file: text("A file with the repository's CA."),
+  verify: flag("Refuse a chart that is not signed."),
+  keyring: text("A file with the public keys for verify."),
+  skip_crds: flag("Leave out the chart's crds/."),
 };
 
 const READING: Attributes = {
@@ -94,7 +107,7 @@ export const STACK: Schema = {
     ...FILES,
     chart: { type: CHART, description: "A Helm chart, rendered by helm. The release is named after the stack." },
     show_chart_values: any(
-      'true, or a list of "values[0]" and keys of set: what a plan may show of the chart\'s values.',
+      'true, or a list of "values[0]" and keys of set and set_string: what a plan may show of the chart\'s values.',
     ),
     expect_digest: text("The digest of a tfk8s_files. The apply is refused if the files no longer have it."),
     manifests: list("YAML strings."),

@@ -14,6 +14,11 @@ export function mistakesIn(config: TfObject, takesWriteOnly: boolean): Message<"
     mistakes.push(["show_chart_values is not a bool", 'Give true, or a list of "values[0]" and keys of set.']);
   if (!takesWriteOnly && (config.vars_wo ?? null) !== null)
     mistakes.push(["vars_wo needs Terraform or OpenTofu 1.11 or later", "Upgrade, or use sensitive_vars."]);
+  if (!takesWriteOnly && isTfObject(config.chart) && (config.chart.repository_password_wo ?? null) !== null)
+    mistakes.push([
+      "chart.repository_password_wo needs Terraform or OpenTofu 1.11 or later",
+      "Upgrade, or set TFK8S_CHART_PASSWORD.",
+    ]);
   return mistakes.map(([summary, detail]) => ({ severity: SEVERITY.error, summary, detail }));
 }
 

@@ -39,7 +39,6 @@ describe.concurrent("a Helm release", () => {
     const refusal = await refused(apply("--take-over", "helm/shop"), "Deleting 1 object needs your consent", "/data");
     const { did, result } = await succeeds(box.paste(refusal));
     expect(did).toEqual([
-      `adopt CustomResourceDefinition/widgets.${box.group}`,
       "adopt Deployment/web",
       "delete ConfigMap/a",
       "delete ConfigMap/b",

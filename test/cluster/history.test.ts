@@ -298,7 +298,7 @@ describe.concurrent("rollback", () => {
     );
     const { did, said } = await succeeds(on(box, "rollback", "--yes"));
     expect(did).toEqual(["update ConfigMap/settings"]);
-    expect(said).toContain("its earlier schema would drop spec.colour from Widget/");
+    expect(said).toContain("that definition would drop spec.colour from Widget/");
     await box.api.delete(withFields());
   });
 

@@ -176,8 +176,17 @@ describe.concurrent("hooks", () => {
     expect((await box.destroy()).did).toEqual([
       "delete ConfigMap/app",
       "delete ConfigMap/seed",
-      "delete Secret/password",
+      "keep Secret/password",
     ]);
+    // The next install of the stack finds its Secret, and needs no --adopt.
+    expect((await box.apply([app(1), ...once])).did).toContain("run Secret/password");
+  });
+
+  test("that a failed wait holds back are named", async () => {
+    const box = await project();
+    const { code, said } = await box.apply([job("fails", { image: "fail:1" }), marker("post-install")]);
+    expect(code).toBe(1);
+    expect(said).toMatch(/have not run, .* ConfigMap\/\S+\/post-install \(post-install\) .* pass --no-wait/);
   });
 
   test("come after new Namespaces and CRDs, and after what they depend on", async () => {
@@ -232,7 +241,7 @@ describe.concurrent("hooks", () => {
       own: btoa("marlinspike"),
     });
     const { did } = await succeeds(box.destroy("--no-hooks"));
-    expect(did).toEqual(["delete Job/check", "delete Secret/clean-up", "delete Secret/db"]);
+    expect(did).toEqual(["delete Job/check", "delete Secret/db", "keep Secret/clean-up"]);
   });
 
   test("that an earlier release applied as ordinary objects plan empty, and stay", async () => {

@@ -98,8 +98,8 @@ export async function applySteps(run: Run, steps: Step[], applying: Applying): P
   }
 
   // What is unchanged and waits for nothing holds nothing up. In most runs that is nearly everything.
-  const isIdle = ({ action, item }: Step): boolean =>
-    action === "unchanged" && item.dependsOn.length + item.restartOn.length === 0;
+  const isIdle = ({ action, item, desired }: Step): boolean =>
+    action === "unchanged" && !desired && item.dependsOn.length + item.restartOn.length === 0;
   const mustStore = steps.filter(isIdle).map((step) => settle(run, { step, object: step.live }, applying));
   if (mustStore.includes(true)) await applying.checkpoint();
 

@@ -1,7 +1,10 @@
 import { problemsOf } from "../../kube/explain.ts";
+import { advice, pass } from "../../model/advice.ts";
+import { capped } from "../../model/collections.ts";
+import type { Problem } from "../../model/errors.ts";
 import type { Inventory } from "../../model/inventory.ts";
 import { isCrd } from "../../model/kinds.ts";
-import { keyOf } from "../../model/object.ts";
+import { keyOf, nameOf } from "../../model/object.ts";
 import type { Plan, Removal } from "../../model/plan.ts";
 import { READY } from "../../readiness/verdict.ts";
 import { job } from "../../readiness/workloads.ts";
@@ -31,13 +34,31 @@ export async function rollOut(
   if (isWell() && removals.some(goesFirst))
     removals = await tearDown(run, plan, progress, { waitForLast: true, only: goesFirst });
   if (isWell()) await applySteps(run, plan.steps, state);
-  if (isWell() && wait) await waitUntilReady(run, state, prunesIn(plan).length > 0);
+  if (isWell() && wait) {
+    await waitUntilReady(run, state, prunesIn(plan).length > 0);
+    if (!isWell()) progress.problems.push(...hooksHeldBack(plan, progress.problems));
+  }
   recordWaits(state);
   if (post && mayFinish && isWell() && (await runHooks(run, post, state))) settleHooks(progress.inventory);
   for (const step of isWell() ? (plan.hooks?.steps ?? []) : [])
     if (!step.event)
       record(run, progress, step.item.key, changeOfHook(step, { stack: run.stack, redactor: run.client.redactor }));
   return removals;
+}
+
+/** By default Helm runs post hooks without waiting, so a chart's workloads may need one of them to become ready. */
+function hooksHeldBack({ hooks }: Plan, problems: Problem[]): Problem[] {
+  const steps = hooks?.steps.filter(({ event }) => event?.startsWith("post-")) ?? [];
+  if (steps.length === 0) return [];
+  return [
+    {
+      message: "These hooks have not run, because they come after the wait:",
+      details: capped(steps.map(({ item, event }) => `${nameOf(item.id)} (${event})`)),
+      next: advice`If an object needs one of them to become ready, ${pass("no-wait")}.`,
+      aside: true,
+      timedOut: problems.every(({ timedOut }) => timedOut),
+    },
+  ];
 }
 
 function settleHooks(inventory: Inventory): void {

@@ -89,6 +89,8 @@ async function putBack(run: Run, applying: Applying, context: UndoContext): Prom
           if (known) rollouts.push({ ...targetOf(step.item), known, written: true });
           if (known) note(run, progress, key, "rolled back");
           if (step.action !== "create" && !before.has(key)) progress.inventory.entries.delete(key);
+          const entry = before.get(key);
+          if (step.item.chartCrd && entry) progress.inventory.entries.set(key, entry);
         } catch (error) {
           problems.push(...problemsOf(error, { object: step.item.id, secretive: true }));
         }
@@ -178,7 +180,9 @@ async function removeCreated(run: Run, outcome: Outcome, keys: Set<string>, lock
       client.emit({
         type: "warning",
         object: entry.id,
-        text: "It stays in the stack, since it holds data or is marked to be kept.",
+        text: entry.chartCrd
+          ? "It stays, since it is from a chart's crds/, and shared."
+          : "It stays in the stack, since it holds data or is marked to be kept.",
       });
     }
     removals = removals.filter(({ key }) => !kept.has(key));

@@ -15,7 +15,7 @@ import { ACTIONS, type Change } from "../../model/change.ts";
 import { groupBy } from "../../model/collections.ts";
 import { isObject, stringAt, stringifyJson, tryParseJson, type Json, type JsonObject } from "../../model/json.ts";
 import { CONFIG_MAPS, isSecret, SECRETS } from "../../model/kinds.ts";
-import type { Manifest } from "../../model/manifest.ts";
+import { isInCrdsFolder, type Manifest } from "../../model/manifest.ts";
 import { historyLabels } from "../../model/marks.ts";
 import { groupOf, idOf, isKubeObject, nameOf, type KubeObject, type ObjectId } from "../../model/object.ts";
 import { isFieldPath, type FieldPath } from "../../model/sensitive.ts";
@@ -43,6 +43,7 @@ const storedManifest = v.object({
   declared: v.optional(paths),
   sensitiveKeys: v.optional(v.array(v.string())),
   positions: v.optional(v.array(position)),
+  chartCrd: v.optional(v.boolean()),
   hidden: v.optional(v.array(missingValue)),
 });
 const storedChange = v.object({
@@ -101,9 +102,11 @@ export function holdsHidden({ object, sensitive }: Manifest): boolean {
 
 function pack(content: Content): Promise<Buffer[]> {
   const lists: Omit<v.InferInput<typeof storedDocument>, "version"> = {
-    manifests: content.manifests.map(({ object, source, sensitive, declared, sensitiveKeys, positions, missing }) => {
-      return { object, source, sensitive, declared, sensitiveKeys, positions, hidden: missing };
-    }),
+    manifests: content.manifests.map(
+      ({ object, source, sensitive, declared, sensitiveKeys, positions, chartCrd, missing }) => {
+        return { object, source, sensitive, declared, sensitiveKeys, positions, chartCrd, hidden: missing };
+      },
+    ),
     changes: content.changes.map(({ action, apiVersion, id: { kind, namespace, name }, note, before, after }) => {
       return { action, apiVersion, kind, namespace, name, note, before, after };
     }),
@@ -231,6 +234,8 @@ async function readShare(
     manifests: output.manifests.map(({ hidden = [], ...manifest }) => ({
       // Format 1 had the exact positions only among the values that it left out.
       positions: output.version === 1 ? hidden.map(({ position }) => position) : undefined,
+      // In format 1, only a chart's objects had no line.
+      chartCrd: output.version === 1 && manifest.source.line === undefined && isInCrdsFolder(manifest.source.file),
       ...manifest,
       missing: hidden.length > 0 ? hidden : undefined,
     })),

@@ -29,10 +29,25 @@ export function formatInventory({ server, stack, entries, terraform, hooksDue }:
     .map(
       ([
         ,
-        { id, apiVersion, plural, patch, absent, hook, digest, pending, ran, unconfirmed, rewritten, file, from },
+        {
+          id,
+          apiVersion,
+          plural,
+          patch,
+          absent,
+          hook,
+          digest,
+          chartCrd,
+          pending,
+          ran,
+          unconfirmed,
+          rewritten,
+          file,
+          from,
+        },
       ]) => {
         const [namespace, name] = [id.namespace || undefined, id.name];
-        return `\n    ${JSON.stringify({ apiVersion, kind: id.kind, plural, namespace, name, patch: patch || undefined, absent: absent || undefined, hook, digest, pending: pending || undefined, ran, unconfirmed: ran && unconfirmed, rewritten, file, from })}`;
+        return `\n    ${JSON.stringify({ apiVersion, kind: id.kind, plural, namespace, name, patch: patch || undefined, absent: absent || undefined, hook, digest, chartCrd, pending: pending || undefined, ran, unconfirmed: ran && unconfirmed, rewritten, file, from })}`;
       },
     );
   const head = stringifyJson(
@@ -99,7 +114,7 @@ function parseEntry(object: Json): Entry | undefined {
     !isStep(namespace)
   )
     return undefined;
-  const { absent, hook, digest } = objectAt(object);
+  const { absent, hook, digest, chartCrd } = objectAt(object);
   if (!apiVersion || !kind || !plural || !name) return undefined;
   return {
     id: { group: groupOf(apiVersion), kind, namespace, name },
@@ -109,6 +124,7 @@ function parseEntry(object: Json): Entry | undefined {
     absent: absent === true || undefined,
     hook: Array.isArray(hook) ? hook.flatMap((word) => HOOK_EVENTS.filter((event) => event === word)) : undefined,
     digest: stringAt(digest),
+    chartCrd: stringAt(chartCrd),
     pending: pending === true,
     ran: stringAt(ran),
     unconfirmed: stringAt(unconfirmed),

@@ -5,6 +5,7 @@ import type { LiveStates, Snapshot } from "../../model/observation.ts";
 import type { DesiredObject } from "../../model/plan.ts";
 import { findResource } from "../../model/resource.ts";
 import type { Stack } from "../../model/stack.ts";
+import { withChartCrdsMarked } from "../history/chart-crds.ts";
 import type { Stored } from "../inventory/store.ts";
 import type { ResolvedManifests } from "../plan/desired.ts";
 import { entryOf } from "../plan/entries.ts";
@@ -27,9 +28,10 @@ export async function takeSnapshot(
   const { items, hooks, stubs, discovery } = resolved;
   const { entries } = stored.inventory;
   const keys = new Set([...items, ...hooks, ...stubs].map(({ key }) => key));
-  const leaving = prune
+  const left = prune
     ? [...entries].flatMap(([key, entry]) => (keys.has(key) || outlivesManifest(entry) ? [] : entry))
     : [];
+  const leaving = await withChartCrdsMarked(run, stored, left);
   // Hooks are read when it is known that they run, unless they were applied as ordinary objects.
   const apart = [
     ...hooks.flatMap(({ key }) => entries.get(key) ?? []).filter(({ hook }) => !hook),

@@ -1,16 +1,16 @@
 import { at, entriesOf, isObject, listAt, stringAt, stringsAt, type Json } from "../../model/json.ts";
 import { idOf, nameOf, type KubeObject } from "../../model/object.ts";
 
-/** Why an earlier definition may not take the place of a live CRD that has these objects, as a phrase. */
+/** Why another definition may not take the place of a live CRD that has these objects, as a phrase. */
 export function lossByDowngrade(earlier: KubeObject, live: KubeObject, objects: KubeObject[]): string | undefined {
   const versionNamed = (name: string): Json | undefined =>
     listAt(earlier, "spec", "versions").find((version) => stringAt(version, "name") === name);
   const stored = stringsAt(live, "status", "storedVersions").find((name) => !versionNamed(name));
-  if (stored) return `objects are stored as ${stored}, which its earlier definition lacks`;
+  if (stored) return `objects are stored as ${stored}, which that definition lacks`;
   for (const object of objects) {
     const schema = at(versionNamed(object.apiVersion.split("/")[1] ?? ""), "schema", "openAPIV3Schema");
     const field = prunedField({ ...object, apiVersion: undefined, kind: undefined, metadata: undefined }, schema, "");
-    if (field) return `its earlier schema would drop ${field.slice(1)} from ${nameOf(idOf(object))}`;
+    if (field) return `that definition would drop ${field.slice(1)} from ${nameOf(idOf(object))}`;
   }
   return undefined;
 }

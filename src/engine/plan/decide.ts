@@ -7,9 +7,10 @@ import { equal } from "../../model/json.ts";
 import { isNamespace } from "../../model/kinds.ts";
 import { isOwnedBy, stackOf } from "../../model/marks.ts";
 import { isTerminating, nameOf, type KubeObject } from "../../model/object.ts";
-import type { LiveState } from "../../model/observation.ts";
+import { liveIn, type LiveState } from "../../model/observation.ts";
 import type { DesiredObject, Step } from "../../model/plan.ts";
 import type { Stack } from "../../model/stack.ts";
+import { decideChartCrd } from "./chart-crds.ts";
 import { helmReleaseOf, ownerOf } from "./owners.ts";
 
 export interface Situation {
@@ -22,6 +23,9 @@ export interface Situation {
 /** What to do with one manifest, given what the cluster holds. Also asked again when that changes mid-run. */
 export function decide(item: DesiredObject, liveState: LiveState, situation: Situation): Step {
   if (liveState.state === "unknown") return unreadable(item, liveState, situation);
+  const { chartCrd } = item;
+  if (chartCrd && !(liveState.state === "present" && isTerminating(liveState.object)))
+    return decideChartCrd({ ...item, chartCrd }, liveIn(liveState), situation);
   if (liveState.state === "absent") return absent(item, situation);
 
   const { stack, takeOver, autoscaled = false } = situation;
@@ -92,10 +96,11 @@ function unreadable(
   // A user confined to one namespace may well be unable to read the Namespace itself.
   const nothingToSet = isNamespace(item.id) && Object.keys(item.manifest.object.metadata).length === 1;
   if (forbidden && nothingToSet) return { item, action: "unchanged", shared: true };
+  const skip = forbidden && item.chartCrd && advice`If others install the chart's CRDs, ${pass("skip-crds")}.`;
   const step: Step = {
     item,
     action: entry && !entry.pending ? "unchanged" : "update",
-    problem: { ...problem, source: item.manifest.source },
+    problem: { ...problem, source: item.manifest.source, ...(skip && { next: skip }) },
   };
   return forbidden ? { ...step, unverified: "this user may not read it" } : step;
 }

@@ -1,5 +1,6 @@
 import { normalise } from "../../merge/normalise.ts";
 import { groupBy } from "../../model/collections.ts";
+import { digestOf } from "../../model/digest.ts";
 import { Failure, type Problem } from "../../model/errors.ts";
 import { hookOf, isTest, runsToCompletion } from "../../model/hooks.ts";
 import { groupServedBy, isCrd, isCustom, isNamespace, NAMESPACES, resourcesDefinedBy } from "../../model/kinds.ts";
@@ -13,6 +14,7 @@ import { inventoryId, type Stack } from "../../model/stack.ts";
 import { nearest } from "../../model/suggest.ts";
 import { checkDirectives, dependenciesOf, withReferences } from "./directives.ts";
 import { setApart } from "./apart.ts";
+import { withoutRepeatedChartCrds } from "./chart-crds.ts";
 import { earlyAmong, findCycle } from "./order.ts";
 import { releaseNamed } from "./owners.ts";
 
@@ -67,7 +69,7 @@ export function resolveManifests(
     apis.set(`${resource.apiVersion} ${resource.kind}`, { resource, api: "served" });
 
   const problems: Problem[] = [];
-  const placed: DesiredObject[] = [];
+  let placed: DesiredObject[] = [];
   for (const manifest of manifests) {
     const { object } = manifest;
     const api = isStub(object) ? apiOfStub(object, discovery) : apis.get(`${object.apiVersion} ${object.kind}`);
@@ -81,6 +83,7 @@ export function resolveManifests(
       placed.push(toItem(manifest, awaitedApi(object), stack));
     else problems.push(unknownKind(manifest, [...discovery.resources, ...defined], discovery.staleGroups));
   }
+  placed = withoutRepeatedChartCrds(placed);
   if (createNamespace && !ids.some((id) => isNamespace(id) && id.name === stack.namespace))
     placed.unshift(impliedNamespace(stack));
   problems.push(...clashes(placed, stack), ...placed.flatMap(checkDirectives));
@@ -116,15 +119,17 @@ export function toItem(manifest: Manifest, api: Pick<DesiredObject, "resource" |
   const object = { ...manifest.object, metadata };
   const id = idOf(object);
   const patch = annotationOf(object, MODE) === "patch";
+  const normalised = normalise({ ...manifest, object });
   return {
     resource: api.resource,
     api: api.api,
     id,
     key: keyOf(id),
-    manifest: normalise({ ...manifest, object }),
+    manifest: normalised,
     patch,
     absent: isStub(object),
-    hook: hookOf(object),
+    hook: manifest.chartCrd ? undefined : hookOf(object),
+    chartCrd: manifest.chartCrd ? { digest: digestOf(normalised.object).slice(0, 16) } : undefined,
     dependsOn: [],
     restartOn: [],
   };

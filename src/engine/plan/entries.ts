@@ -5,12 +5,16 @@ import { READY } from "../../readiness/verdict.ts";
 import { job } from "../../readiness/workloads.ts";
 import { runsOnce } from "./self-removing.ts";
 
-export function entryOf({ item: { id, resource, file, from }, shared }: Pick<Step, "item" | "shared">): Entry {
+export function entryOf({
+  item: { id, resource, file, from, chartCrd },
+  shared,
+}: Pick<Step, "item" | "shared">): Entry {
   return {
     id,
     apiVersion: resource.apiVersion,
     plural: resource.plural,
     patch: shared,
+    chartCrd: chartCrd?.digest,
     pending: false,
     ran: undefined,
     file,
@@ -31,6 +35,8 @@ export function entriesAhead(entries: Map<string, Entry>, plan: Plan): Map<strin
       pending: !unchanged && (known?.absent ?? known?.pending ?? !known),
       ran: step.action === "create" ? undefined : known?.ran,
       rewritten: known?.rewritten,
+      // The new digest is recorded only once the CRD has been written.
+      chartCrd: step.item.chartCrd && (known?.chartCrd ?? step.item.chartCrd.digest),
       unconfirmed: known?.unconfirmed && !isSettled(step) ? known.unconfirmed : undefined,
     });
   }

@@ -2,7 +2,15 @@ import { disown } from "../../merge/apply.ts";
 import { abandonPatch, hasPatch, unpatch } from "../../merge/patch-mode.ts";
 import type { Entry } from "../../model/inventory.ts";
 import { listAt, stringAt } from "../../model/json.ts";
-import { crdId, erasedWithClaim, isClaim, isStatefulSet, namespaceId, NAMESPACES } from "../../model/kinds.ts";
+import {
+  crdId,
+  erasedWithClaim,
+  isClaim,
+  isSecret,
+  isStatefulSet,
+  namespaceId,
+  NAMESPACES,
+} from "../../model/kinds.ts";
 import { isOwnedBy, KEEP } from "../../model/marks.ts";
 import { idOf, keyOf, nameOf, type KubeObject, type ObjectId } from "../../model/object.ts";
 import type { LiveState, LiveStates } from "../../model/observation.ts";
@@ -29,6 +37,10 @@ export function decideRemoval(
 ): Removal {
   const removal = { key: keyOf(entry.id), entry, resource };
   if (liveState.state === "absent") return { ...removal, action: "untrack" };
+  if (entry.chartCrd !== undefined) {
+    if (liveState.state === "unknown") return { ...removal, action: "untrack" };
+    return { ...removal, live: liveState.object, action: "orphan", note: "it is from a chart's crds/, and shared" };
+  }
   if (liveState.state === "unknown") {
     const unverified = liveState.forbidden ? "this user may not read it" : "it cannot be read at present";
     return { ...removal, action: entry.patch ? "unpatch" : "delete", unverified };
@@ -60,6 +72,13 @@ function reasonToKeep(entry: Entry, live: KubeObject): string | undefined {
   if (entry.patch) return "this stack only patched it";
   const [mark, successor] = [keepMarkOf(live), successorOf(live)];
   return mark ? `marked ${mark}` : successor && `it now belongs to ${successor}`;
+}
+
+/** As after `helm uninstall`, a hook's Secret outlives the stack: it may hold the only key to data that stays. */
+export function keepingHookSecret(removal: Removal): Removal {
+  const { action, entry, live } = removal;
+  if (action !== "delete" || !live || !entry.hook || !isSecret(entry.id)) return removal;
+  return { ...removal, action: "orphan", keepsLabels: true, note: "it is a hook's Secret, which Helm leaves too" };
 }
 
 /** `forget` leaves an object as it is, the fields that the stack set on it included. */
@@ -94,7 +113,8 @@ function mayTakeAlong(holder: ObjectId, object: KubeObject): boolean {
 }
 
 /** The object as it is left when it leaves the stack without being deleted. */
-export function leftBehind({ action, getsMark }: Removal, live: KubeObject, stack: Stack): KubeObject {
+export function leftBehind({ action, getsMark, keepsLabels }: Removal, live: KubeObject, stack: Stack): KubeObject {
+  if (keepsLabels) return live;
   const left = withoutStack(action, live, stack);
   // The mark would otherwise go with the patch or the last-applied annotation, and the data with its owner's deletion.
   const needsMark = getsMark || isMarkedData(live);

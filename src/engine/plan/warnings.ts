@@ -14,6 +14,8 @@ export function warningsOf(steps: Step[], { liveStates }: Snapshot): Warning[] {
       .map(({ id }) => `It names ${nameOf(id)}, which is neither in the manifests nor in the cluster yet.`);
     if (isPausedByOthers(step))
       texts.push("Someone has paused it, so its change will not roll out until kubectl rollout resume is run on it.");
+    if (item.chartCrd?.heldBack)
+      texts.push(`The chart has changed it, but it stays as it is, because ${item.chartCrd.heldBack}.`);
     return texts.map((text) => ({ object: item.id, text }));
   });
 }

@@ -10,7 +10,7 @@ import { isWhollyKnown, UNKNOWN, type TfObject, type TfValue } from "../../tfplu
 import { answering, stackIn, withNote, type Call, type CallResult } from "../call.ts";
 import { hasChart } from "../chart.ts";
 import { clusterArgumentsOf, operationFor } from "../connection.ts";
-import { textIn, VARIABLES } from "../inputs.ts";
+import { textIn, VARIABLES, withoutWriteOnly } from "../inputs.ts";
 import type { Provider } from "../provider.ts";
 import { outputsOf, readsOf, valueIn } from "../reads.ts";
 import { filesDigest, render, type Rendered } from "../render.ts";
@@ -58,7 +58,7 @@ async function plan(call: Call, change: StackChange): Promise<CallResult> {
     !prior ||
     !isWhole ||
     !["ready", "applied"].includes(textIn(prior, "status") ?? "") ||
-    inputsDiffer(prior, config) ||
+    inputsDiffer(prior, withoutWriteOnly(config)) ||
     // Where the engine finds nothing to do, a difference in `objects` is one of spelling, which no apply would end.
     (!isFirstPlan && (hasMoved || desired.changed.size > 0 || digest !== prior.digest)) ||
     (memory.refreshed !== undefined && !hasMoved && isElsewhere(memory.refreshed));
@@ -92,9 +92,8 @@ async function plan(call: Call, change: StackChange): Promise<CallResult> {
   const ticket = randomUUID();
   provider.rendered.set(ticket, desired);
   const state: TfObject = {
-    ...config,
+    ...withoutWriteOnly(config),
     ...outputs,
-    vars_wo: null,
     id: prior?.id ?? UNKNOWN,
     cluster_uid: (prior && (staysPut ? (lastCluster ?? seen.identity) : seen.identity)) ?? UNKNOWN,
     digest: digest ?? (await digestOf(config, rendered)),

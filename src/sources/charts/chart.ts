@@ -11,14 +11,32 @@ export interface Chart {
   valuesFiles: string[];
   /** YAML strings from Terraform, which come after the files. */
   values?: InlineText[];
-  /** As Helm's `--set` takes them. They come last. */
-  set: InlineText[];
+  /** They come last, in this order. */
+  set: SetText[];
+  /** For the repository or registry. The password may also come from `TFK8S_CHART_PASSWORD`. */
+  username?: string;
+  password?: string;
+  caFile?: string;
+  /** Refuses a chart that no key in `keyring`, or else in Helm's default one, has signed. */
+  verify?: boolean;
+  keyring?: string;
+  /** Fetches the dependencies that a folder lacks. */
+  dependencyUpdate?: boolean;
+  /** Leaves out the `crds/` folders. */
+  skipCrds?: boolean;
 }
 
 export interface InlineText {
   text: string;
   /** Any value in it may be a secret. */
   sensitive?: boolean;
+}
+
+/** `KEY=VALUE`, as Helm's `--set`, `--set-string` or `--set-file` takes it. */
+export interface SetText extends InlineText {
+  type: "auto" | "string" | "file";
+  /** What an error calls it. */
+  name: string;
 }
 
 /** The chart refused its values, or the cluster as it is. */

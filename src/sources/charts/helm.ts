@@ -1,30 +1,22 @@
 // Runs the user's helm, 3 or 4. Values go to it on standard input, and never into a file or an argument.
-import { mkdtemp, readdir, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { devNull, tmpdir } from "node:os";
-import { join, relative, resolve } from "node:path";
+import { join, relative } from "node:path";
 import { Failure } from "../../model/errors.ts";
-import {
-  at,
-  listAt,
-  stringAt,
-  stringifyJson,
-  stringsAt,
-  tryParseJson,
-  type JsonObject,
-  type Scalar,
-} from "../../model/json.ts";
+import { listAt, stringAt, stringifyJson, tryParseJson, type JsonObject } from "../../model/json.ts";
 import type { Stack } from "../../model/stack.ts";
 import { decodeText } from "../../system/files.ts";
 import type { HostContext } from "../../system/host.ts";
 import { runProgram, stderrTail, type ProgramOptions, type ProgramResult } from "../../system/programs.ts";
-import { stat } from "../manifests/disk.ts";
 import { LIMITS } from "../manifests/limits.ts";
 import { printableUrl } from "../manifests/urls.ts";
-import { isLocal, RenderFailure, type Chart } from "./chart.ts";
+import { RenderFailure, type Chart } from "./chart.ts";
+import { chartOnDisk } from "./download.ts";
 import { altered, maskedError } from "./follow.ts";
+import { withDocumentMarkers } from "./output.ts";
 import type { Relay } from "./relay.ts";
-import { keyText } from "./set.ts";
-import type { Values } from "./values.ts";
+import { asYaml } from "./set.ts";
+import { argumentsFor, type Values } from "./values.ts";
 
 export interface Release extends Stack {
   isUpgrade: boolean;
@@ -88,41 +80,9 @@ export async function withHelm<T>(chart: Chart, host: HostContext, work: (helm: 
     });
   };
 
-  async function locate(): Promise<string> {
-    const { ref, version, repository } = chart;
-    if (isLocal(chart, host.cwd)) {
-      stat(ref, host.cwd);
-      if (version === undefined) return resolve(host.cwd, ref);
-      throw new Failure({
-        source,
-        message: "This chart is on disk, so no version can be chosen.",
-        next: "Leave out the version.",
-      });
-    }
-    if ([ref, repository].some((url) => /^\w+:\/\/[^/]*@/.test(url ?? "")))
-      throw new Failure({
-        source,
-        message: "The chart's URL holds credentials, which others could read in helm's arguments.",
-        next: 'Give them to "helm repo add" or "helm registry login" instead.',
-      });
-    const options = [
-      `--destination=${await folder()}`,
-      ...(version ? [`--version=${version}`] : []),
-      ...(repository ? [`--repo=${repository}`] : []),
-    ];
-    let result = await attempt(["pull", ...options, "--", ref]);
-    if (/^oci:\/\/(localhost|127\.0\.0\.1)[:/]/.test(ref) && result.stderr.includes("HTTP response to HTTPS client"))
-      result = await attempt(["pull", "--plain-http", ...options, "--", ref]);
-    const next =
-      repository === undefined && !ref.includes("://")
-        ? 'No folder or archive has this path. If it is repo/name, check the version, and run "helm repo add" and "helm repo update" first.'
-        : "Check its name, version and repository.";
-    outputOf(result, "download", next);
-    return join(await folder(), (await readdir(await folder()))[0] ?? "");
-  }
-
   try {
-    const [path, version] = await Promise.all([locate(), attempt(["version", "--short"])]);
+    const onDisk = chartOnDisk(chart, { host, folder, helm: attempt, outputOf });
+    const [path, version] = await Promise.all([onDisk, attempt(["version", "--short"])]);
     const isHelm3 = outputOf(version, "render", "Install Helm 3.13 or later.").startsWith("v3.");
     const render = async (
       args: string[],
@@ -130,12 +90,9 @@ export async function withHelm<T>(chart: Chart, host: HostContext, work: (helm: 
       values: Values,
       env = {},
     ): Promise<string> => {
-      const integers = values.integers.map(
-        (position) => `--set=${keyText(position)}=${at(values.tree, ...position) as Scalar}`,
-      );
       const renderWith = (tree: JsonObject): Promise<ProgramResult> =>
-        attempt([...args, `--namespace=${namespace}`, "--values=-", ...integers, "--", name, path], {
-          input: asYaml({ ...values, tree }),
+        attempt([...args, `--namespace=${namespace}`, ...argumentsFor({ ...values, tree }), "--", name, path], {
+          input: asYaml(tree),
           env: { ...env, HELM_KUBEAPISERVER: relay?.url },
         });
       const result = await renderWith(values.tree);
@@ -155,7 +112,8 @@ export async function withHelm<T>(chart: Chart, host: HostContext, work: (helm: 
         // Only with --validate does Helm 3 ask for the cluster's APIs, and Helm 4 refuses it.
         const online = release.relay ? ["--dry-run=server", ...(isHelm3 ? ["--validate"] : [])] : [];
         const upgrade = release.isUpgrade ? ["--is-upgrade"] : [];
-        return render(["template", "--include-crds", "--skip-tests", ...online, ...upgrade], release, values);
+        const crds = chart.skipCrds ? [] : ["--include-crds"];
+        return render(["template", ...crds, ...online, ...upgrade], release, values);
       },
       async dryRun(release, values) {
         const earlier =
@@ -168,7 +126,11 @@ export async function withHelm<T>(chart: Chart, host: HostContext, work: (helm: 
           await render([earlier ? "upgrade" : "install", "--dry-run=server", "--output=json"], release, values, env),
         );
       },
-      show: async (what) => outputOf(await attempt(["show", what, "--", path]), "read", "Check the chart."),
+      async show(what) {
+        if (what === "crds" && chart.skipCrds) return "";
+        const output = outputOf(await attempt(["show", what, "--", path]), "read", "Check the chart.");
+        return what === "crds" ? withDocumentMarkers(output) : output;
+      },
     });
   } finally {
     await scratch?.then((path) => rm(path, { recursive: true, force: true }));
@@ -178,12 +140,6 @@ export async function withHelm<T>(chart: Chart, host: HostContext, work: (helm: 
 /** Helm's warnings quote values. */
 function errorIn(stderr: string): string {
   return stderr.slice(Math.max(stderr.search(/^Error: /m), 0)).replace(/^Use --debug.*/m, "");
-}
-
-/** JSON may hold characters that YAML refuses, or takes for line ends. */
-function asYaml({ tree }: Values): string {
-  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return stringifyJson(tree).replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, escaped);
 }
 
 /** An upgrade needs a release to follow. After revision 0 it renders revision 1, as `helm template` does. */
@@ -196,9 +152,9 @@ async function writeRecord(folder: string, { name, namespace }: Release): Promis
 
 function contentsOf(output: string): { text: string; notes: string } {
   const release = tryParseJson(output);
-  const hooks = listAt(release, "hooks")
-    .filter((hook) => !stringsAt(hook, "events").includes("test"))
-    .map((hook) => `---\n# Source: ${stringAt(hook, "path")}\n${stringAt(hook, "manifest")}\n`);
+  const hooks = listAt(release, "hooks").map(
+    (hook) => `---\n# Source: ${stringAt(hook, "path")}\n${stringAt(hook, "manifest")}\n`,
+  );
   const text = `${(stringAt(release, "manifest") ?? "").trim()}\n${hooks.join("")}`;
   return { text, notes: stringAt(release, "info", "notes") ?? "" };
 }

@@ -80,7 +80,16 @@ export async function loadWithChart(
   const inputs: Input[] = [...files].map((name) => ({ name, path, blank: false }));
   const vars = new Map(scope.vars).set("", { value: [...values.secrets, ...secrets], sensitive: true });
   return withCopiesMarked(
-    [...beside, ...manifests.map((manifest) => ({ ...manifest, inputs, varies, fromChart: true }))],
+    [
+      ...beside,
+      ...manifests.map((manifest) => ({
+        ...manifest,
+        inputs,
+        varies,
+        fromChart: true,
+        chartCrd: !isTemplated(manifest.source.file),
+      })),
+    ],
     {
       ...scope,
       vars,

@@ -108,11 +108,15 @@ function groupsOf(resources: Resource[]): Answer {
     metadata: { name: group },
     versions: [...groupBy(ofGroup, ({ apiVersion }) => apiVersion.replace(/.*\//, ""))].map(([version, kinds]) => ({
       version,
-      resources: kinds.map(({ plural, kind, namespaced, verbs }) => ({
+      resources: kinds.map(({ plural, kind, namespaced, verbs, subresources = [] }) => ({
         resource: plural,
         responseKind: { group, version, kind },
         scope: namespaced ? "Namespaced" : "Cluster",
         verbs,
+        subresources: subresources.map((sub) => ({
+          subresource: sub.name,
+          responseKind: { group, version, kind: sub.kind },
+        })),
       })),
     })),
   }));
@@ -123,6 +127,9 @@ function groupsOf(resources: Resource[]): Answer {
 }
 
 function kindsOf(kinds: Resource[]): Answer {
-  const resources = kinds.map(({ plural, kind, namespaced, verbs }) => ({ name: plural, kind, namespaced, verbs }));
+  const resources = kinds.flatMap(({ plural, kind, namespaced, verbs, subresources = [] }) => [
+    { name: plural, kind, namespaced, verbs },
+    ...subresources.map((sub) => ({ name: `${plural}/${sub.name}`, kind: sub.kind, namespaced })),
+  ]);
   return ok({ apiVersion: "v1", kind: "APIResourceList", groupVersion: kinds[0]?.apiVersion ?? "", resources });
 }

@@ -110,7 +110,7 @@ function textsIn(tree: Json, comesFirst: (position: Position, text: string) => b
 
 function passwordsIn(yaml: string): string[] {
   const trees = [...splitDocuments("values.yaml", yaml, false)].map((document) =>
-    parseYaml(document, kubectlScalar, undefined, true),
+    parseYaml(document, kubectlScalar, undefined, "as Helm"),
   );
   return textsIn(trees, (position) => PASSWORD.test(position.join()));
 }

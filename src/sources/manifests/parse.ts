@@ -71,9 +71,8 @@ export async function* documentsIn(source: SourceText, parsing: Parsing): AsyncG
       quotes && ((reference: string, position: Position): boolean => quotes(reference, parsed, position));
     const document = template || raw ? written : holdReferences(written, slots, scope, use, redactor, wasQuoted);
     const listener = (): ReturnType<typeof holdSensitive> => holdSensitive(document, slots, rendered, redactor);
-    // For Helm, the last of a repeated key wins.
     const parsed: Json = origin
-      ? parseYaml(document, kubectlScalar, listener(), true)
+      ? parseYaml(document, kubectlScalar, listener(), "as Helm")
       : parseAllowingRepeats(document, slots, listener, (line) => repeats.push(line));
     const expanded = expand(parsed, document, slots, usage);
     if (encrypted) {

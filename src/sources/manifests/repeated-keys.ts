@@ -33,7 +33,7 @@ export function parseAllowingRepeats(
   } catch (error) {
     if (!(error instanceof Failure) || !error.problems[0]?.message.startsWith(DUPLICATE)) throw error;
     const repeats: RepeatedKey[] = [];
-    const parsed = parseYaml(document, kubectlScalar, findingRepeats(document, repeats, listener()), true);
+    const parsed = parseYaml(document, kubectlScalar, findingRepeats(document, repeats, listener()), "last wins");
     if (repeats.length === 0) throw error;
     const usage = { values: 0, characters: 0 };
     for (const { line, values } of repeats.sort((a, b) => a.line - b.line)) {

@@ -1,10 +1,12 @@
 import { load, YAMLException, type EventType, type LoadOptions, type Mark } from "js-yaml";
-import type { Json } from "../../model/json.ts";
+import { entriesOf, isObject, objectAt, put, type Json } from "../../model/json.ts";
 import { countOf } from "../../model/text.ts";
-import { failureAt, lineAt, type Document } from "./documents.ts";
+import { failureAt, lineAt, skipComments, type Document } from "./documents.ts";
 import { COLLECTION_WEIGHT, DOCUMENT_TOO_LARGE, LIMITS } from "./limits.ts";
 import { schemaOf, type Dialect } from "./scalars.ts";
 import { DUPLICATE, explain } from "./yaml-errors.ts";
+
+const MERGE = "tag:yaml.org,2002:merge";
 
 /** The part of js-yaml's state that listeners here use. */
 export interface ParserState {
@@ -18,18 +20,26 @@ export interface ParserState {
 }
 export type Listener = (event: EventType, state: ParserState) => void;
 
+/** What a map's repeated key does. For Helm the last always wins, even where a `<<` key brings it. */
+type Repeats = "refuse" | "last wins" | "as Helm";
+
 /** The result still shares its aliased parts and holds tokens: `expand` makes it plain data. */
-export function parseYaml(document: Document, dialect: Dialect, listener?: Listener, allowRepeats = false): Json {
+export function parseYaml(
+  document: Document,
+  dialect: Dialect,
+  listener?: Listener,
+  repeats: Repeats = "refuse",
+): Json {
   const { text } = document;
   if (text.length * COLLECTION_WEIGHT > LIMITS.documentValues) listener = counting(document, listener);
-  if (text.includes("<<")) listener = mergingOnce(document, listener);
+  if (text.includes("<<")) listener = (repeats === "as Helm" ? mergingInOrder : mergingOnce)(document, listener);
   const options = {
     schema: schemaOf(dialect),
     // The parser counts a level or two that the result does not have.
     maxDepth: LIMITS.depth + 3,
     maxTotalMergeKeys: LIMITS.documentValues / 2,
     listener,
-    json: allowRepeats,
+    json: repeats !== "refuse",
   };
   try {
     return (load(text, options as LoadOptions) ?? null) as Json;
@@ -58,7 +68,7 @@ function mergingOnce(document: Document, listener: Listener | undefined): Listen
     if (event === "open") hasMerged.push(false);
     else {
       hasMerged.pop();
-      const isMergeKey = state.tag === "tag:yaml.org,2002:merge" && document.text[state.position] === ":";
+      const isMergeKey = state.tag === MERGE && document.text[state.position] === ":";
       if (isMergeKey && hasMerged.at(-1)) {
         const next = 'Write one, as "<<: [*first, *second]", where the first wins.';
         throw failureAt(document, document.line + state.line, { message: DUPLICATE, next });
@@ -66,5 +76,27 @@ function mergingOnce(document: Document, listener: Listener | undefined): Listen
       if (isMergeKey) hasMerged[hasMerged.length - 1] = true;
     }
     listener?.(event, state);
+  };
+}
+
+/** Sets the entries of a map that has a `<<` key again, in the order in which they were written. */
+function mergingInOrder(document: Document, listener: Listener | undefined): Listener {
+  const open: { result: Json; isKey: boolean; isMerge: boolean }[][] = [];
+  return (event, state) => {
+    listener?.(event, state);
+    if (event === "open") return void open.push([]);
+    const [{ result }, children = []] = [state, open.pop()];
+    if (isObject(result) && children.some(({ isKey, isMerge }) => isKey && isMerge))
+      for (const [i, { result: key, isKey, isMerge }] of children.entries()) {
+        if (!isKey || typeof key === "object") continue;
+        const value = children[i + 1]?.isKey === false ? (children[i + 1]?.result ?? null) : null;
+        if (!isMerge) put(result, String(key), value);
+        // In a list of maps to merge, the first wins.
+        else
+          for (const map of [value].flat().reverse())
+            for (const entry of entriesOf(objectAt(map))) put(result, ...entry);
+      }
+    const isKey = typeof result !== "object" && document.text[skipComments(document.text, state.position)] === ":";
+    open.at(-1)?.push({ result, isKey, isMerge: state.tag === MERGE });
   };
 }

@@ -1,0 +1,71 @@
+import { describe, expect, test } from "vitest";
+import { block, providerBlock, stackBlock, terraformProject } from "../support/terraform.ts";
+import { chartRepository } from "./chart-repository.ts";
+import { chartFiles, chartProject, object, podOf, workload } from "./charts-support.ts";
+import { succeeds } from "./stack-support.ts";
+
+describe.concurrent("a chart", () => {
+  test("shows no value whose key names a password, however short or encoded, and shows the rest", async () => {
+    const box = await chartProject();
+    const env = `[{ name: A, value: {{ .Values.db.password }} }, { name: B, value: {{ upper .Values.apiToken }} },
+            { name: C, value: {{ (first .Values.env).value }} }, { name: D, value: {{ .Values.existingSecret }} },
+            { name: E, value: {{ .Values.smtpPassword }} }]`;
+    box.write({
+      ...chartFiles({ "app.yaml": workload("app", "{}", env) }, { smtpPassword: "in-the-defaults" }),
+      "values.yaml": "env: [{ name: AWS_SECRET_ACCESS_KEY, value: marlinspike }]\nexistingSecret: their-secret",
+      token: "swordfish",
+    });
+    const flags = ["--values", "values.yaml", "--set", "db.password=xk7", "--set-file", "apiToken=token"];
+    const shown = (await box.tfk8s(["plan", "--chart", "chart", "--name", "shop", ...flags])).stdout;
+    expect(shown).toContain("their-secret");
+    expect(shown).not.toMatch(/xk7|swordfish|marlinspike|in-the-defaults/i);
+    await succeeds(box.apply(...flags));
+    const { containers } = podOf(await box.api.get("cronjob/app")).spec;
+    expect(containers[0].env.map(({ value }) => value).join(" ")).toBe(
+      "xk7 SWORDFISH marlinspike their-secret in-the-defaults",
+    );
+  });
+
+  test("runs a hook that is also a test, and sees the kinds of subresources", async () => {
+    const box = await chartProject();
+    const hook = (name: string, events: string) =>
+      object("ConfigMap", name, `  annotations: { helm.sh/hook: "${events}" }`);
+    const facts = `data: { has: '{{ .Capabilities.APIVersions.Has "v1/Eviction" }}' }`;
+    box.write(
+      chartFiles({
+        "a.yaml": object("ConfigMap", "facts", facts) + hook("smoke", "post-install,test") + hook("", "test"),
+      }),
+    );
+    expect((await succeeds(box.apply())).did).toEqual(["create ConfigMap/facts", "run ConfigMap/smoke"]);
+    expect((await box.api.get("cm/facts")).data).toEqual({ has: "true" });
+  });
+
+  test("takes what helm_release does in Terraform, with a password that changes in each plan", async () => {
+    const box = await terraformProject("terraform", { programs: ["helm"], pluginTls: false });
+    const data = `data:
+  all: '{{ printf "%d %d %s %s" .Values.uid .Values.port .Values.tag .Values.db.password }}'`;
+    box.write({ ...chartFiles({ "a.yaml": object("ConfigMap", "facts", data) }), "chart/crds/a.yaml": "not: one" });
+    await box.run("helm", ["package", "chart"]);
+    const repository = await chartRepository(box, box.path("shop-1.0.0.tgz"), /^me:token-/);
+    const chart = block("", {
+      ref: '"shop"',
+      repository: `"oci://${repository.host}/charts"`,
+      repository_username: '"me"',
+      repository_password_wo: "var.login",
+      repository_ca_file: `"${repository.caFile}"`,
+      skip_crds: "true",
+      set: "{ uid = 1000680000, tag = 1 }",
+      set_string: "{ tag = 2 }",
+      set_sensitive: '{ port = 8080, "db.password" = "73915528" }',
+    });
+    box.write({ "main.tf": providerBlock() + stackBlock({ paths: undefined, chart }) });
+    box.set({ login: "token-1" });
+    await box.init();
+    await box.apply();
+    expect((await box.api.get("cm/facts")).data.all).toBe("1000680000 8080 2 73915528");
+    box.set({ login: "token-2" });
+    await box.expectEmptyPlan();
+    expect(box.transcript.join()).not.toMatch(/73915528|token-/);
+    expect(box.read("terraform.tfstate")).not.toContain("token-");
+  });
+});
