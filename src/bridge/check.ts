@@ -1,72 +1,142 @@
 // The verdict that a cluster and a bridge would give on an object, without either.
 import pLimit from "p-limit";
+import { referencesOf, shortNameOf } from "../model/bridged.ts";
 import { Failure, type Problem } from "../model/errors.ts";
-import { at, entriesOf, isObject, objectAt, own, stringAt, stringsAt, type Json } from "../model/json.ts";
+import { at, entriesOf, isObject, listAt, objectAt, own, stringAt, stringsAt, type Json } from "../model/json.ts";
+import { isSecret } from "../model/kinds.ts";
 import type { Manifest } from "../model/manifest.ts";
-import { idOf } from "../model/object.ts";
+import { idOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import { checkedStack } from "../model/stack.ts";
 import { nearest } from "../model/suggest.ts";
-import type { Redactor } from "../redact/redactor.ts";
-import { SPEC_FIELDS } from "./crd.ts";
 import { isObjectName, kindOf, type Kind } from "../operator/names.ts";
+import { findCycle } from "../operator/references.ts";
+import type { Redactor } from "../redact/redactor.ts";
+import { onlyOutputs, outputsOf, schemaAttributes, UNKNOWN_ATTRIBUTES, type Attributes } from "./attributes.ts";
+import { SPEC_FIELDS } from "./crd.ts";
+import { targetsOf } from "./operator/graph.ts";
+import { cycleProblem, requireBridged, unpublishedProblem } from "./operator/inputs.ts";
 import type { Provider } from "./plugin/provider.ts";
-import { configOf, referencesOf } from "./spec.ts";
+import { argumentsOf, secretPathsOf } from "./spec.ts";
 
 const CALLS_AT_A_TIME = 10;
 // The arguments are checked against the provider's schema, which says more than the CRD's.
 const SPEC = { type: "object", properties: { ...SPEC_FIELDS, arguments: {} } };
 const OBJECT = { type: "object", properties: { apiVersion: {}, kind: {}, metadata: {}, status: {}, spec: SPEC } };
 
-/** All the manifests are of this provider's kinds. */
-export async function check(manifests: Manifest[], provider: Provider, redactor: Redactor): Promise<Problem[]> {
-  const kinds = provider.typeNames.map(kindOf);
-  const limit = pLimit(CALLS_AT_A_TIME);
-  return (await Promise.all(manifests.map((one) => limit(checkOne, one, kinds, provider, redactor)))).flat();
+export interface Findings {
+  problems: Problem[];
+  warnings: { object: ObjectId; text: string }[];
 }
 
-async function checkOne(
-  { object, source }: Manifest,
-  kinds: Kind[],
+interface Checker {
+  provider: Provider;
+  /** All of the provider's kinds, by name. */
+  kinds: Map<string, Kind>;
+  redactor: Redactor;
+  /** The bridged objects of all providers among the manifests. */
+  find: (target: ObjectId) => KubeObject | undefined;
+}
+
+/** Checks `manifests`, which are all of this provider's kinds. Their references are looked up in `all`. */
+export async function check(
+  manifests: Manifest[],
+  all: Manifest[],
   provider: Provider,
   redactor: Redactor,
-): Promise<Problem[]> {
-  try {
-    const kind = kinds.find((one) => one.kind === object.kind);
-    if (kind?.apiVersion !== object.apiVersion) {
-      const closest = nearest(
-        object.kind,
-        kinds.map((one) => one.kind),
-      );
-      const meant = kinds.find((one) => one.kind === closest);
-      const next = meant
-        ? `Did you mean ${meant.kind} in ${meant.apiVersion}?`
-        : "See the provider's manual for its types.";
-      throw new Failure({ message: `The provider has no ${object.kind} in ${object.apiVersion}.`, next });
-    }
-    const { name, namespace } = idOf(object);
-    if (namespace !== "") checkedStack({ name: "any", namespace });
-    if (!isObjectName(name))
-      throw new Failure({
-        message: "metadata.name is not a valid name.",
-        next: 'Use up to 253 lower-case letters, digits, "-" and ".", with a letter or digit at each end.',
+): Promise<Findings> {
+  const keyOf = (id: ObjectId): string => `${id.namespace}/${shortNameOf(id)}`;
+  const objects = new Map(all.map(({ object }) => [keyOf(idOf(object)), object]));
+  const checker = {
+    provider,
+    kinds: kindsOf(provider),
+    redactor,
+    find: (target: ObjectId) => objects.get(keyOf(target)),
+  };
+  const limit = pLimit(CALLS_AT_A_TIME);
+  const findings = await Promise.all(
+    manifests.map(async ({ object, source }): Promise<Findings> => {
+      const [id, warnings] = [idOf(object), new Set<string>()];
+      const problems = await limit(checkOne, object, checker, warnings).catch((error: unknown) => {
+        if (error instanceof Failure) return error.problems;
+        throw error;
       });
-    const faults = faultsIn(object, OBJECT, "");
-    if (faults.length > 0) throw new Failure(faults.map((message) => ({ message, next: "Correct the manifest." })));
-    const secretPaths = referencesOf(object).map(({ path }) => path);
-    await configOf({ provider, resource: provider.resourceType(kind.typeName), redactor, secretPaths }, object, []);
-    return [];
-  } catch (error) {
-    if (!(error instanceof Failure)) throw error;
-    return error.problems.map((one) => ({
-      ...one,
-      message: redactor.redact(one.message),
-      object: idOf(object),
-      source,
-    }));
-  }
+      return {
+        problems: problems.map((one) => ({ ...one, message: redactor.redact(one.message), object: id, source })),
+        warnings: [...warnings].map((text) => ({ object: id, text: redactor.redact(text) })),
+      };
+    }),
+  );
+  return {
+    problems: findings.flatMap(({ problems }) => problems),
+    warnings: findings.flatMap(({ warnings }) => warnings),
+  };
 }
 
-/** Knows just the keywords that SPEC_FIELDS uses, where the only pattern is that of a name. */
+/** All kinds of a provider, by name. */
+export function kindsOf(provider: Provider): Map<string, Kind> {
+  return new Map(provider.typeNames.map(kindOf).map((kind) => [kind.kind, kind]));
+}
+
+async function checkOne(object: KubeObject, checker: Checker, warnings: Set<string>): Promise<Problem[]> {
+  const { provider, redactor, find } = checker;
+  const kind = kindNamed(object.kind, object.apiVersion, checker);
+  const id = idOf(object);
+  if (id.namespace !== "") checkedStack({ name: "any", namespace: id.namespace });
+  if (!isObjectName(id.name))
+    return [
+      {
+        message: "metadata.name is not a valid name.",
+        next: 'Use up to 253 lower-case letters, digits, "-" and ".", with a letter or digit at each end.',
+      },
+    ];
+  const faults = faultsIn(object, OBJECT, "");
+  if (faults.length > 0) return faults.map((message) => ({ message, next: "Correct the manifest." }));
+
+  const cycle = findCycle(shortNameOf(id), (key) => {
+    const [kind = "", name = ""] = key.split("/");
+    const found = find({ ...id, kind, name });
+    return found ? targetsOf(found).map(shortNameOf) : [];
+  });
+  if (cycle) return [cycleProblem(cycle)];
+  const references = new Map(
+    referencesOf(object).map(({ alias, target }) => [alias, attributesFor(target, object, checker)]),
+  );
+  for (const target of targetsOf(object))
+    if (!find(target)) warnings.add(`It refers to ${shortNameOf(target)}, which is not among these manifests.`);
+
+  const resource = provider.resourceType(kind.typeName);
+  const { secretPaths } = await argumentsOf({ provider, resource, redactor, warnings }, object, {
+    texts: [],
+    references,
+  });
+  return outputsOf(object, schemaAttributes(resource, secretPaths)).problems;
+}
+
+function kindNamed(name: string, apiVersion: string, { kinds }: Checker): Kind {
+  const kind = kinds.get(name);
+  if (kind?.apiVersion === apiVersion) return kind;
+  const meant = kinds.get(nearest(name, [...kinds.keys()]) ?? "");
+  throw new Failure({
+    message: `The provider has no ${name} in ${apiVersion}.`,
+    next: meant ? `Did you mean ${meant.kind} in ${meant.apiVersion}?` : "List its types with tfk8s bridge types.",
+  });
+}
+
+/** No value is known yet, but the names of the attributes can be checked. */
+function attributesFor(target: ObjectId, referrer: KubeObject, checker: Checker): Attributes {
+  if (isSecret(target)) return () => ({ value: undefined, isSensitive: true });
+  requireBridged(target);
+  const object = checker.find(target);
+  if (target.group === idOf(referrer).group) {
+    const { typeName } = kindNamed(target.kind, referrer.apiVersion, checker);
+    return schemaAttributes(checker.provider.resourceType(typeName), object ? secretPathsOf(object) : []);
+  }
+  if (!object) return UNKNOWN_ATTRIBUTES;
+  if (listAt(object, "spec", "outputs").length === 0) throw new Failure(unpublishedProblem(target));
+  return onlyOutputs(object, UNKNOWN_ATTRIBUTES);
+}
+
+/** Validates a value as the API server would. It knows only the keywords of SPEC_FIELDS, whose only pattern is a name's. */
 function faultsIn(value: Json, schema: Json | undefined, path: string): string[] {
   const [type, choices, pattern] = [stringAt(schema, "type"), stringsAt(schema, "enum"), stringAt(schema, "pattern")];
   if (type === undefined || value === null) return [];
@@ -82,7 +152,8 @@ function faultsIn(value: Json, schema: Json | undefined, path: string): string[]
   return [
     ...stringsAt(schema, "required").flatMap((name) => (own(value, name) ? [] : `${lead}${name} is required.`)),
     ...entriesOf(value).flatMap(([name, item]) => {
-      if (own(properties, name)) return faultsIn(item, own(properties, name), lead + name);
+      const itemSchema = own(properties, name) ?? at(schema, "additionalProperties");
+      if (itemSchema) return faultsIn(item, itemSchema, lead + name);
       const meant = nearest(name, Object.keys(properties));
       return `There is no field ${lead}${name}.${meant ? ` Did you mean ${meant}?` : ""}`;
     }),

@@ -11,11 +11,20 @@ import { isArgument, plainFields, type Field, type Fields } from "./plugin/schem
 const LARGEST = 200_000;
 const DEEPEST = 16;
 const ANYTHING = { "x-kubernetes-preserve-unknown-fields": true };
-const SENSITIVE = "is sensitive: put it in a Secret, and name that in spec.argumentsFrom";
+const SENSITIVE = "is sensitive: put it in a Secret and name that in spec.argumentsFrom, or take it from a reference";
+// The API server refuses a CRD whose rules could cost too much. Within a list, only the cheaper test is within its budget.
+const RULES = { topLevel: "self.contains('$(')", nested: "self.startsWith('$(')", never: "false" };
+const MOST_NESTED_RULES = 30;
 
 const text = (description: string): JsonObject => ({ type: "string", description });
 const object = (properties: JsonObject, more?: JsonObject): JsonObject => ({ type: "object", properties, ...more });
-const secretName = (description: string): JsonObject => ({ ...text(description), ...OBJECT_NAME });
+const objectName = (description: string): JsonObject => ({ ...text(description), ...OBJECT_NAME });
+const texts = (description: string): JsonObject => ({ type: "array", description, items: { type: "string" } });
+const mapOf = (values: JsonObject, description: string): JsonObject => ({
+  type: "object",
+  description,
+  additionalProperties: values,
+});
 
 /** The fields of `spec` beside the arguments. */
 export const SPEC_FIELDS: JsonObject = {
@@ -27,12 +36,37 @@ export const SPEC_FIELDS: JsonObject = {
         path: text(
           'The argument, as in password, auth[0].token or data["tls.key"]. Unless it is a string, its value is JSON.',
         ),
-        secretKeyRef: object({ name: secretName("The Secret."), key: text("Its key.") }, { required: ["name", "key"] }),
+        secretKeyRef: object({ name: objectName("The Secret."), key: text("Its key.") }, { required: ["name", "key"] }),
       },
       { required: ["path", "secretKeyRef"] },
     ),
   },
-  writeSecret: secretName("A Secret to write the attributes to, one for each key."),
+  references: mapOf(
+    object(
+      {
+        kind: text("A bridged kind such as AwsVpc, or Secret."),
+        name: objectName("The object, in this namespace."),
+        apiVersion: text("Needed only for another provider whose name has a hyphen."),
+      },
+      { required: ["kind", "name"] },
+    ),
+    "Objects that this one waits for, follows, and is deleted before. A string argument takes an attribute of the reference vpc as $(vpc.id).",
+  ),
+  argumentsFromReferences: mapOf(
+    { type: "string" },
+    "Arguments of any type that come from references, by their paths, as in port: $(db.port).",
+  ),
+  outputs: texts("The attributes to publish in status.outputs, such as id. None may be sensitive."),
+  ignoreChanges: texts(
+    'Arguments that are used to create the resource and then left alone, such as desired_capacity or tags["Owner"], or all.',
+  ),
+  replacePolicy: {
+    ...text(
+      "Whether the resource may be destroyed and created again. The default, Ask, stalls until there is consent.",
+    ),
+    enum: ["Ask", "Always", "Never"],
+  },
+  writeSecret: objectName("A Secret to write the attributes to, one for each key."),
   deletionPolicy: {
     ...text("With Delete, deleting this object destroys the real resource. The default is Keep."),
     enum: ["Keep", "Delete"],
@@ -45,11 +79,13 @@ export const SPEC_FIELDS: JsonObject = {
 
 const STATUS = object({
   observedGeneration: { type: "integer" },
-  observedSecrets: {
-    type: "object",
-    description: "The resourceVersion of each Secret in spec.argumentsFrom that the conditions speak of.",
-    additionalProperties: { type: "string" },
-  },
+  observedSecrets: mapOf({ type: "string" }, "The resourceVersion of each Secret that the bridge last read for it."),
+  observedReferences: mapOf(
+    { type: "string" },
+    "The generation of each object, and the resourceVersion of each Secret, that its references last led to.",
+  ),
+  dependsOn: texts("The objects that it referred to when it was last ready."),
+  outputs: { type: "object", description: "The attributes that spec.outputs names.", ...ANYTHING },
   conditions: {
     type: "array",
     items: object({
@@ -76,9 +112,11 @@ const readyColumn = (name: string, field: string, priority = 0): JsonObject => (
 export function crdOf({ typeName, description, fields }: ResourceType): KubeObject {
   const names = kindOf(typeName);
   const { group, kind, plural, singular } = names;
-  let schema = fieldsSchema(fields, 1);
+  const nestedRule = countNestedSecrets(fields) > MOST_NESTED_RULES ? RULES.never : RULES.nested;
+  const schemaTo = (depth: number): JsonObject => fieldsSchema(fields, { depth, rule: RULES.topLevel, nestedRule });
+  let schema = schemaTo(1);
   for (let depth = 2; depth <= DEEPEST; depth++) {
-    const deeper = fieldsSchema(fields, depth);
+    const deeper = schemaTo(depth);
     if (equal(deeper, schema) || stringifyJson(deeper).length > LARGEST) break;
     schema = deeper;
   }
@@ -103,7 +141,12 @@ export function crdOf({ typeName, description, fields }: ResourceType): KubeObje
   return {
     apiVersion: CRDS.apiVersion,
     kind: CRDS.kind,
-    metadata: { name: crdId(names).name, annotations: { [TYPE_ANNOTATION]: typeName } },
+    // clusterctl moves only the objects whose CRD has this label.
+    metadata: {
+      name: crdId(names).name,
+      labels: { "clusterctl.cluster.x-k8s.io": "" },
+      annotations: { [TYPE_ANNOTATION]: typeName },
+    },
     spec: {
       group,
       scope: "Namespaced",
@@ -113,34 +156,50 @@ export function crdOf({ typeName, description, fields }: ResourceType): KubeObje
   };
 }
 
-/** Nothing is `required`, since any argument may come from a Secret. Below `depth`, the bridge alone checks names. */
-function fieldsSchema(fields: Fields, depth: number): JsonObject {
-  if (depth === 0) return { type: "object", ...ANYTHING };
-  const entries = [...fields].filter(([, field]) => isArgument(field));
-  return object(Object.fromEntries(entries.map(([name, field]) => [name, fieldSchema(field, depth)])));
+function countNestedSecrets(fields: Fields, isNested = false): number {
+  let count = 0;
+  for (const { nested, sensitive, writeOnly } of fields.values())
+    count += nested ? countNestedSecrets(nested.fields, true) : Number(isNested && Boolean(sensitive || writeOnly));
+  return count;
 }
 
-function fieldSchema({ type, nested, description, required, sensitive, writeOnly }: Field, depth: number): JsonObject {
-  const schema = typeSchema(type, depth - 1, nested?.fields);
+interface Level {
+  /** How many more levels the schema describes. Below them, only the bridge checks names. */
+  depth: number;
+  /** The validation rule for a sensitive string on this level, and for one further down. */
+  rule: string;
+  nestedRule: string;
+}
+
+/** Nothing is `required`, since any argument may come from a Secret. */
+function fieldsSchema(fields: Fields, level: Level): JsonObject {
+  if (level.depth === 0) return { type: "object", ...ANYTHING };
+  const entries = [...fields].filter(([, field]) => isArgument(field));
+  return object(Object.fromEntries(entries.map(([name, field]) => [name, fieldSchema(field, level)])));
+}
+
+function fieldSchema({ type, nested, description, required, sensitive, writeOnly }: Field, level: Level): JsonObject {
+  const schema = typeSchema(type, { ...level, depth: level.depth - 1, rule: level.nestedRule }, nested?.fields);
   const isSecret = sensitive || writeOnly;
   const notes = [required && "Required.", isSecret && `It ${SENSITIVE}.`, description?.trim()];
-  // Left out of the schema, it would be dropped silently. A rule can be compiled only for a field that has a type.
-  const isRefused = isSecret && typeof schema.type === "string" && typeof type === "string";
+  // A sensitive field stays in the schema, or the server would drop it silently. Only a field with a type can have a rule.
+  const hasRule = isSecret && typeof schema.type === "string" && typeof type === "string";
+  const rule = type === "string" ? level.rule : RULES.never;
   return {
     ...schema,
     description: notes.filter(Boolean).join(" ") || undefined,
-    "x-kubernetes-validations": isRefused ? [{ rule: "false", message: SENSITIVE }] : undefined,
+    "x-kubernetes-validations": hasRule ? [{ rule, message: SENSITIVE }] : undefined,
   };
 }
 
-function typeSchema(type: TfType, depth: number, fields?: Fields): JsonObject {
+function typeSchema(type: TfType, level: Level, fields?: Fields): JsonObject {
   if (type === "dynamic") return ANYTHING;
   if (typeof type === "string") return { type: type === "bool" ? "boolean" : type };
   if (type[0] === "tuple") return { type: "array", items: ANYTHING };
   if (type[0] === "map")
     return type[1] === "dynamic"
       ? { type: "object", ...ANYTHING }
-      : { type: "object", additionalProperties: typeSchema(type[1], depth, fields) };
-  if (type[0] !== "object") return { type: "array", items: typeSchema(type[1], depth, fields) };
-  return fieldsSchema(fields ?? plainFields(type[1]), depth);
+      : { type: "object", additionalProperties: typeSchema(type[1], level, fields) };
+  if (type[0] !== "object") return { type: "array", items: typeSchema(type[1], level, fields) };
+  return fieldsSchema(fields ?? plainFields(type[1]), level);
 }

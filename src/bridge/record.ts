@@ -1,45 +1,63 @@
-// What the bridge knows of one object, in a Secret that outlives the object and its namespace.
+// An object's record: its Terraform state and what the bridge is doing to it, in a Secret that outlives the object.
 import { createHmac, randomBytes } from "node:crypto";
 import { gunzipSync, gzipSync } from "node:zlib";
+import * as v from "valibot";
 import { isConflict } from "../kube/api-error.ts";
 import type { Client } from "../kube/client.ts";
 import { deleteObject, getObject, putObject } from "../kube/objects.ts";
 import { Failure } from "../model/errors.ts";
-import { at, equal, numberAt, stringAt, tryParseJson, type Json } from "../model/json.ts";
+import { equal, isObject, numberAt, stringAt, tryParseJson, type Json } from "../model/json.ts";
 import { SECRETS } from "../model/kinds.ts";
 import { uidOf, versionOf, type KubeObject } from "../model/object.ts";
 import { MEBIBYTE } from "../system/files.ts";
 import { Stalled } from "../operator/errors.ts";
 import { RECORD_ANNOTATION, RECORD_LABEL, recordName, type Kind, type Namespaces } from "../operator/names.ts";
-import type { StoredInstance } from "./plugin/resource.ts";
 
 const FORMAT = 1;
 const KEY = "record.json.gz";
 
-/** Format 1, as docs/bridge.md describes it. */
-export interface StateRecord {
-  /** Keys the consent tokens, so renewing it ends those that were given. */
-  nonce: string;
+const INSTANCE = v.object({
+  schemaVersion: v.number(),
+  attributes: v.pipe(
+    v.string(),
+    v.check((text) => isObject(tryParseJson(text))),
+  ),
+  private: v.optional(v.string()),
+  identity: v.optional(v.object({ version: v.number(), attributes: v.string() })),
+});
+
+/** Format 1, as docs/bridge/state.md describes it. A field may be added without a new format only if it is optional. */
+const RECORD = v.object({
+  /** The key of the consent tokens. Renewing it ends every token that was given. */
+  nonce: v.string(),
   /**
-   * `creating`: a create was started, and its outcome is not known. `tainted`: it failed, and left `instance`.
-   * `adopted`: the instance came from Terraform or from `importId`, and has not been seen to match the arguments.
+   * `creating`: a create was started, and its outcome is not known. `tainted`: a create failed, and left `instance`.
+   * `adopted`: the instance came from Terraform or from `importId`, and has not yet matched the arguments.
    */
-  phase?: "creating" | "tainted" | "adopted";
-  instance?: StoredInstance;
-  /** The last one that was used. */
-  importId?: string;
-  /** The object as it last was in step with the real thing. `arguments` is a digest, keyed by the nonce. */
-  settled?: { uid: string; generation: number; arguments: string };
-}
+  phase: v.optional(v.picklist(["creating", "tainted", "adopted"])),
+  instance: v.optional(INSTANCE),
+  /** While `instance` is tainted: the instance that had vanished before that create. */
+  previous: v.optional(INSTANCE),
+  /** A delete was started, or the resource was seen to vanish. So a new bridge may believe that it is gone. */
+  expectedGone: v.optional(v.boolean()),
+  /** The last `spec.importId` that was used. */
+  importId: v.optional(v.string()),
+  /** The arguments whose values in `instance` came from a Secret or from a sensitive reference. */
+  sensitive: v.optional(v.array(v.array(v.union([v.string(), v.number()])))),
+  /** The object as it was when it last became ready. `arguments` is a digest, keyed by the nonce. */
+  settled: v.optional(v.object({ uid: v.string(), generation: v.number(), arguments: v.string() })),
+});
+
+export type StateRecord = v.InferOutput<typeof RECORD>;
 
 /** One object's record. Each write is on condition that nobody else has written since the last read or write. */
 export interface RecordStore {
   /** `NAMESPACE/NAME` of the Secret. */
   readonly location: string;
-  /** Of the Secret. Undefined while there is none, and the record is then blank. */
+  /** The Secret's UID. Undefined while there is no Secret, and the record is then blank. */
   readonly uid: string | undefined;
   readonly record: StateRecord;
-  /** It has been written since it was opened. */
+  /** True if the record has been written since it was opened. */
   readonly hasChanged: boolean;
   save(record: StateRecord): Promise<void>;
   remove(): Promise<void>;
@@ -136,12 +154,10 @@ function decode(secret: KubeObject, location: string): StateRecord {
       message: `Its record, the Secret ${location}, was written by a newer tfk8s.`,
       next: "Upgrade the bridge.",
     });
-  const isWhole = at(json, "instance") === undefined || stringAt(json, "instance", "attributes") !== undefined;
-  if (format !== FORMAT || stringAt(json, "nonce") === undefined || !isWhole)
-    throw new Stalled("RecordUnreadable", {
-      message: `Its record, the Secret ${location}, is damaged.`,
-      next: "Restore it from a backup, or delete it and set spec.importId.",
-    });
-  const { nonce, phase, instance, importId, settled } = json as unknown as StateRecord;
-  return { nonce, phase, instance, importId, settled };
+  const parsed = v.safeParse(RECORD, json);
+  if (format === FORMAT && parsed.success) return parsed.output;
+  throw new Stalled("RecordUnreadable", {
+    message: `Its record, the Secret ${location}, is damaged.`,
+    next: "Restore it from a backup, or delete it and set spec.importId.",
+  });
 }

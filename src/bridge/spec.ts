@@ -1,53 +1,192 @@
-// What an object asks for.
+// Reads a bridged object's spec, and puts its arguments together from their three sources.
+import { referencesOf, shortNameOf, type Reference } from "../model/bridged.ts";
 import type { Problem } from "../model/errors.ts";
-import { at, listAt, objectAt, put, stringAt, tryParseJson, type Json } from "../model/json.ts";
-import type { KubeObject } from "../model/object.ts";
-import type { TfObject } from "../tfplugin/values.ts";
+import {
+  entriesOf,
+  isObject,
+  listAt,
+  objectAt,
+  put,
+  stringAt,
+  stringifyJson,
+  stringsAt,
+  at,
+  type Json,
+} from "../model/json.ts";
+import { annotationOf, type KubeObject } from "../model/object.ts";
+import { nearest } from "../model/suggest.ts";
 import { Stalled } from "../operator/errors.ts";
-import { argumentsFrom, isInputObject, SecretText, type Input, type InputObject } from "./plugin/arguments.ts";
+import { PAUSE_ANNOTATIONS } from "../operator/names.ts";
+import { parsePath, pathText, piecesOf, type Placeholder, type ValuePath } from "../operator/references.ts";
+import type { TfObject } from "../tfplugin/values.ts";
+import type { Attributes } from "./attributes.ts";
+import { argumentsFrom, isInputObject, ReferencedValue, SecretText } from "./plugin/arguments.ts";
+import type { Input, InputObject } from "./plugin/arguments.ts";
 import { validate, type ResourceCaller } from "./plugin/resource.ts";
-import { pathText, type ValuePath } from "./plugin/values.ts";
+import { fieldAt, isArgument, type Fields } from "./plugin/schema.ts";
 
 /** One entry of `spec.argumentsFrom`. */
-export interface SecretReference {
+export interface SecretArgument {
   /** Empty if it cannot be parsed. */
   path: ValuePath;
   name: string;
   key: string;
 }
 
-export function referencesOf(object: KubeObject): SecretReference[] {
+/** What an object's arguments take from outside its spec. */
+export interface Inputs {
+  /** The text for each entry of `spec.argumentsFrom`, in order. One that is missing is unknown. */
+  texts: (string | undefined)[];
+  /** The attributes of each reference, by its alias. */
+  references: Map<string, Attributes>;
+}
+
+/** An object's arguments, as the provider takes them. */
+export interface Arguments {
+  config: TfObject;
+  /** The paths that `spec.ignoreChanges` names. */
+  ignored: ValuePath[];
+  /** The arguments that come from Secrets or from sensitive references. */
+  secretPaths: ValuePath[];
+}
+
+export function secretArgumentsOf(object: KubeObject): SecretArgument[] {
   return listAt(object, "spec", "argumentsFrom").map((entry) => ({
-    path: parsePath(stringAt(entry, "path") ?? ""),
+    path: parsePath(stringAt(entry, "path") ?? "") ?? [],
     name: stringAt(entry, "secretKeyRef", "name") ?? "",
     key: stringAt(entry, "secretKeyRef", "key") ?? "",
   }));
 }
 
-function parsePath(text: string): ValuePath {
-  const steps = [...`.${text}`.matchAll(/\.([\w-]+)|\[(\d+|"(?:[^"\\]|\\.)*")\]/gy)];
-  const path = steps.map(([, name, key = ""]) => name ?? tryParseJson(key));
-  const isWhole = steps.map(([step]) => step).join("") === `.${text}`;
-  return isWhole && path.every((step) => typeof step === "string" || typeof step === "number") ? path : [];
+/** The arguments that `spec.argumentsFrom` fills. */
+export function secretPathsOf(object: KubeObject): ValuePath[] {
+  return secretArgumentsOf(object).flatMap(({ path }) => (path.length > 0 ? [path] : []));
 }
 
-/** The arguments, checked by the provider. `texts` are those of the references, in order; one that is missing is unknown. */
-export async function configOf(caller: ResourceCaller, object: KubeObject, texts: string[]): Promise<TfObject> {
-  const input = structuredClone(at(object, "spec", "arguments") ?? {});
-  const misplaced = referencesOf(object).flatMap(({ path }, i): Problem | [] => {
-    const fault = path.length === 0 ? "is not valid" : insert(input, path, new SecretText(texts[i]));
+export function replacePolicyOf(object: KubeObject): "Ask" | "Always" | "Never" {
+  const policy = stringAt(object, "spec", "replacePolicy");
+  return policy === "Always" || policy === "Never" ? policy : "Ask";
+}
+
+export function importIdOf(object: KubeObject): string | undefined {
+  return stringAt(object, "spec", "importId") || undefined;
+}
+
+/** The annotation that pauses the object, if it has one. */
+export function pausedBy(object: KubeObject): string | undefined {
+  return PAUSE_ANNOTATIONS.find((name) => annotationOf(object, name) !== undefined);
+}
+
+/**
+ * Fills in the inputs, and has the provider validate the result. Sensitive values are added to the caller's redactor,
+ * and their paths to its `secretPaths`, before the provider can quote them.
+ */
+export async function argumentsOf(caller: ResourceCaller, object: KubeObject, inputs: Inputs): Promise<Arguments> {
+  const { fields } = caller.resource;
+  const references = new Map(referencesOf(object).map((reference) => [reference.alias, reference]));
+  const filling: Filling = { caller, references, inputs, secretPaths: secretPathsOf(object), problems: [] };
+  const { secretPaths, problems } = filling;
+  for (const alias of references.keys())
+    if (!/^[\w-]+$/.test(alias))
+      problems.push({ message: `"${alias}" cannot name a reference.`, next: 'Use letters, digits, "_" and "-".' });
+
+  const input = fill(at(object, "spec", "arguments") ?? {}, [], filling);
+  function place(source: string, path: ValuePath, value: Input): void {
+    const fault = path.length === 0 ? "is not valid" : insert(input, path, value);
     const next = 'Name one argument that is not set otherwise, as in password, auth[0].token or data["tls.key"].';
-    return fault ? { message: `The path of spec.argumentsFrom[${i}] ${fault}.`, next } : [];
-  });
-  if (misplaced.length > 0) throw new Stalled("InvalidArguments", misplaced);
-  const { config, problems } = argumentsFrom(input, caller.resource.fields, false);
-  if (problems.length === 0) problems.push(...(await validate(caller, config)));
+    if (fault) problems.push({ message: `The path ${source} ${fault}.`, next });
+  }
+  for (const [key, template] of entriesOf(objectAt(object, "spec", "argumentsFromReferences"))) {
+    const path = parsePath(key) ?? [];
+    const value = fill(template, path, filling);
+    if (value instanceof ReferencedValue) place(`${key} in spec.argumentsFromReferences`, path, value);
+    else
+      problems.push({
+        message: `${key} in spec.argumentsFromReferences uses no reference.`,
+        next: "Write it like $(db.port), where spec.references names db.",
+      });
+  }
+  for (const [i, { path }] of secretArgumentsOf(object).entries())
+    place(`of spec.argumentsFrom[${i}]`, path, new SecretText(inputs.texts[i]));
+  const ignored = ignoredPaths(object, fields, problems);
   if (problems.length > 0) throw new Stalled("InvalidArguments", problems);
-  return config;
+
+  caller.secretPaths = [...(caller.secretPaths ?? []), ...secretPaths];
+  const converted = argumentsFrom(input, fields, false);
+  const faults = converted.problems.length > 0 ? converted.problems : await validate(caller, converted.config);
+  if (faults.length > 0) throw new Stalled("InvalidArguments", faults);
+  return { config: converted.config, ignored, secretPaths };
 }
 
-/** Makes the maps and lists on the way. Returns what is wrong, if anything is. */
-function insert(root: Input, path: ValuePath, value: SecretText): string | undefined {
+/** The work of replacing the placeholders in one object's arguments. */
+interface Filling {
+  caller: ResourceCaller;
+  references: Map<string, Reference>;
+  inputs: Inputs;
+  secretPaths: ValuePath[];
+  problems: Problem[];
+}
+
+/** A copy of the value, with a ReferencedValue for each string that holds a placeholder. */
+function fill(json: Json, path: ValuePath, filling: Filling): Input {
+  if (Array.isArray(json)) return json.map((item, i) => fill(item, [...path, i], filling));
+  if (isObject(json))
+    return Object.fromEntries(entriesOf(json).map(([key, item]) => [key, fill(item, [...path, key], filling)]));
+  if (typeof json !== "string" || filling.references.size === 0) return json;
+
+  warnOfMisspeltAliases(json, path, filling);
+  const pieces = piecesOf(json, filling.references);
+  if (pieces.every((piece) => typeof piece === "string")) return pieces.join("");
+  const values = pieces.map((piece) => (typeof piece === "string" ? piece : lookUp(piece, path, filling)));
+  // A placeholder that is the whole string keeps its type.
+  if (values.length === 1) return new ReferencedValue(values[0]);
+  const empty = pieces[values.indexOf(null)];
+  if (typeof empty === "object")
+    filling.problems.push({
+      message: `The argument ${pathText(path)} uses ${empty.text}, which is null.`,
+      next: "Refer to an attribute that has a value.",
+    });
+  if (values.includes(undefined)) return new ReferencedValue();
+  return new ReferencedValue(
+    values.map((value) => (typeof value === "string" ? value : stringifyJson(value))).join(""),
+  );
+}
+
+function lookUp({ text, name, path }: Placeholder, argument: ValuePath, filling: Filling): Json | undefined {
+  const [reference, attributes] = [filling.references.get(name), filling.inputs.references.get(name)];
+  if (!reference || !attributes) return undefined;
+  const lead = `The argument ${pathText(argument)} uses ${text}`;
+  if (path.length === 0) {
+    const next = `Write it like $(${name}.id) or $(${name}.tags["Name"]). To keep the text as it is, write $${text}.`;
+    return void filling.problems.push({ message: `${lead}, which names no attribute.`, next });
+  }
+  const found = attributes(path);
+  if ("fault" in found)
+    return void filling.problems.push({
+      message: `${lead}, but ${shortNameOf(reference.target)} ${found.fault}.`,
+      next: found.next,
+    });
+  if (found.isSensitive) {
+    filling.secretPaths.push(argument);
+    filling.caller.redactor.add(found.value);
+  }
+  return found.value;
+}
+
+/** Text that names no reference goes to the provider as it is, which is rarely meant if it nearly names one. */
+function warnOfMisspeltAliases(text: string, path: ValuePath, { caller, references }: Filling): void {
+  for (const piece of piecesOf(text, { has: (name) => !references.has(name) })) {
+    if (typeof piece === "string" || piece.path.length === 0) continue;
+    const meant = nearest(piece.name, [...references.keys()]);
+    if (meant)
+      caller.warnings?.add(
+        `In the argument ${pathText(path)}, ${piece.text} names no reference and stays as it is. Did you mean ${meant}?`,
+      );
+  }
+}
+
+/** Puts the value at the path, and makes the maps and lists on the way. Returns what is wrong, if anything is. */
+function insert(root: Input, path: ValuePath, value: Input): string | undefined {
   let holder = root;
   for (const [i, step] of path.entries()) {
     const fits = typeof step === "number" ? Array.isArray(holder) && step <= holder.length : isInputObject(holder);
@@ -61,6 +200,27 @@ function insert(root: Input, path: ValuePath, value: SecretText): string | undef
   return undefined;
 }
 
-export function argumentsOf(object: KubeObject): Json {
-  return objectAt(object, "spec", "arguments");
+function ignoredPaths(object: KubeObject, fields: Fields, problems: Problem[]): ValuePath[] {
+  // A write-only argument has no prior value to keep.
+  const names = [...fields].flatMap(([name, field]) => (isArgument(field) && !field.writeOnly ? [name] : []));
+  return stringsAt(object, "spec", "ignoreChanges").flatMap((text) => {
+    if (text === "all" && !fields.has(text)) return names.map((name) => [name]);
+    const path = parsePath(text) ?? [];
+    const field = fieldAt(fields, path);
+    const [first = "", index] = path;
+    if (field && index !== undefined && fields.get(String(first))?.type[0] === "set")
+      problems.push({
+        message: `spec.ignoreChanges names a member of the set ${first}, which has no order.`,
+        next: `Name all of ${first}.`,
+      });
+    else if (field) return isArgument(field) && !field.writeOnly ? [path] : [];
+    else {
+      const meant = nearest(text, names);
+      problems.push({
+        message: `spec.ignoreChanges names ${text}, which is not an argument.`,
+        next: meant ? `Did you mean ${meant}?` : 'Write it like desired_capacity, tags["Owner"] or spec[0].replicas.',
+      });
+    }
+    return [];
+  });
 }

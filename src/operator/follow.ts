@@ -21,11 +21,15 @@ export interface Following {
   log: Log;
 }
 
-/** Tells of each object, and of each change to one, until the signal aborts. One that is gone is undefined. */
+/**
+ * Calls `onChange` for each object, and for each change to one, until the signal aborts. A deleted object is undefined.
+ * `onListed` is called each time that all existing objects have been reported.
+ */
 export async function follow(
   { connection, namespace, signal, log }: Following,
   resource: Pick<Resource, "group" | "kind" | "apiVersion" | "plural">,
   onChange: (name: string, object: KubeObject | undefined) => void,
+  onListed?: () => void,
 ): Promise<void> {
   const versions = new Map<string, string>();
   let after: string | undefined;
@@ -45,6 +49,7 @@ export async function follow(
     const present = new Set(items.map(({ metadata }) => metadata.name));
     for (const name of [...versions.keys()]) if (!present.has(name)) note(name);
     for (const object of items) note(object.metadata.name, object);
+    onListed?.();
     return resourceVersion;
   }
 
@@ -65,6 +70,8 @@ export async function follow(
       failures = 0;
     } catch (error) {
       after = undefined;
+      // A kind whose CRD is gone has no objects.
+      if (hasStatus(error, 404)) onListed?.();
       if (!signal.aborted && !hasStatus(error, 410) && failures++ === 0)
         log({
           reason: "WatchFailed",

@@ -75,12 +75,12 @@ export async function setStatus(
   const status = { ...objectAt(object, "status"), ...facts, observedGeneration, conditions };
   if (equal(status, object.status)) return false;
   const written = await patchStatus(client, kind, object, status);
-  // The spec stays the one that this reconcile is about. If that is out of date, so is the version, and writes conflict.
+  // If the object was edited meanwhile, this reconcile keeps the old spec and resourceVersion, so its writes conflict.
   subject.object = generationOf(written) === observedGeneration ? written : { ...object, status };
   return stringAt(conditionOf(object, "Ready"), "message") !== outcome.message;
 }
 
-/** Logs it and records an Event. A namespace that is being deleted takes none, which must not stop the work. */
+/** Logs the message and records an Event. A failure to record it, as in a terminating namespace, is ignored. */
 export async function announce(
   { client, object, log }: Subject,
   type: "Normal" | "Warning",
@@ -90,6 +90,8 @@ export async function announce(
   const id = idOf(object);
   const { namespace, name, kind } = id;
   log({ object: id, reason, message });
+  // An Event outlives its next step, which may hold a consent token. That stays in the status and the log.
+  const [cause] = message.split("\n");
   const now = timestamp(client);
   const event = {
     apiVersion: "v1",
@@ -97,7 +99,7 @@ export async function announce(
     metadata: { namespace, name: `${name.slice(0, 200).replace(/[.-]+$/, "")}.${randomBytes(8).toString("hex")}` },
     involvedObject: { apiVersion: object.apiVersion, kind, namespace, name, uid: uidOf(object) },
     source: { component: "tfk8s-bridge" },
-    ...{ type, reason, message: message.replace("\n", " "), firstTimestamp: now, lastTimestamp: now, count: 1 },
+    ...{ type, reason, message: cause, firstTimestamp: now, lastTimestamp: now, count: 1 },
   };
   await createObject(client, EVENTS, event, { retryUntil: 0 }).catch(() => undefined);
 }

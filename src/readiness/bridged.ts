@@ -1,9 +1,10 @@
-import { listAt, stringAt } from "../model/json.ts";
+import { referencesOf, shortNameOf } from "../model/bridged.ts";
+import { listAt, numberAt, stringAt } from "../model/json.ts";
 import { isBridged } from "../model/kinds.ts";
-import { idOf, versionOf, type KubeObject, type ObjectId } from "../model/object.ts";
+import { idOf, keyOf, versionOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import { causeOf, conditionOf, failed, isCurrent, isTrue, READY, waiting, type Verdict } from "./verdict.ts";
 
-/** An object of `tfk8s bridge`, which answers every generation. A second line of its message is the next step. */
+/** The bridge writes a condition for every generation of its objects. A second line in its message is the next step. */
 export function bridged(object: KubeObject): Verdict {
   const ready = conditionOf(object, "Ready");
   if (!isCurrent(object, ready))
@@ -13,19 +14,39 @@ export function bridged(object: KubeObject): Verdict {
   return isTrue(conditionOf(object, "Stalled")) ? failed(cause, next) : waiting(causeOf(ready).replace(/\.$/, ""));
 }
 
-/** The Secrets from which a bridged object takes arguments. */
-export function inputsOf(object: KubeObject): ObjectId[] {
+/**
+ * The Secrets and the bridged objects from which a bridged object takes arguments. With `find`, also those from which
+ * these take theirs, to any depth.
+ */
+export function inputsOf(object: KubeObject, find?: (id: ObjectId) => KubeObject | undefined): ObjectId[] {
+  const inputs = new Map(directInputsOf(object).map((id) => [keyOf(id), id]));
+  for (const id of inputs.values()) {
+    const input = find?.(id);
+    for (const further of input ? directInputsOf(input) : []) inputs.set(keyOf(further), further);
+  }
+  return [...inputs.values()];
+}
+
+function directInputsOf(object: KubeObject): ObjectId[] {
   const id = idOf(object);
-  return (isBridged(id) ? listAt(object, "spec", "argumentsFrom") : []).map((entry) => ({
+  if (!isBridged(id)) return [];
+  const secrets = listAt(object, "spec", "argumentsFrom").map((entry) => ({
     group: "",
     kind: "Secret",
     namespace: id.namespace,
     name: stringAt(entry, "secretKeyRef", "name") ?? "",
   }));
+  return [...secrets, ...referencesOf(object).map(({ target }) => target)];
 }
 
-/** Whether the conditions speak of this version of the Secret or a later one, since someone else may write it too. */
-export function hasObserved(object: KubeObject, secret: KubeObject): boolean {
-  const seen = stringAt(object, "status", "observedSecrets", secret.metadata.name) ?? "";
-  return seen.localeCompare(versionOf(secret), "en", { numeric: true }) >= 0;
+/** True if the object's conditions speak of this version of the input, or of a later one that someone else has written. */
+export function hasObserved(object: KubeObject, input: KubeObject): boolean {
+  const { kind, metadata } = input;
+  const generation = numberAt(metadata, "generation");
+  // A Secret has no generation.
+  const asSecret = generation === undefined ? stringAt(object, "status", "observedSecrets", metadata.name) : undefined;
+  const seen = asSecret ?? stringAt(object, "status", "observedReferences", shortNameOf({ kind, name: metadata.name }));
+  // An object that stalled before it came to this input has a verdict that does not depend on it.
+  if (seen === undefined) return isTrue(conditionOf(object, "Stalled"));
+  return seen.localeCompare(String(generation ?? versionOf(input)), "en", { numeric: true }) >= 0;
 }

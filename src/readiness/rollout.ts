@@ -21,7 +21,7 @@ export interface Rollout extends Target {
   workloadChanged?: boolean;
   /** The change is an earlier run's, made at this time of the server's, and the status is no newer. */
   changedAt?: number;
-  /** The Secrets of this run from which a bridged object takes arguments. A change to one leaves its generation as it was. */
+  /** The Secrets and objects of this run from which a bridged object takes arguments. A change to one leaves its generation as it was. */
   inputs?: KubeObject[];
   /** The manifest's `tfk8s.io/wait`, which overrides the live one: patched objects do not carry it. */
   wait?: string;
@@ -81,7 +81,7 @@ export function isReady(rollout: Rollout): Predicate {
     if (isTerminating(live)) return verdict;
     if (verdict === PAUSED && mustRoll) return PAUSED_BY_OTHERS;
     const unseen = isNoWait(rule) ? undefined : rollout.inputs?.find((secret) => !hasObserved(live, secret));
-    if (unseen) return waiting(`the bridge has not seen the change to the Secret ${unseen.metadata.name} yet`);
+    if (unseen) return waiting(`the bridge has not seen the change to the ${unseen.kind} ${unseen.metadata.name} yet`);
     if (expectsAnswer) return withoutAnswer(live, verdict, rollout, context);
     // The fix for a bridged object may be in a Secret that something else is about to write.
     const mayBeFixed = verdict.state === "failed" && context.hasWrites && inputsOf(live).length > 0;

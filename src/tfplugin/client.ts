@@ -14,8 +14,13 @@ import { CALLS, decodeMessage, encodeMessage, pathOf } from "./messages.ts";
 import type { CallName, RequestOf, ResponseOf } from "./messages.ts";
 
 export interface Plugin {
-  /** Rejects with a CallError. `timeout` is in milliseconds. */
-  call<Call extends CallName>(name: Call, request: RequestOf<Call>, timeout?: number): Promise<ResponseOf<Call>>;
+  /** Rejects with a CallError. The call is cancelled after `timeout` milliseconds, or when `signal` aborts. */
+  call<Call extends CallName>(
+    name: Call,
+    request: RequestOf<Call>,
+    timeout?: number,
+    signal?: AbortSignal,
+  ): Promise<ResponseOf<Call>>;
   isRunning(): boolean;
   /** Ends the process, whatever it is doing. */
   stop(): void;
@@ -24,7 +29,7 @@ export interface Plugin {
 const TIME_TO_START = 60_000;
 // A socket's whole path may have about 100 bytes.
 const LONGEST_FOLDER = 60;
-// Its log is never read, since providers write secrets there, and writing it costs them more than their work.
+// A provider's log is never read, since providers write secrets there. Writing it would cost more than their real work.
 const QUIET = {
   TF_LOG_SDK: "off",
   TF_LOG_SDK_PROTO: "off",
@@ -78,10 +83,10 @@ export async function startPlugin(file: string, host: Host & { signal?: AbortSig
   const isRunning = (): boolean => running && !session.closed && !session.destroyed;
 
   return {
-    async call(name, request, timeout) {
+    async call(name, request, timeout, signal) {
       if (!isRunning()) throw new CallError(undefined, "it has crashed");
       const [asked, answered] = CALLS[name];
-      const bytes = await makeCall(session, pathOf(name, protocol), encodeMessage(asked, request), timeout);
+      const bytes = await makeCall(session, pathOf(name, protocol), encodeMessage(asked, request), timeout, signal);
       return decodeMessage(answered, bytes, protocol);
     },
     isRunning,
@@ -89,7 +94,7 @@ export async function startPlugin(file: string, host: Host & { signal?: AbortSig
   };
 }
 
-/** A provider outlives a parent that is killed. This shell ends it once its input closes, as it does with the parent. */
+/** A provider outlives a parent that is killed. This shell kills the provider when the parent's pipe to it closes. */
 function reaperOf({ pid }: ChildProcess, folder: string): ChildProcess | undefined {
   if (pid === undefined) return undefined;
   const args = ["-c", 'read -r _; kill -9 "$1"; rm -rf "$2"', "sh", String(pid), folder];

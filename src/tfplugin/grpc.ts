@@ -72,27 +72,30 @@ export function openCall(session: ClientHttp2Session, path: string, request: Uin
   return stream.on("error", () => undefined).end(frame(request));
 }
 
-/** Makes one unary call. After `timeout` milliseconds it is cancelled. */
+/** Makes one unary call. It is cancelled after `timeout` milliseconds, or when `signal` aborts. */
 export function makeCall(
   session: ClientHttp2Session,
   path: string,
   request: Uint8Array,
   timeout?: number,
+  signal?: AbortSignal,
 ): Promise<Buffer> {
   return new Promise<Buffer>((resolve, reject) => {
     const stream = openCall(session, path, request);
     const chunks: Buffer[] = [];
     let ending: IncomingHttpHeaders = {};
     const cancel = (): void => {
-      reject(new CallError(undefined, "it took too long"));
+      reject(new CallError(undefined, signal?.aborted ? "it was cancelled" : "it took too long"));
       stream.destroy();
     };
     const timer = timeout === undefined ? undefined : setTimeout(cancel, timeout);
+    signal?.addEventListener("abort", cancel);
     for (const event of ["response", "trailers"])
       stream.on(event, (headers: IncomingHttpHeaders) => (ending = headers));
     stream.on("data", (chunk: Buffer) => chunks.push(chunk));
     stream.on("close", () => {
       clearTimeout(timer);
+      signal?.removeEventListener("abort", cancel);
       const { "grpc-status": status, "grpc-message": message = "" } = ending;
       if (status === undefined) reject(new CallError(undefined, "the connection broke, as when it crashes"));
       else if (Number(status) === STATUS.ok) resolve(Buffer.concat(chunks));

@@ -35,7 +35,7 @@ describe.concurrent("the bridge", { timeout: 400_000 }, () => {
     const program = await locateProvider("local", ".", { cwd: box.folder, env: {}, clock: testClock() });
     box.write({ provider: `#!/bin/sh\necho $$ > provider.pid\nexec '${program}'\n` });
     chmodSync(box.path("provider"), 0o755);
-    const second = box.bridge(["--provider", "provider", "--interval", "1s"]);
+    const second = box.bridge(["--provider", "provider", "--interval", "1s", "--verbose"]);
     await eventually(() => second.output.stderr.includes("Waiting"));
 
     // It is told to stop between create and record, and the record's write then loses its answer.
@@ -46,7 +46,7 @@ describe.concurrent("the bridge", { timeout: 400_000 }, () => {
     await box.api.create(file("a"));
     expect(await first.done).toMatchObject({ code: 0, stderr: expect.stringContaining("/a Created") });
     await box.reaches(file("a"), "UpToDate");
-    await eventually(() => second.output.stderr.includes("Leading"));
+    await eventually(() => second.output.stderr.includes("/a UpToDate"));
     expect(second.output.stderr).not.toContain("Created");
 
     const pid = () => Number(box.read("provider.pid"));

@@ -257,7 +257,7 @@ test.for([
   ["run local_file -n a --state-namespace a", "cannot be in the objects' own namespace"],
   ["run local_file -n a --state-namespace b --interval 5", "not a valid interval"],
   ["run local_file -n a --state-namespace b --config /dev/null", "It is empty."],
-  ["run tls_cert_request -n a --state-namespace b", "Apply what tfk8s bridge crds tls_cert_request prints."],
+  ["run tls_cert_request -n a --state-namespace b", "Apply what tfk8s bridge crds tls_cert_request prints"],
 ])("bridge %s is refused", async ([line, message]) => {
   const { code, stderr } = await box.tfk8s(["bridge", ...line!.split(" ")]);
   expect([code, stderr.replace(/\s+/g, " ")]).toEqual([1, expect.stringContaining(message!)]);

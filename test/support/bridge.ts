@@ -70,7 +70,7 @@ export async function bridgeProject(types: string[], { installsCrds = true } = {
       }),
     /** `text` is all the output, with its runs of white space joined. */
     async apply(objects: Json[], ...args: string[]) {
-      const command = ["apply", "-f", "-", "--name", "shop", "--context", "test", ...args];
+      const command = ["apply", "-f", "-", "--name", "shop", "--context", "test", "--timeout", "1m", ...args];
       const { code, stdout, stderr } = await box.tfk8s(command, { stdin: toYaml(objects) });
       return { code, text: `${stdout} ${stderr}`.replace(/\s+/g, " ") };
     },

@@ -1,26 +1,35 @@
-// Why an object stalls until someone agrees, and the token with which they do.
-import { sortKeys, stringAt, stringifyJson } from "../../model/json.ts";
-import { uidOf } from "../../model/object.ts";
-import type { TfObject } from "../../tfplugin/values.ts";
+// The questions with which an object stalls, and the tokens with which someone answers them.
+import { sortKeys, objectAt, stringAt, stringifyJson } from "../../model/json.ts";
+import { annotationOf, uidOf, type KubeObject } from "../../model/object.ts";
 import { Stalled } from "../../operator/errors.ts";
+import { HAS_RECORD_ANNOTATION } from "../../operator/names.ts";
+import type { TfObject } from "../../tfplugin/values.ts";
+import type { ResourceCaller } from "../plugin/resource.ts";
 import { jsonText } from "../plugin/values.ts";
-import { keyedDigest, type StateRecord } from "../record.ts";
-import { argumentsOf } from "../spec.ts";
-import { type Reconciliation } from "./steps.ts";
+import { keyedDigest, type RecordStore, type StateRecord } from "../record.ts";
 
-/** Something that stalls an object, and what consent to it would do. */
-export interface Doubt {
+/** One object with its record and its provider: all that is needed to plan for it. */
+export interface Managed extends ResourceCaller {
+  object: KubeObject;
+  store: RecordStore;
+}
+
+/** Something that could lose data or make a duplicate, so the bridge asks before it goes on. */
+export interface Question {
   reason: string;
   message: string;
-  /** The other way out, to be followed by "Or, ...". */
+  /** The way out that needs no consent. */
   otherwise: string;
-  consent: string;
+  /** What consent does, as in "to create it". Undefined if consent cannot help. */
+  consent?: string;
+  /** What the token stands for, if not for `message`. */
+  scope?: string;
 }
 
 export const IMPORT = "If it exists, set spec.importId to its ID.";
 
-/** Whether something may exist that the record does not describe. */
-export function unknownOutcome({ store, object }: Reconciliation): Doubt | undefined {
+/** The question to ask if a real resource may exist that the record does not describe. */
+export function unknownOutcome({ store, object }: Managed): Question | undefined {
   const rest = { otherwise: IMPORT, consent: "to create it" };
   if (store.record.phase === "creating")
     return {
@@ -28,7 +37,9 @@ export function unknownOutcome({ store, object }: Reconciliation): Doubt | undef
       message: "A create was started and its outcome was not recorded, so the real resource may exist.",
       ...rest,
     };
-  if (store.uid !== undefined || stringAt(object, "status", "record", "uid") === undefined) return undefined;
+  const hadRecord =
+    (stringAt(object, "status", "record", "uid") ?? annotationOf(object, HAS_RECORD_ANNOTATION)) !== undefined;
+  if (store.uid !== undefined || !hadRecord) return undefined;
   return {
     reason: "RecordMissing",
     message: `It had a record, but there is no Secret ${store.location}: it was deleted, or --state-namespace has changed.`,
@@ -36,34 +47,49 @@ export function unknownOutcome({ store, object }: Reconciliation): Doubt | undef
   };
 }
 
-export function argumentsDigest({ object }: Reconciliation, nonce: string): string {
-  return keyedDigest(nonce, stringifyJson(sortKeys(argumentsOf(object))));
+export function argumentsDigest(object: KubeObject, nonce: string): string {
+  return keyedDigest(nonce, stringifyJson(sortKeys(objectAt(object, "spec", "arguments"))));
 }
 
-/** Whether the resource comes from Terraform, an import or an earlier object of this name, and is not known to be the one meant. */
-export function isInherited(work: Reconciliation): boolean {
-  const { phase, settled, nonce } = work.store.record;
+/**
+ * True if the recorded resource is not known to be the one that this object means: it comes from Terraform, an import
+ * or an earlier object of this name, and has not matched this object's arguments yet.
+ */
+export function isUnconfirmed({ store, object }: Managed): boolean {
+  const { phase, settled, nonce } = store.record;
   if (!settled) return phase === "adopted";
-  return settled.uid !== uidOf(work.object) && settled.arguments !== argumentsDigest(work, nonce);
+  return settled.uid !== uidOf(object) && settled.arguments !== argumentsDigest(object, nonce);
 }
 
-/** Whether the resource is the one that `importId` names, and has not been seen to match the arguments. */
+/** True if the resource is the one that `importId` names, and has not matched the arguments yet. */
 export function isImported({ phase, importId }: StateRecord): boolean {
   return phase === "adopted" && importId !== undefined;
 }
 
-/** It stands for this doubt about these arguments, until the nonce is renewed. */
-function tokenFor({ store, object, resource }: Reconciliation, config: TfObject, { reason, message }: Doubt): string {
-  // With no record there is no nonce. The lost record's UID is as good, since the next one has another.
-  if (store.uid === undefined) return `ok-${keyedDigest(stringAt(object, "status", "record", "uid") ?? "", reason)}`;
-  return `ok-${keyedDigest(store.record.nonce, [reason, message, jsonText(config, resource.type)].join("\n"))}`;
+/** A token stands for one question about one set of arguments, until the nonce is renewed. A deletion has no arguments. */
+function tokenFor({ store, object, resource }: Managed, config: TfObject | null, question: Question): string {
+  const { reason, message, scope = message } = question;
+  // With no record there is no nonce. The UID of the lost record, or of a restored object, never comes again either.
+  if (store.uid === undefined)
+    return `ok-${keyedDigest(stringAt(object, "status", "record", "uid") ?? uidOf(object), reason)}`;
+  return `ok-${keyedDigest(store.record.nonce, [reason, scope, jsonText(config, resource.type)].join("\n"))}`;
 }
 
-export function isConsented(work: Reconciliation, config: TfObject, doubt: Doubt): boolean {
-  return stringAt(work.object, "spec", "consent") === tokenFor(work, config, doubt);
+export function isConsented(managed: Managed, config: TfObject | null, question: Question): boolean {
+  const given = stringAt(managed.object, "spec", "consent");
+  return question.consent !== undefined && given === tokenFor(managed, config, question);
 }
 
-export function stall(work: Reconciliation, config: TfObject, doubt: Doubt): Stalled {
-  const next = `${doubt.otherwise} Or, ${doubt.consent}, set spec.consent to ${tokenFor(work, config, doubt)}.`;
-  return new Stalled(doubt.reason, { message: work.redactor.redact(doubt.message), next });
+/** The error that shows the question, and both ways out. */
+export function stall(managed: Managed, config: TfObject | null, question: Question): Stalled {
+  const { reason, message, otherwise, consent } = question;
+  const next = consent
+    ? `${otherwise} Or, ${consent}, set spec.consent to ${tokenFor(managed, config, question)}.`
+    : otherwise;
+  return new Stalled(reason, { message: managed.redactor.redact(message), next });
+}
+
+/** Stalls the object unless `spec.consent` answers the question. */
+export function requireConsent(managed: Managed, config: TfObject | null, question: Question): void {
+  if (!isConsented(managed, config, question)) throw stall(managed, config, question);
 }

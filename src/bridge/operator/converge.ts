@@ -1,158 +1,159 @@
-// Decides what to do about one object. Whatever could lose data or make a duplicate stalls until someone consents.
-import { uidOf, type KubeObject } from "../../model/object.ts";
-import type { TfObject } from "../../tfplugin/values.ts";
+// Brings one real resource in step with its object. What could lose data or make a duplicate needs consent.
+import { digestOf } from "../../model/digest.ts";
+import { uidOf } from "../../model/object.ts";
 import { NotReady } from "../../operator/errors.ts";
-import { plan, type Instance, type InstancePlan } from "../plugin/resource.ts";
+import { overlap } from "../../operator/references.ts";
+import { announce, generationOf, type Outcome } from "../../operator/subject.ts";
+import type { TfObject } from "../../tfplugin/values.ts";
+import type { Instance } from "../plugin/resource.ts";
+import { jsonText } from "../plugin/values.ts";
 import { newNonce, type StateRecord } from "../record.ts";
-import { configOf } from "../spec.ts";
-import { argumentsDigest, isConsented, isImported, isInherited, stall, unknownOutcome, type Doubt } from "./consent.ts";
-import { inputTexts } from "./secrets.ts";
-import { begin, change, create, destroy, importById, importIdOf, refresh, type Reconciliation } from "./steps.ts";
-import { announce, generationOf } from "../../operator/subject.ts";
+import { importIdOf, type Arguments } from "../spec.ts";
+import {
+  argumentsDigest,
+  isConsented,
+  isImported,
+  requireConsent,
+  stall,
+  unknownOutcome,
+  type Question,
+} from "./consent.ts";
+import { decide, recordedResource, type Decision } from "./decide.ts";
+import { replace } from "./replace.ts";
+import { begin, create, importById, isAbsenceCredible, refresh, sensitiveField, update } from "./steps.ts";
+import type { Work } from "./work.ts";
 
-const CHECK_IMPORT = "Check spec.importId, and give the arguments that the resource has.";
+/** After this many corrections in a row, the object says so, and the corrections are no longer announced one by one. */
+const REPEATED_CORRECTIONS = 3;
 
-/** Brings the real thing in step with the arguments, and returns those. */
-export async function converge(work: Reconciliation, inputs: KubeObject[]): Promise<TfObject> {
+export const UP_TO_DATE: Outcome = {
+  state: "ready",
+  reason: "UpToDate",
+  message: "The real resource matches the arguments.",
+};
+
+// A field that a CRD no longer has vanishes from its objects, with no new generation, and would be planned as unset.
+const ARGUMENTS_PRUNED: Question = {
+  reason: "ArgumentsPruned",
+  message: "Its arguments have changed though nobody edited it, so its CRD has lost a field.",
+  otherwise: "Put the field back in the CRD, or change the arguments.",
+  consent: "to go on without it",
+};
+
+export async function converge(work: Work, args: Arguments): Promise<Outcome> {
+  const { store, object, history } = work;
+  const { config } = args;
+  await importIfAsked(work, config);
+  const { settled } = store.record;
+  const isSameSpec = settled?.uid === uidOf(object) && settled.generation === generationOf(object);
+  if (isSameSpec && settled.arguments !== argumentsDigest(object, store.record.nonce))
+    requireConsent(work, config, ARGUMENTS_PRUNED);
+
+  const found = await refresh(work);
+  if (store.record.phase !== "tainted") work.instance = found;
+  const decision = await decide(work, args, found, isAbsenceCredible(work));
+  const { action, question, isAnswered } = decision;
+  // So that the object can still be deleted after a restart.
+  if (question?.reason === "Vanished" && history.isSeen) await store.save({ ...store.record, expectedGone: true });
+  if (question && !isAnswered && action !== "replace") requireConsent(work, config, question);
+
+  const digest = digestOf([generationOf(object), jsonText(config, work.resource.type)]);
+  const isCorrection = action !== "none" && digest === history.config;
+  const corrections = isCorrection ? history.corrections + 1 : 0;
+  await carryOut(work, args, decision, found, { isSameSpec, corrections });
+  Object.assign(history, { config: digest, corrections });
+
+  // A new nonce for each generation, so that consent which was not needed after all cannot serve later.
+  const nonce = isSameSpec ? store.record.nonce : newNonce();
+  // An ignored argument keeps its old value, and so stays as sensitive as that was.
+  const kept = (store.record.sensitive ?? []).filter((path) => args.ignored.some((one) => overlap(one, path)));
+  work.secretPaths = [...kept, ...args.secretPaths];
+  await store.save({
+    ...store.record,
+    nonce,
+    phase: undefined,
+    previous: undefined,
+    sensitive: sensitiveField(work.secretPaths),
+    settled: { uid: uidOf(object), generation: generationOf(object), arguments: argumentsDigest(object, nonce) },
+  });
+  return corrections < REPEATED_CORRECTIONS ? UP_TO_DATE : correctedEveryTime(work, decision);
+}
+
+function correctedEveryTime({ redactor }: Work, { action, paths }: Decision): Outcome {
+  const done = { none: "", create: "created again", update: "updated", replace: "replaced" }[action];
+  const message =
+    action === "create"
+      ? `The real resource is ${done} in every pass.\nFind what keeps removing or changing it.`
+      : `The real resource is ${done} in every pass, since ${paths.join(", ")} keeps differing from the arguments.\nWrite the value as the provider reports it. If something else should set it, name it in spec.ignoreChanges.`;
+  return { state: "ready", reason: "CorrectedEveryPass", message: redactor.redact(message) };
+}
+
+async function importIfAsked(work: Work, config: TfObject): Promise<void> {
   const { store, object } = work;
-  const config = await configOf(work, object, inputTexts(work.client, object, inputs));
   const unknown = unknownOutcome(work);
-  // An import that has not been seen to match binds nobody, so a wrong ID can be corrected or taken out.
-  if (isImported(store.record) && store.record.importId !== importIdOf(work)) await store.save({ nonce: newNonce() });
-  const importId = pendingImport(work);
+  // An import that has not matched the arguments binds nobody, so a wrong ID can be corrected or taken out.
+  if (isImported(store.record) && store.record.importId !== importIdOf(object)) await store.save({ nonce: newNonce() });
+  const importId = pendingImport(store.record, importIdOf(object));
   if (unknown && !isConsented(work, config, unknown)) {
     if (!importId) throw stall(work, config, unknown);
     await importById(work, importId).catch((error: unknown) => {
       if (!(error instanceof NotReady)) throw error;
+      const { problems } = stall(work, config, unknown);
       throw new NotReady(
         "ImportFailed",
-        stall(work, config, unknown).problems.map((one) => ({ ...one, message: error.message })),
+        problems.map((one) => ({ ...one, message: error.message })),
       );
     });
   } else if (importId && !unknown) {
     // Terraform shows a plan before it changes what it imports. Only the object's own failed create needs none.
     await importById(work, importId, store.record.phase === "tainted" ? undefined : "adopted");
   }
-
-  const insist = (doubt: Doubt): void => {
-    if (!isConsented(work, config, doubt)) throw stall(work, config, doubt);
-  };
-  const { phase, settled, instance: known } = store.record;
-  const isSameSpec = settled?.uid === uidOf(object) && settled.generation === generationOf(object);
-  // What a CRD no longer has vanishes from its objects, with no new generation, and would be planned as unset.
-  if (isSameSpec && settled.arguments !== argumentsDigest(work, store.record.nonce))
-    insist({
-      reason: "ArgumentsPruned",
-      message: "Its arguments have changed though nobody edited it, so its CRD has lost a field.",
-      otherwise: "Put the field back in the CRD, or change the arguments.",
-      consent: "to go on without it",
-    });
-
-  const instance = await refresh(work);
-  const isKept = phase === undefined && isInherited(work);
-  if (phase !== "tainted") work.instance = instance;
-  const next = await plan(work, phase === "tainted" ? undefined : instance, config);
-  const doubt = isKept && next.action === "update" ? keptDiffers(next) : doubtAbout(next, instance, store.record);
-  if (doubt) insist(doubt);
-  await carryOut(work, config, next, { instance, wasKnown: known !== undefined, isSameSpec });
-
-  // A new nonce for each generation, so that consent which was not needed after all cannot serve later.
-  const nonce = isSameSpec ? store.record.nonce : newNonce();
-  const now = { uid: uidOf(object), generation: generationOf(object), arguments: argumentsDigest(work, nonce) };
-  await store.save({ ...store.record, nonce, phase: undefined, settled: now });
-  return config;
 }
 
-function keptDiffers({ paths }: InstancePlan): Doubt {
-  return {
-    reason: "KeptDiffers",
-    message: `An earlier object of this name left a resource, which differs from the arguments in ${paths.join(", ")}.`,
-    otherwise: "Give the arguments that it had, or give this object another name.",
-    consent: "to take it over and update it",
-  };
-}
-
-function doubtAbout(
-  { action, paths }: InstancePlan,
-  instance: Instance | undefined,
-  record: StateRecord,
-): Doubt | undefined {
-  const { phase } = record;
-  const consent = "to destroy the real resource, with all its data, and create it again";
-  if (phase === "tainted" && instance)
-    return {
-      reason: "Tainted",
-      message: "Its creation failed half way, and left something behind.",
-      otherwise: "If that is sound, set spec.importId to its ID.",
-      consent,
-    };
-  if (action === "replace")
-    return {
-      reason: "ReplacementNeeded",
-      message: `The provider cannot change ${paths.join(", ")} in place.`,
-      otherwise: isImported(record) ? CHECK_IMPORT : "Undo the change.",
-      consent,
-    };
-  if (phase !== "adopted" || action === "none") return undefined;
-  if (isImported(record))
-    return {
-      reason: "ImportedDiffers",
-      message: instance
-        ? `The imported resource differs from the arguments in ${paths.join(", ")}.`
-        : "The provider no longer finds the imported resource.",
-      otherwise: CHECK_IMPORT,
-      consent: `to ${action} it`,
-    };
-  return {
-    reason: "AdoptedDiffers",
-    message: instance
-      ? `The adopted resource differs from the arguments in ${paths.join(", ")}.`
-      : "The provider does not find the adopted resource.",
-    otherwise: instance ? "Give the arguments that Terraform had." : "Configure the provider as it was in Terraform.",
-    consent: `to ${action} it`,
-  };
+/** The ID to import now, if any. An ID is used once: after that the resource is the bridge's own. */
+export function pendingImport(
+  { instance, phase, importId: used }: StateRecord,
+  importId: string | undefined,
+): string | undefined {
+  return phase === "creating" || (importId !== used && (!instance || phase === "tainted")) ? importId : undefined;
 }
 
 async function carryOut(
-  work: Reconciliation,
-  config: TfObject,
-  next: InstancePlan,
-  { instance, wasKnown, isSameSpec }: { instance?: Instance; wasKnown: boolean; isSameSpec: boolean },
+  work: Work,
+  args: Arguments,
+  decision: Decision,
+  found: Instance | undefined,
+  { isSameSpec, corrections }: { isSameSpec: boolean; corrections: number },
 ): Promise<void> {
-  if (next.action === "none") return;
-  if (next.action === "update") {
+  const { action, plan, paths } = decision;
+  async function report(type: "Normal" | "Warning", reason: string, message: string): Promise<void> {
+    if (corrections <= REPEATED_CORRECTIONS || action !== "update")
+      await announce(work, type, reason, work.redactor.redact(message));
+  }
+  if (action === "none") return;
+  const old = recordedResource(work);
+  if (action === "update") {
     await begin(work, "Updating");
-    await change(work, next);
-    const cause = isSameSpec ? ", since the real resource or a Secret had changed" : "";
-    return announce(
-      work,
+    await update(work, plan);
+    const updated = `Updated ${paths.join(", ")}`;
+    if (!isSameSpec) return report("Normal", "Updated", `${updated}.`);
+    if (corrections > 0) return report("Normal", "DriftCorrected", `${updated}, since the real resource had changed.`);
+    if (work.history.config)
+      return report("Normal", "Updated", `${updated}, since a Secret or a reference had changed.`);
+    return report(
       "Normal",
-      isSameSpec ? "DriftCorrected" : "Updated",
-      work.redactor.redact(`Updated ${next.paths.join(", ")}${cause}.`),
+      "DriftCorrected",
+      `${updated}, since the real resource, a Secret or a reference had changed.`,
     );
   }
-  if (instance) {
-    // Planned before anything is destroyed, since the provider may refuse it.
-    const creation = await plan(work, undefined, config);
-    await destroy(work, instance, "Replacing");
-    await create(work, creation);
-    return announce(work, "Warning", "Replaced", "The real resource was destroyed and created again, with consent.");
+  if (found) {
+    await replace(work, args, decision, found);
+    const why = decision.isAnswered ? "as spec.replacePolicy allows" : "with consent";
+    return report("Warning", "Replaced", `Destroyed ${old} and created ${recordedResource(work)}, ${why}.`);
   }
   await begin(work, "Creating");
-  if (wasKnown)
-    await announce(
-      work,
-      "Warning",
-      "Vanished",
-      "The provider no longer finds the real resource, so it is created again.",
-    );
-  await create(work, next);
-  return announce(work, "Normal", "Created", "The real resource was created.");
-}
-
-/** An ID is used once. After that the resource is the bridge's own, and is created again if it vanishes. */
-function pendingImport(work: Reconciliation): string | undefined {
-  const { instance, phase, importId: used } = work.store.record;
-  const importId = importIdOf(work);
-  return phase === "creating" || (importId !== used && (!instance || phase === "tainted")) ? importId : undefined;
+  if (work.store.record.instance)
+    await report("Warning", "Vanished", `The provider no longer finds ${old}, so it is created again.`);
+  await create(work, plan);
+  return report("Normal", "Created", `Created ${recordedResource(work)}.`);
 }

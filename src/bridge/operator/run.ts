@@ -25,10 +25,8 @@ export interface BridgeOptions extends Namespaces, Schedule {
 /** When the host's signal aborts, it starts nothing more, records the changes under way and returns. */
 export async function runBridge(options: BridgeOptions, access: Access, host: HostContext): Promise<void> {
   const { kinds, provider, namespace, stateNamespace, log } = options;
-  const onRestart = (): void =>
-    log({ reason: "ProviderRestarted", message: "The provider had crashed, and was started again." });
   const monitor = await startMonitor(options.listen, log);
-  const supervisor = supervise(provider.file, provider.config, host, onRestart);
+  const supervisor = supervise(provider.file, provider.config, host, log);
   const connection = connectOperator(access, host);
   try {
     const types = await supervisor.use(({ resourceType }) => kinds.map(({ typeName }) => resourceType(typeName)));
@@ -45,7 +43,8 @@ export async function runBridge(options: BridgeOptions, access: Access, host: Ho
     });
     monitor.markReady();
     const place = { namespace: stateNamespace, name: bridgeName(provider.name, namespace) };
-    await whileLeading({ connection, place, clock: host.clock, stop: host.signal, log }, (term) =>
+    const serves = kinds.map(({ typeName }) => typeName);
+    await whileLeading({ connection, place, serves, clock: host.clock, stop: host.signal, log }, (term) =>
       monitor.leading(() => serve(options, connection, { namespace, stateNamespace, supervisor, term, log }, monitor)),
     );
   } finally {

@@ -1,19 +1,25 @@
 // Turns what users write into the value that a schema asks for. No message quotes a value.
 import type { Problem } from "../../model/errors.ts";
-import { isObject, tryParseJson, type Scalar } from "../../model/json.ts";
+import { isObject, tryParseJson, type Json, type Scalar } from "../../model/json.ts";
 import { nearest } from "../../model/suggest.ts";
+import { pathText, type ValuePath } from "../../operator/references.ts";
 import { Decimal, Dynamic, isWhollyKnown, memberType, UNKNOWN } from "../../tfplugin/values.ts";
 import type { TfObject, TfType, TfValue } from "../../tfplugin/values.ts";
 import { isArgument, objectOf, plainFields, unsetValue, type Field, type Fields } from "./schema.ts";
-import { jsonText, pathText, type ValuePath } from "./values.ts";
+import { jsonText } from "./values.ts";
 
 /** The text of a Secret's key, in place among the arguments. With no text, it is not known yet. */
 export class SecretText {
   constructor(readonly text?: string) {}
 }
 
-/** JSON, in which a SecretText may stand for any value. */
-export type Input = null | undefined | Scalar | SecretText | Input[] | InputObject;
+/** A value that comes from a reference, in place among the arguments. With no value, it is not known yet. */
+export class ReferencedValue {
+  constructor(readonly value?: Json) {}
+}
+
+/** JSON, in which a SecretText or a ReferencedValue may stand for any value. */
+export type Input = null | undefined | Scalar | SecretText | ReferencedValue | Input[] | InputObject;
 export interface InputObject {
   [name: string]: Input;
 }
@@ -21,12 +27,19 @@ export interface InputObject {
 interface Place {
   path: ValuePath;
   problems: Problem[];
-  /** It is from a file or a Secret: it may be sensitive, and is converted as in Terraform, where "5" is a number. */
+  /**
+   * The value is not written in an object's spec, but comes from a file, a Secret or a reference. So it may fill a
+   * sensitive argument, and is converted as in Terraform, where "5" is a number.
+   */
   isPrivate: boolean;
 }
 
 export function isInputObject(input: Input): input is InputObject {
-  return isObject(input) && !(input instanceof SecretText);
+  return isObject(input) && !isIndirect(input);
+}
+
+function isIndirect(input: Input): input is SecretText | ReferencedValue {
+  return input instanceof SecretText || input instanceof ReferencedValue;
 }
 
 export function argumentsFrom(
@@ -57,22 +70,29 @@ function toObject(input: Input, fields: Fields, place: Place): TfObject | null {
   }
   return objectOf(fields, (field, name) => {
     const [given, here] = [Object.hasOwn(input, name) ? input[name] : null, within(place, name)];
-    if (given === null || given === undefined) return field.required ? refuse(here, "is required") : unsetValue(field);
+    const isUnset = given === null || given === undefined || (given instanceof ReferencedValue && given.value === null);
+    if (isUnset) return field.required ? refuse(here, "is required") : unsetValue(field);
     if (!isArgument(field)) return refuse(here, "is set by the provider", "Remove it.");
     if ((field.sensitive || field.writeOnly) && !place.isPrivate && holdsPlainValue(given))
-      return refuse(here, "is sensitive", "Put it in a Secret, and name that in spec.argumentsFrom.");
+      return refuse(
+        here,
+        "is sensitive",
+        "Put it in a Secret and name that in spec.argumentsFrom, or take it from a reference.",
+      );
     return toValue(given, field, here);
   });
 }
 
 function holdsPlainValue(input: Input): boolean {
   if (Array.isArray(input) || isInputObject(input)) return Object.values(input).some(holdsPlainValue);
-  return !(input instanceof SecretText) && input !== null && input !== undefined;
+  return !isIndirect(input) && input !== null && input !== undefined;
 }
 
 function toValue(input: Input, field: Pick<Field, "type" | "nested">, place: Place): TfValue {
   const { type, nested } = field;
   if (input === null || input === undefined) return null;
+  if (input instanceof ReferencedValue)
+    return input.value === undefined ? UNKNOWN : toValue(input.value, field, { ...place, isPrivate: true });
   if (input instanceof SecretText) {
     if (input.text === undefined) return UNKNOWN;
     const value = type === "string" || type === "dynamic" ? input.text : tryParseJson(input.text);
@@ -124,6 +144,7 @@ function toScalar(input: Input, type: "string" | "number" | "bool", place: Place
 
 function impliedType(input: Input): TfType {
   if (input instanceof SecretText) return "string";
+  if (input instanceof ReferencedValue) return impliedType(input.value);
   if (Array.isArray(input)) return ["tuple", input.map(impliedType)];
   if (isInputObject(input))
     return ["object", Object.fromEntries(Object.entries(input).map(([key, item]) => [key, impliedType(item)]))];

@@ -1,7 +1,7 @@
 // The part of a plan that Terraform's core does, around the provider's:
 // https://github.com/hashicorp/terraform/blob/main/docs/resource-instance-change-lifecycle.md
 import { groupBy } from "../../model/collections.ts";
-import { isTfObject, type TfObject, type TfValue } from "../../tfplugin/values.ts";
+import { isTfObject, isWhollyKnown, type TfObject, type TfValue } from "../../tfplugin/values.ts";
 import { mapNested, objectOf, typeOfFields, type Field, type Fields, type Nested } from "./schema.ts";
 import { isSame, jsonText, memberOf } from "./values.ts";
 
@@ -20,7 +20,7 @@ export function proposedState(fields: Fields, prior: TfValue, config: TfObject):
   });
 }
 
-/** A nested value that holds something which the provider cannot compute came from arguments, now removed. */
+/** True if a prior nested value holds something that the provider cannot compute, so it came from arguments. */
 function wasConfigured({ nested, optional }: Field, value: TfValue): boolean {
   let found = false;
   if (nested && optional)
@@ -56,7 +56,7 @@ export function overridden(fields: Fields, prior: TfValue, config: TfObject, pla
     const [before, wanted, after] = [memberOf(prior, name), config[name] ?? null, memberOf(planned, name)];
     if (writeOnly || (wanted === null && computed) || isSame(after, wanted, type)) return [];
     if (wanted !== null && before !== null && isSame(after, before, type)) return [];
-    if (!nested) return [name];
+    if (!nested) return isWhollyKnown(wanted) ? [name] : [];
     const found: string[] = [];
     if (nested.nesting !== "set")
       mapNested(nested, wanted, (object, key) =>

@@ -9,9 +9,10 @@ import { CallError, STATUS } from "../../tfplugin/grpc.ts";
 import { SEVERITY, type CallName, type Message, type RequestOf, type ResponseOf } from "../../tfplugin/messages.ts";
 import { encodeValue, type TfType } from "../../tfplugin/values.ts";
 import { NotReady } from "../../operator/errors.ts";
+import { overlap, pathText, type ValuePath } from "../../operator/references.ts";
 import { argumentsFrom, type Input } from "./arguments.ts";
 import { fieldsFrom, schemaFrom, typeOfFields, type BlockSchema } from "./schema.ts";
-import { pathFrom, pathText, SECRET_NAME, secretsIn, type ValuePath } from "./values.ts";
+import { pathFrom, SECRET_NAME, secretsIn } from "./values.ts";
 
 // Providers gate features on it. This is the first release with both write-only arguments and identities.
 const TERRAFORM_VERSION = "1.12.0";
@@ -26,20 +27,26 @@ export interface Provider {
   plugin: Plugin;
   schema: BlockSchema;
   typeNames: string[];
-  /** Throws for a type that it does not have. */
+  /** Throws for a type that the provider does not have. */
   resourceType: (typeName: string) => ResourceType;
+  /** The provider wants to be asked for a plan before it deletes. */
   plansDestroy: boolean;
 }
 
-/** Who calls, and what must not be shown of the answer. */
+/** What a call needs: the provider, and the secrets to hide in its diagnostics. */
 export interface Caller {
   provider: Pick<Provider, "plugin">;
   redactor: Redactor;
-  /** The arguments that come from Secrets. */
+  /** The arguments that come from Secrets or from sensitive references. */
   secretPaths?: ValuePath[];
+  /** Collects the provider's warnings, fit to print. */
+  warnings?: Set<string>;
 }
 
-/** The provider is not configured yet. */
+/** The provider has answered a call with an error, or has not answered it. */
+export class ProviderError extends NotReady {}
+
+/** Starts the provider and reads its schemas. It does not configure the provider. */
 export async function startProvider(
   file: string,
   host: Host & { redactor: Redactor; signal?: AbortSignal },
@@ -101,11 +108,13 @@ export interface ProviderConfig {
   file?: string;
 }
 
+/** Returns the provider's warnings about its configuration. */
 export async function configure(
   provider: Provider,
   { input, file }: ProviderConfig,
   redactor: Redactor,
-): Promise<void> {
+): Promise<string[]> {
+  const warnings = new Set<string>();
   const { fields, type } = provider.schema;
   const next = "Correct the provider's configuration, in --config or in its environment variables.";
   const refuse = (problems: Problem[]): Failure =>
@@ -115,9 +124,10 @@ export async function configure(
   if (problems.length > 0) throw refuse(problems);
   const request = { config: { msgpack: encodeValue(config, type) }, terraformVersion: TERRAFORM_VERSION };
   for (const name of ["ValidateProviderConfig", "ConfigureProvider"] as const)
-    await ask({ provider, redactor }, name, request, "be configured").catch((error: unknown) => {
+    await ask({ provider, redactor, warnings }, name, request, "be configured").catch((error: unknown) => {
       throw error instanceof Failure ? refuse(error.problems) : error;
     });
+  return [...warnings];
 }
 
 /** Gives the response, whatever its diagnostics say. A change may take as long as the provider's own timeouts allow. */
@@ -126,12 +136,13 @@ export async function call<Call extends CallName>(
   name: Call,
   request: RequestOf<Call>,
   task: string,
+  signal?: AbortSignal,
 ): Promise<ResponseOf<Call>> {
   try {
-    return await provider.plugin.call(name, request, name === "ApplyResourceChange" ? undefined : LONGEST_CALL);
+    return await provider.plugin.call(name, request, name === "ApplyResourceChange" ? undefined : LONGEST_CALL, signal);
   } catch (error) {
     if (!(error instanceof CallError)) throw error;
-    throw new NotReady("ProviderFailed", {
+    throw new ProviderError("ProviderFailed", {
       message: `The provider could not ${task}: ${redactor.redact(error.message)}.`,
     });
   }
@@ -146,27 +157,28 @@ export async function ask<Call extends CallName>(
 ): Promise<ResponseOf<Call>> {
   const response = await call(caller, name, request, task);
   const problems = errorsIn(response, caller, `The provider could not ${task}`);
-  if (problems.length > 0) throw new NotReady("ProviderError", problems);
+  if (problems.length > 0) throw new ProviderError("ProviderError", problems);
   return response;
 }
 
-export function errorsIn(
-  { diagnostics = [] }: Message<"Diagnostics">,
-  { redactor, secretPaths = [] }: Caller,
-  lead: string,
-): Problem[] {
-  return diagnostics
-    .filter(({ severity }) => severity !== SEVERITY.warning)
-    .map(({ summary, detail, path: steps }) => {
-      const path = pathFrom(steps);
-      // It may quote the value in part, or changed, where masking would not find it.
-      const isSecret =
-        path.length > 0 &&
-        secretPaths.some((secret) => secret.every((step, i) => i >= path.length || step === path[i]));
-      const said = isSecret
-        ? "its reason is not shown, since the value comes from a Secret"
-        : [summary, detail].filter(Boolean).join(": ");
-      const text = redactor.redact(`${path.length > 0 ? `${pathText(path)}: ` : ""}${said}`);
-      return { message: `${lead}: ${text.replace(/\s+/g, " ").replace(/[. ]*$/, ".")}` };
-    });
+/** The errors among a response's diagnostics, each after `lead`. Its warnings are added to those of the caller. */
+export function errorsIn({ diagnostics = [] }: Message<"Diagnostics">, caller: Caller, lead: string): Problem[] {
+  const errors: Problem[] = [];
+  for (const diagnostic of diagnostics) {
+    const text = diagnosticText(diagnostic, caller);
+    if (diagnostic.severity === SEVERITY.warning) caller.warnings?.add(`The provider warns: ${text}`);
+    else errors.push({ message: `${lead}: ${text}` });
+  }
+  return errors;
+}
+
+function diagnosticText({ summary, detail, path: steps }: Message<"Diagnostic">, caller: Caller): string {
+  const path = pathFrom(steps);
+  // A diagnostic may quote a part of the value, or a changed form of it, which the redactor would not find.
+  const isSecret = path.length > 0 && caller.secretPaths?.some((secret) => overlap(secret, path));
+  const said = isSecret
+    ? "its reason is not shown, since the value is sensitive"
+    : [summary, detail].filter(Boolean).join(": ");
+  const text = caller.redactor.redact(`${path.length > 0 ? `${pathText(path)}: ` : ""}${said}`);
+  return text.replace(/\s+/g, " ").replace(/[. ]*$/, ".");
 }

@@ -1,13 +1,26 @@
-// The calls that manage one resource instance. Nothing here knows of Kubernetes.
+// The calls that manage one resource instance, under the same conditions as Terraform makes them.
 import type { Problem } from "../../model/errors.ts";
+import { entriesOf, equal, isObject, parseJson, stringifyJson, type Json } from "../../model/json.ts";
 import type { Message } from "../../tfplugin/messages.ts";
-import { decodeValue, encodeValue, isTfObject, isWhollyKnown } from "../../tfplugin/values.ts";
-import type { TfObject, TfValue } from "../../tfplugin/values.ts";
+import { decodeValue, encodeValue, isTfObject, isWhollyKnown, memberType } from "../../tfplugin/values.ts";
+import type { TfObject, TfType, TfValue } from "../../tfplugin/values.ts";
 import { NotReady, Stalled } from "../../operator/errors.ts";
+import { pathText, type ValuePath } from "../../operator/references.ts";
+import { withIgnored } from "./ignore.ts";
 import { overridden, proposedState } from "./proposed.ts";
 import { ask, call, errorsIn, type Caller, type Provider, type ResourceType } from "./provider.ts";
-import { isArgument } from "./schema.ts";
-import { differsAt, fulfils, jsonText, normalised, pathFrom, pathText, secretsIn, textsOf, valueAt } from "./values.ts";
+import { fieldAt, isArgument } from "./schema.ts";
+import {
+  differsAt,
+  fulfils,
+  jsonText,
+  normalised,
+  pathFrom,
+  secretsIn,
+  textsOf,
+  valueAt,
+  valueFromJson,
+} from "./values.ts";
 
 export interface ResourceCaller extends Caller {
   provider: Provider;
@@ -60,7 +73,7 @@ function instanceIn(
   return { state: normalised(state, resource.fields), private: response.private, identity: response.identity };
 }
 
-/** It needs no configuration, and takes unknown values. */
+/** Returns the provider's errors. The provider need not be configured, and `config` may hold unknown values. */
 export async function validate(caller: ResourceCaller, config: TfObject): Promise<Problem[]> {
   const request = {
     typeName: caller.resource.typeName,
@@ -88,47 +101,56 @@ export function toStored({ resource }: ResourceCaller, instance: Instance): Stor
   };
 }
 
-/** Has the provider bring it up to its present schema. */
+/** Has the provider bring a stored instance up to its present schema. */
 export async function fromStored(caller: ResourceCaller, stored: StoredInstance): Promise<Instance> {
-  const { typeName, version, identity: schema } = caller.resource;
-  if (stored.schemaVersion > version || (schema && (stored.identity?.version ?? 0) > schema.version))
+  const { typeName, version, type, identity: identitySchema } = caller.resource;
+  if (stored.schemaVersion > version || (identitySchema && (stored.identity?.version ?? 0) > identitySchema.version))
     throw new Stalled("ProviderTooOld", {
       message: "Its state was written by a newer release of the provider.",
       next: "Run the bridge with that release.",
     });
-  const request = (from: number, json: string): Message<"UpgradeRequest"> => ({
-    typeName,
-    version: from,
-    rawState: { json: Buffer.from(json) },
-  });
-  const { state } = await ask(
-    caller,
-    "UpgradeResourceState",
-    request(stored.schemaVersion, stored.attributes),
-    "read its state",
-  );
-  const upgraded =
-    schema && stored.identity
-      ? await ask(
-          caller,
-          "UpgradeResourceIdentity",
-          request(stored.identity.version, stored.identity.attributes),
-          "read its identity",
-        )
-      : {};
-  const instance = instanceIn(caller, {
-    state,
-    private: Buffer.from(stored.private ?? "", "base64"),
-    identity: upgraded.identity,
-  });
+  // A state is upgraded even at the present version, since a provider may drop an attribute without raising that.
+  const json = stored.schemaVersion === version ? withoutRemovedAttributes(stored.attributes, type) : stored.attributes;
+  const request = { typeName, version: stored.schemaVersion, rawState: { json: Buffer.from(json) } };
+  const { state } = await ask(caller, "UpgradeResourceState", request, "read its state");
+  const identity = await identityFrom(caller, stored.identity);
+  const instance = instanceIn(caller, { state, private: Buffer.from(stored.private ?? "", "base64"), identity });
   if (instance) return instance;
   throw new NotReady("ProviderError", { message: "The provider read its state as empty.", next: FAULT });
 }
 
-/** Undefined if the real thing is gone. A read that fails may give a null state too, so errors come first. */
+function withoutRemovedAttributes(attributes: string, rootType: TfType): string {
+  function strip(json: Json, type: TfType): Json {
+    if (typeof type === "string") return json;
+    if (Array.isArray(json)) return json.map((item, i) => strip(item, memberType(type, i)));
+    if (!isObject(json)) return json;
+    const kept = entriesOf(json).filter(([name]) => type[0] !== "object" || Object.hasOwn(type[1], name));
+    return Object.fromEntries(kept.map(([name, item]) => [name, strip(item, memberType(type, name))]));
+  }
+  const before = parseJson(attributes);
+  const after = strip(before, rootType);
+  return equal(before, after) ? attributes : stringifyJson(after);
+}
+
+/** Unlike a state, an identity is upgraded only from an older version. The plugin framework refuses the present one. */
+async function identityFrom(
+  caller: ResourceCaller,
+  stored: StoredInstance["identity"],
+): Promise<Message<"Identity"> | undefined> {
+  const { typeName, identity: schema } = caller.resource;
+  if (!schema || !stored) return undefined;
+  if (stored.version === schema.version)
+    return { data: { msgpack: encodeValue(valueFromJson(parseJson(stored.attributes)), schema.type) } };
+  const request = { typeName, version: stored.version, rawState: { json: Buffer.from(stored.attributes) } };
+  return (await ask(caller, "UpgradeResourceIdentity", request, "read its identity")).identity;
+}
+
+/** Undefined if the provider does not find the real resource. A read that fails may give a null state too, but throws. */
 export async function read(caller: ResourceCaller, instance: Instance): Promise<Instance | undefined> {
   const request = { ...instance, typeName: caller.resource.typeName, state: wire(caller, instance.state) };
-  return instanceIn(caller, await ask(caller, "ReadResource", request, "read it"));
+  const found = instanceIn(caller, await ask(caller, "ReadResource", request, "read it"));
+  if (!found || isWhollyKnown(found.state)) return found;
+  throw new NotReady("ProviderError", { message: "The provider read it with unknown values.", next: FAULT });
 }
 
 export async function importInstance(caller: ResourceCaller, id: string): Promise<Instance> {
@@ -144,13 +166,16 @@ export async function importInstance(caller: ResourceCaller, id: string): Promis
   });
 }
 
+/** Plans the change from `prior` to the arguments. The `ignored` paths keep their prior values, as with `ignore_changes`. */
 export async function plan(
   caller: ResourceCaller,
   prior: Instance | undefined,
-  config: TfObject,
+  wanted: TfObject,
+  ignored: ValuePath[] = [],
 ): Promise<InstancePlan> {
   const { typeName, fields, type } = caller.resource;
   const before = prior?.state ?? null;
+  const config = prior ? withIgnored(wanted, prior.state, ignored, type) : wanted;
   const shared = { typeName, prior: wire(caller, before), config: wire(caller, config) };
   const proposed = wire(caller, proposedState(fields, before, config));
   const response = await ask(
@@ -162,7 +187,9 @@ export async function plan(
   const value = unwire(caller, response.state);
   if (!isTfObject(value))
     throw new NotReady("ProviderError", { message: "The provider's plan is empty.", next: FAULT });
-  const planned = normalised(value, fields);
+  // The legacy SDK may plan a change to an ignored argument all the same, such as to a hash of its value.
+  const kept = prior && response.legacy ? withIgnored(value, prior.state, ignored, type) : value;
+  const planned = normalised(kept, fields);
   // The legacy SDK cannot keep to the rules, so Terraform does not hold it to them.
   const wrong = response.legacy ? [] : overridden(fields, before, config, planned);
   if (wrong.length > 0)
@@ -171,15 +198,22 @@ export async function plan(
       next: FAULT,
     });
 
-  const request = { ...shared, planned: response.state, private: response.private, identity: response.identity };
+  const request = {
+    ...shared,
+    config: config === wanted ? shared.config : wire(caller, wanted),
+    planned: kept === value ? response.state : wire(caller, kept),
+    private: response.private,
+    identity: response.identity,
+  };
   if (!prior) return { action: "create", planned, paths: [], request };
   const changed = [...fields].filter(([name]) => differsAt([name], before, planned, type));
-  if (changed.length === 0) return { action: "none", planned, paths: [], request };
-  // Some providers list paths that do not change.
+  // Some providers list paths that do not change. A write-only argument has no value to compare, so it always counts.
   const forcing = (response.requiresReplace ?? [])
     .map(pathFrom)
-    .filter((path) => differsAt(path, before, planned, type));
+    .filter((path) => differsAt(path, before, planned, type) || fieldAt(fields, path)?.writeOnly);
+  if (changed.length === 0 && forcing.length === 0) return { action: "none", planned, paths: [], request };
   const named = forcing.length > 0 ? forcing : changed.map(([name]) => [name]);
+  // Computed attributes mostly change because an argument does, so only the arguments are named if there are any.
   const given = named.filter(([name]) =>
     changed.some(([other, field]) => other === name && isArgument(field) && isWhollyKnown(planned[other])),
   );
@@ -190,14 +224,16 @@ export async function plan(
 export async function planDelete(caller: ResourceCaller, prior: Instance): Promise<InstancePlan> {
   const nothing = wire(caller, null);
   const shared = { ...prior, typeName: caller.resource.typeName, prior: wire(caller, prior.state), config: nothing };
-  const response = caller.provider.plansDestroy
+  const response: Omit<Message<"PlanResponse">, "diagnostics"> = caller.provider.plansDestroy
     ? await ask(caller, "PlanResourceChange", { ...shared, proposed: nothing }, "plan its deletion")
-    : prior;
+    : { private: prior.private };
+  if (unwire(caller, response.state) !== null)
+    throw new Stalled("InvalidPlan", { message: "The provider's plan for its deletion keeps it.", next: FAULT });
   return {
     action: "delete",
     planned: null,
     paths: [],
-    request: { ...shared, planned: nothing, private: response.private },
+    request: { ...shared, planned: nothing, private: response.private, identity: response.identity ?? prior.identity },
   };
 }
 
@@ -205,8 +241,9 @@ export async function planDelete(caller: ResourceCaller, prior: Instance): Promi
 export async function apply(
   caller: ResourceCaller,
   { action, planned, request }: InstancePlan,
+  signal?: AbortSignal,
 ): Promise<{ instance?: Instance; problems: Problem[] }> {
-  const response = await call(caller, "ApplyResourceChange", request, `${action} it`);
+  const response = await call(caller, "ApplyResourceChange", request, `${action} it`, signal);
   const instance = instanceIn(caller, response);
   const problems = errorsIn(response, caller, `The provider could not ${action} it`);
   const result = instance?.state ?? null;

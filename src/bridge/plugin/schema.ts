@@ -1,6 +1,7 @@
 // A provider's schemas, with attributes and nested blocks in one shape.
+import type { ValuePath } from "../../operator/references.ts";
 import { NESTING, type Message } from "../../tfplugin/messages.ts";
-import { isTfObject, type TfObject, type TfType, type TfValue } from "../../tfplugin/values.ts";
+import { isTfObject, memberType, type TfObject, type TfType, type TfValue } from "../../tfplugin/values.ts";
 
 export type Fields = Map<string, Field>;
 
@@ -64,6 +65,27 @@ export function typeOfFields(fields: Fields): TfType {
 
 export function isArgument({ required, optional }: Field): boolean {
   return required === true || optional === true;
+}
+
+/**
+ * The field that a path ends at or within, or undefined if the schema has no such path. The field is sensitive if one
+ * on the way is. Any key or index fits a map, list or set.
+ */
+export function fieldAt(fields: Fields, [name, ...rest]: ValuePath): Field | undefined {
+  const field = typeof name === "string" ? fields.get(name) : undefined;
+  if (!field) return undefined;
+  const { nested, type } = field;
+  if (!hasPath(type, rest)) return undefined;
+  const within = type[0] === "object" ? rest : rest.slice(1);
+  const inner = nested && within.length > 0 ? fieldAt(nested.fields, within) : undefined;
+  return inner ? { ...inner, sensitive: field.sensitive || inner.sensitive } : field;
+}
+
+function hasPath(type: TfType, [step, ...rest]: ValuePath): boolean {
+  if (step === undefined || type === "dynamic") return true;
+  if (typeof type === "string") return false;
+  const fits = type[0] === "object" ? Object.hasOwn(type[1], step) : (type[0] === "map") === (typeof step === "string");
+  return fits && hasPath(memberType(type, step), rest);
 }
 
 /** An object with a value for each field. */

@@ -1,5 +1,7 @@
+// Keeps one configured provider process at hand, and starts a new one when that has crashed or has grown old.
 import { statSync } from "node:fs";
 import { Failure } from "../../model/errors.ts";
+import type { Log } from "../../operator/log.ts";
 import type { HostContext } from "../../system/host.ts";
 import { configure, startProvider, type Provider, type ProviderConfig } from "./provider.ts";
 
@@ -8,27 +10,35 @@ const PAUSE_AFTER_CRASH = 1000;
 // framework keeps every call's context until StopProvider:
 // https://github.com/hashicorp/terraform-plugin-framework/blob/70b8de0d6d5bc9b3e1232ca05f2c7376f8f67a38/internal/proto5server/serve.go
 const USES_OF_A_PROCESS = 1000;
+// Many providers log in once, when they are configured. Vault's login lasts 20 minutes, and one with AWS STS at least 15.
+const LIFETIME = 10 * 60_000;
 
 export interface Supervisor {
-  /** Lends a configured provider. One that has crashed is started again, and one that has served long is retired once idle. */
-  use<T>(work: (provider: Provider) => T | Promise<T>): Promise<T>;
+  /**
+   * Lends a configured provider to `work`. With `startedSince`, the process is one that was started at that time or
+   * later, so its login is fresh. A process that has been replaced is stopped when its last borrower is done.
+   */
+  use<T>(work: (provider: Provider) => T | Promise<T>, startedSince?: number): Promise<T>;
   stop(): Promise<void>;
 }
 
-interface Started {
+interface ProviderProcess {
   starting: Promise<Provider>;
+  startedAt: number;
   isDead: () => boolean;
   uses: number;
-  users: number;
+  borrowers: number;
 }
 
-export function supervise(file: string, config: ProviderConfig, host: HostContext, onRestart: () => void): Supervisor {
+export function supervise(file: string, config: ProviderConfig, host: HostContext, log: Log): Supervisor {
+  const { clock } = host;
   const stampOf = (): string => String(statSync(file, { throwIfNoEntry: false })?.mtimeMs);
   const stamp = stampOf();
-  let current: Started | undefined;
+  let lastWarnings: string[] = [];
+  let current: ProviderProcess | undefined;
 
   async function start(hasCrashed: boolean): Promise<Provider> {
-    if (hasCrashed) await host.clock.sleep(PAUSE_AFTER_CRASH);
+    if (hasCrashed) await clock.sleep(PAUSE_AFTER_CRASH);
     // Another release may have other schemas, and would upgrade states unasked.
     if (stampOf() !== stamp)
       throw new Failure({
@@ -36,37 +46,43 @@ export function supervise(file: string, config: ProviderConfig, host: HostContex
         next: "Restart the bridge.",
       });
     const provider = await startProvider(file, host);
-    await configure(provider, config, host.redactor).catch((error: unknown) => {
+    const warnings = await configure(provider, config, host.redactor).catch((error: unknown) => {
       provider.plugin.stop();
       throw error;
     });
-    if (hasCrashed) onRestart();
+    for (const message of warnings) if (!lastWarnings.includes(message)) log({ reason: "ProviderWarning", message });
+    lastWarnings = warnings;
+    if (hasCrashed) log({ reason: "ProviderRestarted", message: "The provider had crashed, and was started again." });
+    else log({ reason: "ProviderStarted", message: "A new process of the provider has logged in.", isRoutine: true });
     return provider;
   }
 
-  const end = async (started: Started | undefined): Promise<void> =>
-    (await started?.starting.catch(() => undefined))?.plugin.stop();
+  const end = async (process: ProviderProcess | undefined): Promise<void> =>
+    (await process?.starting.catch(() => undefined))?.plugin.stop();
 
-  function replace(old: Started | undefined): Started {
-    const next: Started = { starting: start(old?.isDead() ?? false), isDead: () => false, uses: 0, users: 0 };
-    next.starting.then(
+  function replace(old: ProviderProcess | undefined): ProviderProcess {
+    const starting = start(old?.isDead() ?? false);
+    const next: ProviderProcess = { starting, startedAt: clock.now(), isDead: () => false, uses: 0, borrowers: 0 };
+    starting.then(
       ({ plugin }) => (next.isDead = () => !plugin.isRunning()),
       () => (next.isDead = () => true),
     );
-    if (old?.users === 0) void end(old);
+    if (old?.borrowers === 0) void end(old);
     return next;
   }
 
   return {
-    async use(work) {
-      if (!current || current.isDead() || current.uses >= USES_OF_A_PROCESS) current = replace(current);
+    async use(work, startedSince = 0) {
+      const oldest = Math.max(startedSince, clock.now() - LIFETIME);
+      if (!current || current.isDead() || current.uses >= USES_OF_A_PROCESS || current.startedAt < oldest)
+        current = replace(current);
       const used = current;
       used.uses++;
-      used.users++;
+      used.borrowers++;
       try {
         return await work(await used.starting);
       } finally {
-        if (--used.users === 0 && used !== current) await end(used);
+        if (--used.borrowers === 0 && used !== current) await end(used);
       }
     },
     stop: () => end(current),

@@ -1,21 +1,14 @@
 // Terraform's values as JSON, and how they compare.
 import { Decimal as Exact } from "decimal.js";
+import { entriesOf, isObject, type Json } from "../../model/json.ts";
+import type { ValuePath } from "../../operator/references.ts";
 import type { Message } from "../../tfplugin/messages.ts";
 import { Decimal, Dynamic, isTfObject, isUnknown, isWhollyKnown, memberType } from "../../tfplugin/values.ts";
 import type { TfObject, TfType, TfValue } from "../../tfplugin/values.ts";
 import { mapNested, objectOf, unsetValue, type Fields } from "./schema.ts";
 
-export type ValuePath = (string | number)[];
-
 export function pathFrom({ steps = [] }: Message<"Path"> = {}): ValuePath {
   return steps.map(({ name, key, index }) => name ?? key ?? index ?? 0);
-}
-
-/** `rule[0].tags["a.b"]` */
-export function pathText(path: ValuePath): string {
-  const step = (one: string | number): string =>
-    typeof one === "string" && /^[\w-]+$/.test(one) ? `.${one}` : `[${JSON.stringify(one)}]`;
-  return path.map(step).join("").replace(/^\./, "");
 }
 
 const isSet = (type: TfType): boolean => type[0] === "set";
@@ -41,6 +34,12 @@ export function jsonText(value: TfValue, type: TfType, typed = false): string {
   const member = (key: string): string =>
     `${JSON.stringify(key)}:${jsonText(value[key] ?? null, memberType(type, key), typed)}`;
   return `{${Object.keys(value).sort().map(member).join(",")}}`;
+}
+
+/** The inverse of `jsonText` for a type with no dynamic part, such as that of an identity. */
+export function valueFromJson(json: Json): TfValue {
+  if (Array.isArray(json)) return json.map(valueFromJson);
+  return isObject(json) ? Object.fromEntries(entriesOf(json).map(([key, item]) => [key, valueFromJson(item)])) : json;
 }
 
 /** A string as it is, and anything else as JSON. */
@@ -98,7 +97,7 @@ export function textsOf(value: TfValue): string[] {
   return typeof value === "string" ? [value] : [];
 }
 
-/** Providers do not mark all that they should, so names count too. */
+/** Providers do not mark every secret as sensitive, so messages and plans also hide attributes with names like these. */
 export const SECRET_NAME = /passw|passphrase|secret|token|credential|(private|api|access|client)_?key/i;
 
 /** The strings in sensitive fields. */

@@ -68,12 +68,13 @@ export function check(call: Call): Promise<number> {
         next: "Check the paths. Its apiVersion is like local.tfk8s.io/v1alpha1.",
       });
     const problems: Problem[] = [];
-    for (const [name, manifests] of groupBy(bridged, ({ object }) => object.apiVersion.replace(/\..*/, "")))
-      problems.push(
-        ...(await withProvider(name, invocation, (provider) =>
-          checkManifests(manifests, provider, invocation.redactor),
-        )),
+    for (const [name, manifests] of groupBy(bridged, ({ object }) => object.apiVersion.replace(/\..*/, ""))) {
+      const findings = await withProvider(name, invocation, (provider) =>
+        checkManifests(manifests, bridged, provider, invocation.redactor),
       );
+      for (const warning of findings.warnings) invocation.reporter.emit({ type: "warning", ...warning });
+      problems.push(...findings.problems);
+    }
     if (problems.length > 0) throw new Failure(problems);
     printLines([`${counted(bridged.length, "bridged object")} checked, and no fault found.`]);
   });

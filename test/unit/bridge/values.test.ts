@@ -6,7 +6,7 @@ import { argumentsFrom, SecretText } from "../../../src/bridge/plugin/arguments.
 import { overridden, proposedState } from "../../../src/bridge/plugin/proposed.ts";
 import { schemaFrom } from "../../../src/bridge/plugin/schema.ts";
 import { differsAt, jsonText, normalised } from "../../../src/bridge/plugin/values.ts";
-import { referencesOf } from "../../../src/bridge/spec.ts";
+import { secretArgumentsOf } from "../../../src/bridge/spec.ts";
 import { checkDirectives } from "../../../src/engine/plan/directives.ts";
 import { parseProviderBlock } from "../../../src/sources/template/body.ts";
 import { NESTING } from "../../../src/tfplugin/messages.ts";
@@ -91,7 +91,7 @@ describe("arguments", () => {
     ["a[x]", []],
     ["", []],
   ])("are named by paths such as %j", (path, steps) => {
-    expect(referencesOf({ spec: { argumentsFrom: [{ path }] } })[0].path).toEqual(steps);
+    expect(secretArgumentsOf({ spec: { argumentsFrom: [{ path }] } })[0].path).toEqual(steps);
   });
 });
 

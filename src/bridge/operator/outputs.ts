@@ -1,47 +1,31 @@
-// The Secrets that an object reads and writes, all in its own namespace.
-import { isUtf8 } from "node:buffer";
+// Passes a resource's attributes on: to the Secret in `spec.writeSecret`, and to `status.outputs`.
 import type { Client } from "../../kube/client.ts";
 import { deleteObject, getObject, putObject } from "../../kube/objects.ts";
-import { at, equal, listAt, objectAt, stringAt, tryParseJson, type JsonObject } from "../../model/json.ts";
+import { at, equal, listAt, objectAt, stringAt, type JsonObject } from "../../model/json.ts";
 import { SECRETS } from "../../model/kinds.ts";
 import { idOf, uidOf, type KubeObject } from "../../model/object.ts";
+import { Stalled } from "../../operator/errors.ts";
 import type { TfObject } from "../../tfplugin/values.ts";
-import { NotReady, Stalled } from "../../operator/errors.ts";
+import { attributesOf, outputsOf } from "../attributes.ts";
 import type { Fields } from "../plugin/schema.ts";
 import { plainText } from "../plugin/values.ts";
-import { referencesOf } from "../spec.ts";
+import type { Work } from "./work.ts";
 
-/** Those of the Secrets in `spec.argumentsFrom` that exist. */
-export async function readInputs(client: Client, object: KubeObject): Promise<KubeObject[]> {
-  const { namespace } = idOf(object);
-  const names = [...new Set(referencesOf(object).map(({ name }) => name))];
-  const secrets = await Promise.all(names.map((name) => getObject(client, SECRETS, { namespace, name })));
-  return secrets.filter((secret) => secret !== undefined);
-}
+/** Writes the Secret, and puts the fields for the status into `status`. Even if it throws, it has done what it can. */
+export async function publish(work: Work, state: TfObject, status: JsonObject): Promise<void> {
+  const { client, object, resource, secretPaths = [] } = work;
+  const { outputs, problems } = outputsOf(object, attributesOf(resource, state, secretPaths));
+  status.outputs = Object.keys(outputs).length > 0 ? outputs : undefined;
 
-/** The text for each of `spec.argumentsFrom`. The client's redactor learns them. */
-export function inputTexts(client: Client, object: KubeObject, secrets: KubeObject[]): string[] {
-  return referencesOf(object).map(({ name, key }) => {
-    const secret = secrets.find(({ metadata }) => metadata.name === name);
-    const encoded = stringAt(secret, "data", key);
-    if (encoded === undefined)
-      throw new NotReady("SecretMissing", {
-        message: `The Secret ${name} ${secret ? `has no key ${key}` : "does not exist"}.`,
-      });
-    const bytes = Buffer.from(encoded, "base64");
-    if (!isUtf8(bytes))
-      throw new Stalled("InvalidArguments", {
-        message: `The key ${key} of the Secret ${name} is not UTF-8 text.`,
-        next: "Terraform has no binary values: store it as base64 text.",
-      });
-    const text = bytes.toString();
-    client.redactor.add([text, text.normalize(), tryParseJson(text) ?? null]);
-    return text;
-  });
+  const [name, earlier] = [stringAt(object, "spec", "writeSecret"), stringAt(object, "status", "writtenSecret")];
+  if (name) await writeSecret(client, object, name, state, resource.fields);
+  if (earlier && earlier !== name) await removeSecret(client, object, earlier);
+  status.writtenSecret = name;
+  if (problems.length > 0) throw new Stalled("InvalidOutputs", problems);
 }
 
 /** Writes the attributes to the Secret of this name, unless that is someone else's. */
-export async function writeOutputs(
+async function writeSecret(
   client: Client,
   object: KubeObject,
   name: string,
@@ -72,13 +56,13 @@ export async function writeOutputs(
   });
 }
 
-export async function removeOutputs(client: Client, object: KubeObject, name: string): Promise<void> {
+async function removeSecret(client: Client, object: KubeObject, name: string): Promise<void> {
   const place = { namespace: idOf(object).namespace, name };
   const live = await getObject(client, SECRETS, place);
   if (live && isWrittenBy(live, object)) await deleteObject(client, SECRETS, place, { uid: uidOf(live) });
 }
 
-/** By name, like the record, so that it holds for an object that was restored with another UID. */
+/** The owner is compared by name, so that an object that was restored with another UID still owns its Secret. */
 function isWrittenBy(secret: KubeObject, { apiVersion, kind, metadata: { name } }: KubeObject): boolean {
   const wanted = Object.entries({ apiVersion, kind, name, controller: true });
   return listAt(secret, "metadata", "ownerReferences").some((owner) =>
