@@ -19,7 +19,7 @@ async function withCrd(helm?: "helm3") {
   define(["a"]);
   const live = () => box.api.get(`crd/${name}`);
   const fields = async () =>
-    Object.keys((await live()).spec.versions[0].schema.openAPIV3Schema.properties.spec.properties);
+    Object.keys((await live()).spec.versions[0].schema.openAPIV3Schema.properties.spec.properties ?? {});
   return { ...box, name, target: `CustomResourceDefinition/${name}`, definition, define, live, fields };
 }
 
@@ -55,6 +55,14 @@ describe.concurrent("a CRD in a chart's crds/", () => {
     expect(held.said).toContain("would drop spec.a from Widget/");
     await box.api.delete(`${box.name}/theirs`);
     expect((await succeeds(box.apply())).did).toEqual([`update ${box.target}`]);
+  });
+
+  test("that is older than the chart's at the first apply stays, with a warning", async () => {
+    const box = await withCrd();
+    await box.api.create(box.definition([]));
+    const { did, said } = await succeeds(box.apply());
+    expect([did, await box.fields()]).toEqual([["create ConfigMap/shop"], []]);
+    expect(said).toContain("lacks the field spec.a of the chart's. To update it, give shop/crds/a.yaml to kubectl");
   });
 
   test("is written again after an apply that was put back", async () => {

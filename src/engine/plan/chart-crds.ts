@@ -6,7 +6,7 @@ import { strategyOf } from "../../merge/kind-strategies.ts";
 import { mergeMaps } from "../../merge/three-way.ts";
 import { withoutNulls } from "../../merge/values.ts";
 import type { Entry } from "../../model/inventory.ts";
-import { equal } from "../../model/json.ts";
+import { at, entriesOf, equal, isObject, listAt, objectAt, stringAt, type Json } from "../../model/json.ts";
 import { isOwnedBy, LAST_APPLIED } from "../../model/marks.ts";
 import { annotationOf, type KubeObject } from "../../model/object.ts";
 import type { ChartCrd, DesiredObject, Step } from "../../model/plan.ts";
@@ -56,4 +56,33 @@ export function heldBack(item: DesiredObject, live: KubeObject, stack: Stack, re
 /** Taking the stack's marks off a CRD is a write, but no change for a plan to show or for hooks to run on. */
 function unchanged(item: DesiredObject, live: KubeObject, stack: Stack): Step {
   return { item, action: "unchanged", live, shared: true, desired: isOwnedBy(live, stack) ? disown(live) : undefined };
+}
+
+/** Why a CRD that the run leaves alone may not suit the chart. */
+export function warningsOfChartCrd({ item, action, live }: Step): string[] {
+  if (!item.chartCrd || action !== "unchanged") return [];
+  if (item.chartCrd.heldBack)
+    return [`The chart has changed it, but it stays as it is, because ${item.chartCrd.heldBack}.`];
+  const [lacking] = listAt(live && item.manifest.object, "spec", "versions").flatMap((version) => {
+    const name = stringAt(version, "name");
+    const found = listAt(live, "spec", "versions").find((other) => stringAt(other, "name") === name);
+    if (!found) return `the version ${name}`;
+    const field = fieldNotIn(at(found, "schema", "openAPIV3Schema"), at(version, "schema", "openAPIV3Schema"));
+    return field ? `the field ${field.slice(1)}` : [];
+  });
+  if (lacking === undefined) return [];
+  return [
+    `It is shared and stays as it is, but lacks ${lacking} of the chart's. To update it, give ${item.manifest.source.file} to kubectl apply --server-side.`,
+  ];
+}
+
+/** The path of a field that the schema `wanted` defines and `schema` does not. */
+function fieldNotIn(schema: Json | undefined, wanted: Json | undefined): string | undefined {
+  if (!isObject(wanted)) return undefined;
+  for (const [name, field] of entriesOf(objectAt(wanted, "properties"))) {
+    const found = at(schema, "properties", name);
+    const below = found === undefined ? "" : fieldNotIn(found, field);
+    if (below !== undefined) return `.${name}${below}`;
+  }
+  return fieldNotIn(at(schema, "items"), wanted.items);
 }

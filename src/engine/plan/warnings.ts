@@ -3,6 +3,7 @@ import { groupKind, keyOf, nameOf } from "../../model/object.ts";
 import type { Snapshot } from "../../model/observation.ts";
 import type { Step, Warning } from "../../model/plan.ts";
 import { deployment, PAUSED } from "../../readiness/workloads.ts";
+import { warningsOfChartCrd } from "./chart-crds.ts";
 
 export function warningsOf(steps: Step[], { liveStates }: Snapshot): Warning[] {
   const desired = new Set(steps.map(({ item }) => item.key));
@@ -14,9 +15,7 @@ export function warningsOf(steps: Step[], { liveStates }: Snapshot): Warning[] {
       .map(({ id }) => `It names ${nameOf(id)}, which is neither in the manifests nor in the cluster yet.`);
     if (isPausedByOthers(step))
       texts.push("Someone has paused it, so its change will not roll out until kubectl rollout resume is run on it.");
-    if (item.chartCrd?.heldBack)
-      texts.push(`The chart has changed it, but it stays as it is, because ${item.chartCrd.heldBack}.`);
-    return texts.map((text) => ({ object: item.id, text }));
+    return [...texts, ...warningsOfChartCrd(step)].map((text) => ({ object: item.id, text }));
   });
 }
 
