@@ -11,7 +11,7 @@ const layers = {
   merge: ["model", "redact"],
   readiness: ["model", "redact"],
   kube: ["model", "redact", "system"],
-  sources: ["model", "redact", "system", "kube"],
+  sources: ["model", "redact", "system", "merge", "kube"],
   engine: ["model", "redact", "system", "merge", "readiness", "kube"],
   operator: ["model", "redact", "system", "readiness", "kube"],
   bridge: ["model", "redact", "system", "tfplugin", "readiness", "kube", "sources", "operator"],

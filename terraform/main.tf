@@ -34,7 +34,9 @@ resource "tfk8s_stack" "this" {
   manifests      = var.manifests
   show_manifests = [for i in range(nonsensitive(sensitive(length(var.manifests)))) : !issensitive(var.manifests[i])]
 
-  chart = var.chart
+  chart    = var.chart
+  secrets  = var.secrets
+  rerender = var.rerender
   show_chart_values = concat(
     [for i in range(nonsensitive(sensitive(length(local.chart_values)))) : issensitive(local.chart_values[i]) ? "" : "values[${i}]"],
     [for key in nonsensitive(sensitive(keys(local.chart_set))) : issensitive(local.chart_set[key]) ? "" : key],

@@ -179,6 +179,18 @@ variable "allow_delete" {
   nullable    = false
 }
 
+variable "secrets" {
+  description = "\"keep\" or \"overwrite\": what to do where an upgrade of the chart would lose a generated secret."
+  type        = string
+  default     = null
+}
+
+variable "rerender" {
+  description = "Any text. When it changes, the chart is upgraded although its other inputs are unchanged."
+  type        = string
+  default     = null
+}
+
 variable "no_hooks" {
   description = "Run no helm.sh/hook."
   type        = bool

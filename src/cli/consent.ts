@@ -1,12 +1,13 @@
 import type { Review, SecretsQuestion } from "../engine/operation.ts";
 import type { PlanOptions } from "../engine/planner.ts";
+import type { ChartOptions } from "../model/cluster-view.ts";
 import { Failure } from "../model/errors.ts";
 import type { SecretsChoice } from "../model/history.ts";
 import type { Flags } from "./flags.ts";
 import type { Invocation } from "./invocation.ts";
 
 /** What the flags allow a plan to do. */
-export function planOptionsOf(flags: Flags): Omit<PlanOptions, "thorough"> {
+export function planOptionsOf(flags: Flags): Omit<PlanOptions, "thorough"> & ChartOptions {
   const { createNamespace = false, prune = true, adopt = false, takeOver = [], replace = [], allowDelete = [] } = flags;
   return {
     createNamespace,
@@ -18,6 +19,8 @@ export function planOptionsOf(flags: Flags): Omit<PlanOptions, "thorough"> {
     allowDelete,
     strict: flags.strict,
     hooks: flags.hooks,
+    secrets: flags.secrets,
+    rerender: flags.rerender,
   };
 }
 

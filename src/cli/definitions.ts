@@ -13,6 +13,7 @@ import {
   OUTPUT,
   PACE,
   READ,
+  RERENDER,
   SECRETS,
   SOURCES,
   STACK,
@@ -54,7 +55,7 @@ export const DEFINITIONS: Definition[] = [
       { title: "Stack", flags: [...STACK, CREATE_NAMESPACE] },
       {
         title: "Consent",
-        flags: [...CONSENT, { usage: "-y, --yes", help: "never ask: what a guard holds back is refused" }],
+        flags: [...CONSENT, SECRETS, { usage: "-y, --yes", help: "never ask: what a guard holds back is refused" }],
       },
       {
         title: "Run",
@@ -65,6 +66,7 @@ export const DEFINITIONS: Definition[] = [
           NO_WAIT,
           NO_PRUNE,
           NO_HOOKS,
+          RERENDER,
           STRICT,
           READ,
           ...PACE,
@@ -84,7 +86,7 @@ export const DEFINITIONS: Definition[] = [
       manifests,
       cluster,
       { title: "Stack", flags: [...STACK, CREATE_NAMESPACE] },
-      { title: "Consent", flags: CONSENT },
+      { title: "Consent", flags: [...CONSENT, SECRETS] },
       {
         title: "Run",
         flags: [
@@ -92,6 +94,7 @@ export const DEFINITIONS: Definition[] = [
           { usage: "--detailed-exitcode", help: "exit with 2 if changes are pending" },
           NO_PRUNE,
           NO_HOOKS,
+          RERENDER,
           STRICT,
           READ,
           ...PACE,

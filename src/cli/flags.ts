@@ -67,6 +67,7 @@ export interface Flags extends ClusterFlags {
   replace?: string[];
   allowDelete?: string[];
   secrets?: SecretsChoice;
+  rerender?: boolean;
   yes?: boolean;
   global?: boolean;
   wait?: boolean;
@@ -220,6 +221,8 @@ export const SECRETS: Flag = {
   help: "overwrite or keep the live hidden values that would change",
   choices: SECRETS_CHOICES,
 };
+
+export const RERENDER: Flag = { usage: "--rerender", help: "upgrade the chart although its inputs are unchanged" };
 
 export const CONSENT: Flag[] = [
   { usage: "--adopt", help: "manage existing objects that nobody owns" },

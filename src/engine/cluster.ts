@@ -2,15 +2,12 @@
 import { discover } from "../kube/discovery.ts";
 import { openTransport } from "../kube/transport.ts";
 import type { Access } from "../model/access.ts";
-import { isPending } from "../model/change.ts";
-import type { ClusterView } from "../model/cluster-view.ts";
 import type { Derivation } from "../model/inventory.ts";
-import type { Manifest } from "../model/manifest.ts";
 import type { Report } from "../model/result.ts";
 import { checkedStack, type Stack } from "../model/stack.ts";
 import type { Host } from "../system/host.ts";
 import { apply, type ApplyOptions, type ApplyReport } from "./apply.ts";
-import { viewOf } from "./cluster-view.ts";
+import { loadWith, type Loaded, type ManifestLoader } from "./cluster-view.ts";
 import { destroy, forget, planDestroy, type DestroyOptions, type DestroyPlanReport } from "./destroy.ts";
 import { history } from "./history.ts";
 import { identifyCluster, type Identification } from "./identify.ts";
@@ -44,8 +41,7 @@ export interface StackLocation extends Stack {
   derivation?: Derivation;
 }
 
-/** Called once the reads of the cluster are under way, so that the two overlap. Its errors come first. */
-export type ManifestLoader = (cluster: ClusterView) => Promise<Manifest[]>;
+export type { ManifestLoader };
 
 export interface StackClient {
   plan(load: ManifestLoader, options: PreviewOptions, operation: Operation): Promise<Report & Partial<PlanReport>>;
@@ -104,8 +100,8 @@ function stackClient(
 
   async function call<T extends Partial<Report>>(
     operation: Operation,
-    verb: (run: Run, manifests: Manifest[]) => Promise<T>,
-    load?: (run: Run) => Promise<Manifest[]>,
+    verb: (run: Run, loaded: Loaded) => Promise<T>,
+    load?: (run: Run) => Promise<Loaded>,
     observed?: Observed,
   ): Promise<Report & Partial<T>> {
     const report = await operate(connection, operation, async (client) => {
@@ -126,9 +122,9 @@ function stackClient(
         discovery,
       };
       const run = observed ? { ...bare, prefetch: observed.prefetch } : load ? withPrefetch(bare) : bare;
-      const manifests = (await load?.(run)) ?? [];
+      const loaded = (await load?.(run)) ?? { manifests: [] };
       client.emit({ type: "target", server, origin, stack });
-      return verb(run, manifests);
+      return verb(run, loaded);
     });
     return { ...report, stack };
   }
@@ -137,17 +133,16 @@ function stackClient(
     plan: (load, options, operation) =>
       call(
         operation,
-        (run, manifests) => plan(run, manifests, options),
-        (run) => load(viewOf(run, { ...options, purpose: "read", notes: [] })),
+        (run, loaded) => plan(run, loaded, options),
+        (run) => loadWith(run, load, { ...options, purpose: "read" }),
         options.observed,
       ),
-    async apply(load, options, operation) {
-      const notes: string[] = [];
-      const loading = (run: Run): Promise<Manifest[]> => load(viewOf(run, { ...options, purpose: "write", notes }));
-      const report = await call(operation, (run, manifests) => apply(run, manifests, options), loading);
-      const text = report.problems.length === 0 && report.changes.some(isPending) ? notes.join("\n").trim() : "";
-      return text === "" ? report : { ...report, notes: operation.redactor.redact(text) };
-    },
+    apply: (load, options, operation) =>
+      call(
+        operation,
+        (run, loaded) => apply(run, loaded, options),
+        (run) => loadWith(run, load, { ...options, purpose: "write" }),
+      ),
     planDestroy: (options, operation) => call(operation, (run) => planDestroy(run, options)),
     destroy: (options, operation) => call(operation, (run) => destroy(run, options)),
     rollback: (options, operation) =>

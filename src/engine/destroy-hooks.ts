@@ -9,7 +9,7 @@ import type { Plan, Removal } from "../model/plan.ts";
 import { runHooks, type HookContext } from "./execute/hooks.ts";
 import { tearDown } from "./execute/teardown.ts";
 import { inventoryText } from "./execute/transaction.ts";
-import { hooksIn } from "./history/hooks.ts";
+import { hooksIn, hooksInRender } from "./history/hooks.ts";
 import { indexIn, keptIn } from "./history/index-format.ts";
 import type { Lock } from "./inventory/lock.ts";
 import type { Stored } from "./inventory/store.ts";
@@ -34,7 +34,9 @@ export async function withDeleteHooks(
     events.filter((one) => inventory.entries.get(key)?.hook?.includes(one));
   const revisions = keptIn(indexIn(configMap?.object)).filter(({ outcome }) => outcome !== "rolled-back");
   const wanted = new Map(tracked.map(({ id }) => [keyOf(id), eventsFor(keyOf(id))]));
-  const found = await hooksIn(run, revisions, { events: wanted, render });
+  const inHistory = await hooksIn(run, revisions, { events: wanted, render });
+  const needsRender = "gaps" in inHistory && inventory.chartRevision !== undefined;
+  const found = (needsRender ? await hooksInRender(run, wanted) : undefined) ?? inHistory;
   const withoutHooks = advice`To go on without hooks, ${pass("no-hooks")}.`;
   if ("gaps" in found)
     throw new Failure({

@@ -1,17 +1,16 @@
-import type { ClusterView } from "../model/cluster-view.ts";
 import { Failure } from "../model/errors.ts";
 import type { Entry } from "../model/inventory.ts";
-import type { Manifest } from "../model/manifest.ts";
 import { isOwnedBy } from "../model/marks.ts";
 import { keyOf } from "../model/object.ts";
 import { liveIn } from "../model/observation.ts";
 import type { Plan, Removal } from "../model/plan.ts";
 import { resolveKnown, type RestMapper } from "../model/reference.ts";
 import type { Report } from "../model/result.ts";
-import { viewOf } from "./cluster-view.ts";
+import { loadWith, type ManifestLoader } from "./cluster-view.ts";
 import { tearDownWithHooks, withDeleteHooks } from "./destroy-hooks.ts";
 import { tearDown } from "./execute/teardown.ts";
 import { transact } from "./execute/transaction.ts";
+import { prepareDeletion } from "./helm/stored-render.ts";
 import { withChartCrdsMarked } from "./history/chart-crds.ts";
 import { inventoryLost, mapperOf, unknownStack } from "./inventory/existing-stack.ts";
 import { loadInventory, type Stored } from "./inventory/store.ts";
@@ -29,7 +28,7 @@ import {
   retainingNeeded,
 } from "./plan/removals.ts";
 import { refuseSharedDestroy } from "./plan/shared-name.ts";
-import type { Run } from "./run.ts";
+import type { Outcome, Run } from "./run.ts";
 import { reportOf } from "./run.ts";
 
 export interface DestroyOptions {
@@ -41,7 +40,7 @@ export interface DestroyOptions {
   /** With false, no hook runs. Nor does one when objects are named. */
   hooks?: boolean;
   /** Gives the manifests, for the secrets of delete hooks that the cluster lacks. */
-  render?: (view: ClusterView) => Promise<Manifest[]>;
+  render?: ManifestLoader;
 }
 
 export interface DestroyPlanReport extends Report {
@@ -52,11 +51,20 @@ export interface DestroyPlanReport extends Report {
 export function destroy(run: Run, options: DestroyOptions): Promise<Report> {
   return transact(run, {
     plan: (stored) => planRemovals(run, stored, options),
-    async execute(plan, progress, lock) {
-      if (plan.hooks) await tearDownWithHooks(run, plan, progress, lock);
-      else await tearDown(run, plan, progress, { lock, waitForLast: true });
-    },
+    execute: (plan, progress, lock) =>
+      endingRender(run, progress, () =>
+        plan.hooks
+          ? tearDownWithHooks(run, plan, progress, lock)
+          : tearDown(run, plan, progress, { lock, waitForLast: true }),
+      ),
   }).then(reportOf);
+}
+
+/** Does the work, and deletes a chart's stored render if the stack then has no objects left. */
+async function endingRender(run: Run, { inventory }: Outcome, work: () => Promise<unknown>): Promise<void> {
+  const deleteRender = inventory.chartRevision === undefined ? undefined : await prepareDeletion(run);
+  await work();
+  if (inventory.entries.size === 0) await deleteRender?.();
 }
 
 /** What `destroy` would do, and why it would refuse. It writes nothing. */
@@ -91,9 +99,13 @@ async function planRemovals(run: Run, stored: Stored, options: DestroyOptions): 
   const occupied = !stored.exists && plan.removals.find(({ note, allowed }) => note && !allowed);
   if (occupied) throw inventoryLost(run);
   const { render } = options;
-  const view = (): ClusterView => viewOf(run, { purpose: "read", takeOver: [], notes: [] });
   return options.objects.length === 0 && options.hooks !== false
-    ? withDeleteHooks(run, plan, stored, render && (() => render(view())))
+    ? withDeleteHooks(
+        run,
+        plan,
+        stored,
+        render && (async () => (await loadWith(run, render, { purpose: "read", takeOver: [] })).manifests),
+      )
     : plan;
 }
 
@@ -114,7 +126,8 @@ export function forget(run: Run, objects: string[]): Promise<Report> {
       });
       return { ...emptyPlan(staying), removals };
     },
-    execute: async (plan, progress) => void (await tearDown(run, plan, progress, { waitForLast: true })),
+    execute: (plan, progress) =>
+      endingRender(run, progress, () => tearDown(run, plan, progress, { waitForLast: true })),
   }).then(reportOf);
 }
 

@@ -6,17 +6,10 @@ import { isContainer } from "../model/kinds.ts";
 import { isOwnedBy } from "../model/marks.ts";
 import { keyOf } from "../model/object.ts";
 import type { Snapshot } from "../model/observation.ts";
-import {
-  isWritten,
-  type DesiredObject,
-  type Draft,
-  type HookPlan,
-  type HookStep,
-  type Removal,
-} from "../model/plan.ts";
+import { isWritten, type DesiredObject, type Draft, type HookPlan, type HookStep } from "../model/plan.ts";
 import type { Stored } from "./inventory/store.ts";
 import { draftHooks, verifyHooks } from "./observe/hooks.ts";
-import { compareHooks, eventsToRun, isRecorded, mayRunAgain } from "./plan/hooks.ts";
+import { compareHooks, eventsToRun, mayRunAgain } from "./plan/hooks.ts";
 import type { Run } from "./run.ts";
 
 export interface Occasion extends Pick<Draft, "steps" | "removals"> {
@@ -33,8 +26,6 @@ export interface PlannedHooks extends Pick<HookPlan, "events"> {
   running: HookStep[];
   recorded: HookStep[];
   entries: Entry[];
-  /** The given ones, less those of hooks that keep their generated names. */
-  removals: Removal[];
 }
 
 export async function planHooks(
@@ -46,21 +37,18 @@ export async function planHooks(
   const { steps, removals, enabled, takeOver } = occasion;
   const { hooksDue } = occasion.stored.inventory;
   const lifecycle = lifecycleOf(run, occasion);
-  const { entries, changed, formerKeys } = await compareHooks(hooks, snapshot);
+  const { entries, changed } = await compareHooks(hooks, snapshot);
   // A chart that joins a stack is installed while the rest is upgraded. Its hooks' entries are pending until then.
   const isJoining = ({ key, manifest }: DesiredObject): boolean => {
-    const known = snapshot.entries.get(formerKeys.get(key) ?? key);
+    const known = snapshot.entries.get(key);
     return known ? known.digest !== undefined && known.pending === true : manifest.forInstall === true;
   };
   const joining = new Set(lifecycle === "upgrade" ? hooks.filter(isJoining).map(({ key }) => key) : []);
   const counting = hooks.filter(
     ({ key, hook }) => changed.has(key) && (lifecycle === "install" || joining.has(key) || mayRunAgain(hook?.events)),
   );
-  const renamed = new Set(formerKeys.values());
   const hasChanges =
-    counting.length > 0 ||
-    steps.some(({ action }) => action !== "unchanged") ||
-    removals.some((removal) => isWritten(removal) && !renamed.has(removal.key));
+    counting.length > 0 || steps.some(({ action }) => action !== "unchanged") || removals.some(isWritten);
   const hasHooks = enabled && entries.some(({ hook }) => hook?.length);
   const events = hasHooks ? eventsToRun(lifecycle, hasChanges, hooksDue) : [];
   const resumed = counting.length === 0 ? hooksDue : undefined;
@@ -75,21 +63,12 @@ export async function planHooks(
   const recorded = [...groupBy(counting, ({ key }) => key)].flatMap(([key, [item]]): HookStep[] =>
     keys.has(key) ? [] : [{ item, action: "create", changed: true }],
   );
-  const isIdle = !hasChanges && running.length === 0;
-  const keepsName = ({ id, hook }: Entry): boolean =>
-    formerKeys.has(keyOf(id)) && !keys.has(keyOf(id)) && (isIdle || !mayRunAgain(hook));
-  const spared = new Set(entries.filter(keepsName).map(({ id }) => formerKeys.get(keyOf(id))));
   return {
     events,
     running,
     // A rollback may lack the secrets of the hooks that it does not run.
     recorded: lifecycle === "rollback" ? recorded : await verifyHooks(run, recorded, byKey),
-    entries: entries.flatMap((entry) => {
-      const known = snapshot.entries.get(keyOf(entry.id));
-      const digest = isIdle && isRecorded(entry.digest, known) ? known?.digest : entry.digest;
-      return keepsName(entry) ? [] : { ...entry, digest, pending: events.length > 0 && joining.has(keyOf(entry.id)) };
-    }),
-    removals: removals.filter(({ key }) => !spared.has(key)),
+    entries: entries.map((entry) => ({ ...entry, pending: events.length > 0 && joining.has(keyOf(entry.id)) })),
   };
 }
 

@@ -1,8 +1,11 @@
 import { randomUUID } from "node:crypto";
+import type { ChartOptions } from "../model/cluster-view.ts";
 import type { Problem } from "../model/errors.ts";
-import type { Manifest } from "../model/manifest.ts";
+import { SECRETS_CHOICES } from "../model/history.ts";
 import { keyOf } from "../model/object.ts";
 import type { Report } from "../model/result.ts";
+import type { Loaded } from "./cluster-view.ts";
+import { recordGeneratedHooks } from "./helm/last-applied.ts";
 import { lastRollback } from "./history/index-format.ts";
 import { loadInventory } from "./inventory/store.ts";
 import { ownerConflict, ownerIn, type Owner } from "./owner.ts";
@@ -18,7 +21,7 @@ import type { Observed } from "./refresh.ts";
 import { started, type Run } from "./run.ts";
 import { currentValues, resolveReads } from "./wait/values.ts";
 
-export interface PreviewOptions extends Omit<PlanOptions, "thorough">, ReadOptions {
+export interface PreviewOptions extends Omit<PlanOptions, "thorough">, ReadOptions, ChartOptions {
   /** Asks for `savedPlan`. */
   save?: boolean;
   owner?: Owner;
@@ -41,13 +44,14 @@ export interface PlanReport extends Report {
 }
 
 /** What `apply` would do. It writes nothing. */
-export async function plan(run: Run, manifests: Manifest[], given: PreviewOptions): Promise<PlanReport> {
+export async function plan(run: Run, { manifests, chart }: Loaded, given: PreviewOptions): Promise<PlanReport> {
   const { client, stack } = run;
   const options = { ...given, thorough: true };
   const loading = started(loadInventory(run, "read", run.prefetch?.configMap));
   const resolved = await resolveDesired(run, manifests, options);
   const reads = resolveReads(options.reads, resolved.mapper);
   const stored = await loading;
+  if (chart?.origin === "live") await recordGeneratedHooks(stack, stored.inventory.entries, resolved.hooks);
   const [plan, values] = await Promise.all([
     planApply(run, resolved, stored, options),
     currentValues({ ...run, shownReads: given.shownReads }, reads),
@@ -69,6 +73,9 @@ export async function plan(run: Run, manifests: Manifest[], given: PreviewOption
     ...faults,
     ...problemsApart(plan),
     ...plan.confirmations,
+    ...(chart?.question
+      ? [{ ...chart.question.problem, remedy: { option: "secrets" as const, choices: SECRETS_CHOICES } }]
+      : []),
   ];
   const changes = changesOf(plan, { stack, redactor: run.client.redactor }, true);
   const touched = new Set(changes.filter(({ action }) => action !== "unchanged").map(({ id }) => keyOf(id)));
@@ -78,6 +85,7 @@ export async function plan(run: Run, manifests: Manifest[], given: PreviewOption
     changes,
     problems,
     values,
+    chart: chart && { name: chart.release.name, version: chart.release.version },
     lastRollback: lastRollback(stored.configMap?.object),
     writes: mayWrite(plan),
     dataLost: plan.dataLost,

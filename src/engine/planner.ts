@@ -176,7 +176,7 @@ export async function planApply(
     run,
     {
       steps: [...steps, ...running],
-      removals: hooks.removals,
+      removals,
       staying: [...steps.map(entryOf), ...lasting],
       pruning: true,
     },

@@ -34,7 +34,6 @@ import { chooseSecrets } from "./secrets-choice.ts";
 export interface RollbackOptions extends ApplyOptions {
   /** By default, the last revision that succeeded before the newest. */
   revision?: number;
-  secrets?: SecretsChoice;
   /** For a revision of format 1: hidden values that the cluster lacks, by the names that the refusal gives. */
   supplied?: Map<string, string>;
 }
@@ -55,8 +54,12 @@ export async function rollback(run: Run, options: RollbackOptions): Promise<Repo
     client.emit({ type: "notice", text });
     const skipped = await objectsToSkip(run, target, content.manifests);
     const completed = await completeFormat1(run, withLaterSecretsMarked(content.manifests, later), skipped, options);
+    // As in Helm, a rollback is a revision of its own.
+    const revision = (stored.inventory.chartRevision ?? content.chart?.revision ?? 0) + 1;
+    const crds = content.manifests.filter(({ chartCrd }) => chartCrd);
+    const chart = content.chart && { release: { ...content.chart, revision }, origin: "rendered" as const, crds };
     const planWith = async (manifests: StoredManifest[]): Promise<Plan> =>
-      planFor(await intentOf(run, stored, target, manifests, skipped, options));
+      planFor({ ...(await intentOf(run, stored, target, manifests, skipped, options)), chart });
     kept = completed.kept;
 
     const plan = await planWith(completed.manifests);
@@ -186,7 +189,6 @@ async function intentOf(
   return {
     resolved: { ...resolved, items, hooks },
     manifests,
-    chart: target.chart,
     entries: new Map(prunable),
     rollbackTo: target.revision,
   };

@@ -94,7 +94,7 @@ export function putObject(
   client: Client,
   endpoint: Endpoint,
   object: KubeObject,
-  options?: Options,
+  options?: WriteOptions,
 ): Promise<KubeObject> {
   if (versionOf(object) === "") return createObject(client, endpoint, object, options);
   return write(client, { method: "PUT", path: objectPath(endpoint, idOf(object)), body: object }, options);

@@ -19,6 +19,7 @@ export type OptionName =
   | "no-hooks"
   | "no-wait"
   | "replace"
+  | "rerender"
   | "secrets"
   | "server"
   | "skip-crds"

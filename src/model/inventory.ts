@@ -36,6 +36,8 @@ export interface Inventory {
   entries: Map<string, Entry>;
   /** The hooks that a run has yet to get through. It is stored ahead, so a run that fails or is killed leaves it. */
   hooksDue?: HookEvent;
+  /** Helm's revision number of the chart's stored render. Only a stack that has a chart has it. */
+  chartRevision?: number;
   /** The Terraform resource that owns the stack. See engine/owner.ts. */
   terraform?: JsonObject;
 }

@@ -15,10 +15,8 @@ export interface Manifest {
   /** The map keys on sensitive paths that hold a secret themselves. */
   sensitiveKeys?: string[];
   references?: SensitiveReference[];
-  /** The object with a fixed word for each part that a chart generates anew, so that two runs can compare it. */
-  withoutGenerated?: KubeObject;
-  /** For a hook, what stands in the place of that once `lookup` finds what this run writes, so that less is generated. */
-  onceApplied?: KubeObject;
+  /** Where a chart generated a value, which a new render would not repeat. */
+  generated?: (string | number)[][];
   fromChart?: boolean;
   /** It comes from a chart's `crds/` folder, so it is shared with other stacks and none owns it. */
   chartCrd?: boolean;

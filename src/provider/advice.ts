@@ -44,6 +44,8 @@ export function inTerraformWords(
     const { remedy } = problem;
     const next = problem.next && adviceText(problem.next, TERMS);
     if (!remedy) return { ...problem, next };
+    if ("choices" in remedy)
+      return { ...problem, next, commands: remedy.choices.map((one) => `${attributeOf(remedy.option)} = "${one}"`) };
     if ("option" in remedy) return { ...problem, next, commands: [lineFor(remedy.option)] };
     const onStack = name && ["--name", name, "-n", namespace ?? "default"];
     return {

@@ -2,6 +2,7 @@ import { historyOptionsOf } from "../cli/revisions.ts";
 import type { ApplyOptions } from "../engine/apply.ts";
 import type { PreviewOptions } from "../engine/plan.ts";
 import { Failure, type Problem } from "../model/errors.ts";
+import { SECRETS_CHOICES, type SecretsChoice } from "../model/history.ts";
 import {
   at,
   entriesOf,
@@ -69,8 +70,16 @@ export function requestOf(fields: JsonObject): Request {
       strict: isOn("strict"),
       assumeComplete: list("assume_complete"),
       allowDelete: list("allow_delete"),
+      secrets: secretsChoiceOf(stringAt(fields, "secrets")),
+      rerender: stringAt(fields, "rerender"),
     },
   };
+}
+
+function secretsChoiceOf(text: string | undefined): SecretsChoice | undefined {
+  const choice = SECRETS_CHOICES.find((one) => one === text);
+  if (choice !== undefined || text === undefined) return choice;
+  throw new Failure({ message: `secrets cannot be "${text}".`, next: 'Set it to "keep" or "overwrite".' });
 }
 
 function chartOf(fields: JsonObject): Chart | undefined {

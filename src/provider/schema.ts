@@ -109,6 +109,8 @@ export const STACK: Schema = {
     show_chart_values: any(
       'true, or a list of "values[0]" and keys of set and set_string: what a plan may show of the chart\'s values.',
     ),
+    secrets: text('"keep" or "overwrite": what to do where an upgrade of the chart would lose a generated secret.'),
+    rerender: text("Any text. When it changes, the chart is upgraded although its other inputs are unchanged."),
     expect_digest: text("The digest of a tfk8s_files. The apply is refused if the files no longer have it."),
     manifests: list("YAML strings."),
     show_manifests: any("true, or one bool for each of manifests: whether a plan may show its values."),

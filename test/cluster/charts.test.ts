@@ -1,10 +1,7 @@
-import { createHash, X509Certificate } from "node:crypto";
-import { readdirSync, readFileSync } from "node:fs";
-import { createServer } from "node:http";
-import bcrypt from "bcryptjs";
+import { createHash } from "node:crypto";
+import { readdirSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { configMap, onCleanup, type Json } from "../support/index.ts";
-import { listen } from "../support/loopback.ts";
+import { configMap, onCleanup } from "../support/index.ts";
 import { chartFiles, chartProject, object, podOf, workload } from "./charts-support.ts";
 import { refused, succeeds } from "./stack-support.ts";
 
@@ -31,7 +28,7 @@ describe.concurrent("a chart", () => {
   test.for(["helm", "helm3"] as const)("gives the objects that %s installs and upgrades", async (helm) => {
     const [box, theirs] = await Promise.all([chartProject(helm), chartProject(helm)]);
     const facts = `data:
-  release: "{{ .Release.Name }} {{ .Release.IsInstall }} {{ .Release.IsUpgrade }}"
+  release: "{{ .Release.Name }} {{ .Release.Revision }} {{ .Release.IsInstall }} {{ .Release.IsUpgrade }}"
   cluster: '{{ .Capabilities.KubeVersion }} {{ .Capabilities.APIVersions.Has "policy/v1beta1" }} {{ .Capabilities.APIVersions.Has "apps/v1/Deployment" }}'
   own: '{{ .Capabilities.APIVersions.Has (print .Values.group "/v1/Widget") }}'
   found: '{{ (lookup "v1" "ConfigMap" .Release.Namespace "theirs").data.a }} {{ len (lookup "v1" "Secret" .Release.Namespace "absent") }}'
@@ -95,68 +92,8 @@ describe.concurrent("a chart", () => {
     box.calls();
     const unchanged = await succeeds(box.apply("-f", "extra.yaml", ...flags));
     expect([unchanged.did, unchanged.result.notes]).toEqual([[], undefined]);
-    expect(box.calls().map((line) => line.split(" ")[0])).toEqual(["version", "template"]);
+    expect(box.calls()).toEqual([]);
     await refused(box.json(["apply", "-f", "extra.yaml", "--name", "shop"]), "chart still exists but was not read");
-  });
-
-  test("keeps what it generates, and lets every real change through", async () => {
-    const box = await chartProject();
-    const secret = `{{- $token := randAlphaNum 20 }}{{ $ca := genCA "ca" 30 }}{{ $cert := genSignedCert "web" nil (list .Values.host) 30 $ca }}
-${object(
-  "Secret",
-  "keys",
-  `data:
-  password: {{ .Values.password | default (randAscii 24) | b64enc }}
-  token: {{ $token | b64enc }}
-  url: {{ printf "postgres://shop:%s@%s/db" $token .Values.host | b64enc }}
-  auth: {{ htpasswd "admin" .Values.admin | b64enc }}
-  tls.crt: {{ $cert.Cert | b64enc }}
-  tls.key: {{ $cert.Key | b64enc }}
-  signing: {{ genPrivateKey "ecdsa" | b64enc }}`,
-)}
-${object("ConfigMap", "trust", "data: { ca: {{ $ca.Cert | quote }}, at: {{ now | quote }} }")}
-{{- if .Values.copy }}
-${object("ConfigMap", "copy", "data: { token: {{ $token | quote }} }")}
-{{- end }}`;
-    const checksum = "{ checksum/keys: {{ print (randAlphaNum 9) .Values | sha256sum | quote }} }";
-    box.write(
-      chartFiles(
-        {
-          "keys.yaml": secret,
-          "app.yaml": workload("app", checksum, "[{ name: A, valueFrom: { secretKeyRef: { name: keys, key: url } } }]"),
-          "named.yaml": object("ServiceAccount", "run-{{ randAlphaNum 8 | lower }}", ""),
-        },
-        { host: "a.example.test", admin: "first" },
-      ),
-    );
-    const state = async () => ({
-      ...(await box.secret("keys")),
-      ...(await box.api.get("cm/trust")).data,
-      checksum: podOf(await box.api.get("cronjob/app")).metadata.annotations["checksum/keys"],
-    });
-    await succeeds(box.plan("--out", "saved"));
-    await succeeds(box.apply("--plan", "saved"));
-    const first = await state();
-    const copied = await succeeds(box.apply("--set", "copy=true"));
-    expect(copied.did).toEqual(["create ConfigMap/copy"]);
-    expect((await box.api.get("cm/copy")).data.token).toBe(first.token);
-
-    const changed = ["--set", "copy=true,password=chosen,admin=second,host=b.example.test"];
-    expect((await succeeds(box.apply(...changed))).did).toEqual([
-      "update ConfigMap/trust",
-      "update CronJob/app",
-      "update Secret/keys",
-    ]);
-    const second = await state();
-    expect(second).toMatchObject({ password: "chosen", token: first.token, signing: first.signing, at: first.at });
-    expect(second.url).toBe(`postgres://shop:${first.token}@b.example.test/db`);
-    expect(await bcrypt.compare("second", second.auth.slice("admin:".length))).toBe(true);
-    const certificate = new X509Certificate(second["tls.crt"]);
-    expect(certificate.subjectAltName).toBe("DNS:b.example.test");
-    expect(certificate.verify(new X509Certificate(second.ca).publicKey)).toBe(true);
-    expect((await succeeds(box.plan(...changed))).did).toEqual([]);
-    const stored = JSON.stringify([await box.api.list("cm"), await box.api.get("cronjob/app")]);
-    expect(stored.split(first.token)).toHaveLength(2);
   });
 
   test("has an empty second plan where it keeps passwords with lookup, for a checksum and in hooks", async () => {
@@ -265,64 +202,5 @@ ${object("ConfigMap", "copy", "data: { token: {{ $token | quote }} }")}
       ])
         expect(seen).not.toContain(form);
     expect(readdirSync(box.path("../tmp"))).toEqual([".keep"]);
-  });
-
-  test("comes from an archive, a repository or a registry, and renders with no cluster", async () => {
-    const box = await chartProject();
-    box.write(chartFiles({ "a.yaml": object("ConfigMap", "{{ .Release.Name }}-{{ .Release.Namespace }}", "") }));
-    await box.run("sh", ["-c", "helm package chart -d repo && helm repo index repo"]);
-    const digestOf = (bytes: Buffer) => `sha256:${createHash("sha256").update(bytes).digest("hex")}`;
-    const [archive, config] = [
-      readFileSync(box.path("repo/shop-1.0.0.tgz")),
-      Buffer.from('{"name":"shop","version":"1.0.0"}'),
-    ];
-    const part = (type: string, bytes: Buffer) => ({
-      mediaType: `application/vnd.cncf.helm.${type}`,
-      digest: digestOf(bytes),
-      size: bytes.length,
-    });
-    const manifest = Buffer.from(
-      JSON.stringify({
-        schemaVersion: 2,
-        config: part("config.v1+json", config),
-        layers: [part("chart.content.v1.tar+gzip", archive)],
-      }),
-    );
-    const served: Json = { "index.yaml": box.read("repo/index.yaml"), "shop-1.0.0.tgz": archive, "1.0.0": manifest };
-    for (const bytes of [archive, config, manifest]) served[digestOf(bytes)] = bytes;
-    const server = await listen(
-      createServer(({ url }, response) => {
-        const body = Buffer.from(served[url!.replace(/.*\//, "")] ?? "");
-        const headers = {
-          "content-type": "application/vnd.oci.image.manifest.v1+json",
-          "content-length": body.length,
-          "docker-content-digest": digestOf(body),
-        };
-        response.writeHead(body.length > 0 ? 200 : 404, headers).end(body);
-      }),
-    );
-    onCleanup(server.stop);
-    const host = `127.0.0.1:${server.port}`;
-    await box.run("helm", ["repo", "add", "ours", `http://${host}`]);
-    const render = (...flags: string[]) => box.tfk8s(["render", "--name", "web", "-n", "prod", "--chart", ...flags]);
-    for (const flags of [
-      ["repo/shop-1.0.0.tgz"],
-      ["ours/shop"],
-      ["shop", "--chart-repo", `http://${host}`],
-      [`oci://${host}/shop`, "--chart-version", "1.0.0"],
-    ]) {
-      const { stdout, stderr } = await render(...flags);
-      expect(stdout, stderr).toContain("name: web-prod");
-    }
-    expect((await render("ours/shop", "--chart-version", "2.0.0")).stderr).toContain(
-      "To download the chart, helm failed",
-    );
-    expect((await render("./absent")).stderr).toContain("There is no such file or folder");
-    expect((await render("charts/absent")).stderr).toContain("No folder or archive has this path");
-    expect((await render("shop", "--chart-repo", `http://me:hunter2@${host}`)).stderr).toContain("holds credentials");
-    expect((await box.tfk8s(["render", "-f", "chart"])).stderr).toContain("Give it with --chart");
-    expect((await box.tfk8s(["render", "--chart", "chart"], { env: { PATH: box.home } })).stderr).toContain(
-      "A chart needs helm",
-    );
   });
 });

@@ -18,10 +18,12 @@ const chart = chartFiles({
 
 test.concurrent("a chart that depends on the cluster is planned and applied by the module, consistently", async () => {
   const box = await terraformProject("terraform", { programs: ["helm"] });
-  box.set({ password: "swordfish", cache: true });
+  box.set({ password: "swordfish", cache: true, secrets: null, rerender: null });
   const inputs = {
     paths: undefined,
     raw: '["raw.yaml"]',
+    secrets: "var.secrets",
+    rerender: "var.rerender",
     vars: "{ size = terraform_data.size.output }",
     read: '{ found = "cm/facts:{.data.found}" }',
     chart: `{ ref = "chart", values_files = ["values.yaml"], values = [yamlencode({ cache = var.cache })], set = { password = var.password, hosts = "a,b" } }`,
@@ -45,6 +47,8 @@ test.concurrent("a chart that depends on the cluster is planned and applied by t
   await box.expectEmptyPlan();
 
   box.set({ password: "marlinspike", cache: false });
+  expect((await box.attempt(["plan"])).text).toMatch(/key would be regenerated.*set secrets = "keep"/);
+  box.set({ secrets: "keep" });
   const plan = await box.succeed(["plan", "-out=saved"]);
   expect(plan).toMatch(/update ConfigMap\/\S+\/facts data.loud: \(sensitive\)/);
   expect(plan).toMatch(/delete ConfigMap\/\S+\/cache/);
@@ -53,6 +57,11 @@ test.concurrent("a chart that depends on the cluster is planned and applied by t
   expect(box.output("found")).toBe("since the plan");
   expect((await box.api.get("secret/key")).data).toEqual(key);
   expect(await box.api.exists("cm/cache")).toBe(false);
+
+  box.set({ secrets: "overwrite", rerender: "once" });
+  await box.apply();
+  expect((await box.api.get("secret/key")).data).not.toEqual(key);
+  await box.expectEmptyPlan();
 
   await box.api.patch("cm/facts", { data: { size: "4" } });
   expect(await box.succeed(["plan", "-out=saved"])).toContain("data.size:");

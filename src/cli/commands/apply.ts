@@ -1,5 +1,5 @@
 import { MEBIBYTE, readText } from "../../system/files.ts";
-import { ask, planOptionsOf } from "../consent.ts";
+import { ask, askAboutSecrets, planOptionsOf } from "../consent.ts";
 import type { Call } from "../definitions.ts";
 import { invoke } from "../invocation.ts";
 import { historyOptionsOf } from "../revisions.ts";
@@ -23,6 +23,7 @@ export function run(call: Call): Promise<number> {
     const mayAsk = !flags.yes && reporter.interactive;
     return stack.apply(load, options, {
       ...operation,
+      askAboutSecrets: (question) => askAboutSecrets(invocation, question),
       approve: (review) =>
         mayAsk && review.confirmations.length > 0 && ask(invocation, review, `Apply this to ${server}?`),
     });

@@ -81,8 +81,10 @@ async function isStillCurrent({ client, stack, inCluster }: Run, { configMap }: 
 /** Undefined when another run came between the plan and the lock. */
 async function carryOut(run: Run, transaction: Transaction, stored: Stored, plan: Plan): Promise<Outcome | undefined> {
   const hooksDue = plan.hooks ? plan.hooks.events[0] : stored.inventory.hooksDue;
+  const release = transaction.release?.();
+  const chartRevision = release?.chart?.revision ?? stored.inventory.chartRevision;
   const outcome: Outcome = {
-    inventory: { ...stored.inventory, entries: entriesAhead(stored.inventory.entries, plan), hooksDue },
+    inventory: { ...stored.inventory, entries: entriesAhead(stored.inventory.entries, plan), hooksDue, chartRevision },
     changes: new Map(),
     problems: [],
   };
@@ -94,8 +96,7 @@ async function carryOut(run: Run, transaction: Transaction, stored: Stored, plan
   let locked: { lock?: Lock } | undefined;
   try {
     await transaction.prepare?.(plan, outcome);
-    const release = run.inCluster ? transaction.release?.() : undefined;
-    const records = release !== undefined && (await recorder.begin(plan, release));
+    const records = run.inCluster && release !== undefined && (await recorder.begin(plan, release));
     if (!records && isIdle(run, stored, plan, ahead, outcome.inventory)) locked = {};
     else locked = await lockFor(run, stored, plan, ahead, recorder);
     if (!locked) return undefined;

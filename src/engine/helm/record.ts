@@ -8,7 +8,7 @@ import { Failure } from "../../model/errors.ts";
 import { listAt, stringAt, tryParseJson, type Json } from "../../model/json.ts";
 import { CONFIG_MAPS, SECRETS } from "../../model/kinds.ts";
 import { idOf, isKubeObject, labelOf, type KubeObject } from "../../model/object.ts";
-import type { HelmRelease } from "../../model/plan.ts";
+import type { HelmRelease, ReleaseName } from "../../model/plan.ts";
 import type { Resource } from "../../model/resource.ts";
 import { MEBIBYTE } from "../../system/files.ts";
 import type { Run } from "../run.ts";
@@ -30,20 +30,39 @@ export async function listRecords(
   return { resource: SECRETS, records: [] };
 }
 
+/** The newest revision in Helm's own JSON. Undefined if there is no such release. */
+export async function newestRelease(run: Run, name: ReleaseName): Promise<Json | undefined> {
+  const { resource, records } = await listRecords(run, name);
+  const newest = records.at(-1);
+  if (!newest || labelOf(newest, "status") === "uninstalled") return undefined;
+  return decoded(run, resource, newest, (release) => release);
+}
+
 /** The objects that a revision was rendered to, its hooks among them. */
-export async function objectsIn({ client }: Run, resource: Resource, record: KubeObject): Promise<KubeObject[]> {
-  const stored = stringAt(await getObject(client, resource, idOf(record)), "data", "release") ?? "";
-  const encoded = resource === SECRETS ? Buffer.from(stored, "base64").toString() : stored;
-  try {
-    const bytes = await promisify(gunzip)(Buffer.from(encoded, "base64"), { maxOutputLength: LARGEST_RELEASE });
-    const release = tryParseJson(String(bytes));
-    if (stringAt(release, "name") === undefined) throw new Error("It names no release.");
-    return [release, ...listAt(release, "hooks")]
+export function objectsIn(run: Run, resource: Resource, record: KubeObject): Promise<KubeObject[]> {
+  return decoded(run, resource, record, (release) =>
+    [release, ...listAt(release, "hooks")]
       .flatMap((part) => loadAll(stringAt(part, "manifest") ?? "", undefined, { json: true }) as Json[])
       .flatMap((document) =>
         stringAt(document, "kind")?.endsWith("List") ? [document, ...listAt(document, "items")] : [document],
       )
-      .filter(isKubeObject);
+      .filter(isKubeObject),
+  );
+}
+
+async function decoded<T>(
+  { client }: Run,
+  resource: Resource,
+  record: KubeObject,
+  read: (release: Json) => T,
+): Promise<T> {
+  const stored = stringAt(await getObject(client, resource, idOf(record)), "data", "release") ?? "";
+  const encoded = resource === SECRETS ? Buffer.from(stored, "base64").toString() : stored;
+  try {
+    const bytes = await promisify(gunzip)(Buffer.from(encoded, "base64"), { maxOutputLength: LARGEST_RELEASE });
+    const release = tryParseJson(String(bytes)) ?? null;
+    if (stringAt(release, "name") === undefined) throw new Error("It names no release.");
+    return read(release);
   } catch {
     // The error could quote the release's secrets.
     throw new Failure({

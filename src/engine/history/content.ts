@@ -12,6 +12,7 @@ import type { Client } from "../../kube/client.ts";
 import { explain } from "../../kube/explain.ts";
 import { createObject, deleteObject, getObject, type Options } from "../../kube/objects.ts";
 import { ACTIONS, type Change } from "../../model/change.ts";
+import type { ChartRelease } from "../../model/chart.ts";
 import { groupBy } from "../../model/collections.ts";
 import { isObject, stringAt, stringifyJson, tryParseJson, type Json, type JsonObject } from "../../model/json.ts";
 import { CONFIG_MAPS, isSecret, SECRETS } from "../../model/kinds.ts";
@@ -24,7 +25,7 @@ import { MEBIBYTE } from "../../system/files.ts";
 import type { IndexEntry, PartCount } from "./index-format.ts";
 
 const VERSION = 2;
-const KEY = "revision.json.br";
+export const PART_KEY = "revision.json.br";
 // A Secret holds 1 MiB.
 const PART_SIZE = 900 * 1024;
 const LARGEST_DOCUMENT = 500 * MEBIBYTE;
@@ -45,6 +46,23 @@ const storedManifest = v.object({
   positions: v.optional(v.array(position)),
   chartCrd: v.optional(v.boolean()),
   hidden: v.optional(v.array(missingValue)),
+  fromChart: v.optional(v.boolean()),
+  generated: v.optional(v.array(position)),
+});
+const digests = v.record(v.string(), v.string());
+const storedChart = v.object({
+  name: v.string(),
+  version: v.string(),
+  revision: v.number(),
+  inputs: v.object({
+    content: v.string(),
+    pinned: v.optional(v.string()),
+    values: v.string(),
+    sensitive: v.string(),
+    trigger: v.optional(v.string()),
+  }),
+  lookups: v.array(v.object({ path: v.string(), outside: digests, own: digests })),
+  notes: v.string(),
 });
 const storedChange = v.object({
   action: v.picklist(ACTIONS),
@@ -60,6 +78,7 @@ const storedDocument = v.object({
   version: v.picklist([1, VERSION]),
   manifests: v.array(storedManifest),
   changes: v.array(storedChange),
+  chart: v.optional(storedChart),
 });
 
 /** A hidden value that format 1 did not store. `sameAs` names a Secret key that held the same text. */
@@ -74,6 +93,8 @@ export interface Content {
   manifests: StoredManifest[];
   /** As the plan showed them, so masked. A create has no diff, since its manifest says the same. */
   changes: Change[];
+  /** Of the chart that the manifests with `fromChart` were rendered from. */
+  chart?: ChartRelease;
 }
 
 /** One namespace's share of a revision, compressed and cut to the size of Secrets. */
@@ -83,14 +104,15 @@ export interface PackedShare {
 }
 
 /** The home namespace's share comes first. */
-export async function packContent(stack: Stack, { manifests, changes }: Content): Promise<PackedShare[]> {
+export async function packContent(stack: Stack, { manifests, changes, chart }: Content): Promise<PackedShare[]> {
   const shares = groupBy(
     manifests,
     (manifest) => (holdsHidden(manifest) && idOf(manifest.object).namespace) || stack.namespace,
   );
   const packed: PackedShare[] = [];
   for (const namespace of new Set([stack.namespace, ...shares.keys()])) {
-    const share = { manifests: shares.get(namespace) ?? [], changes: namespace === stack.namespace ? changes : [] };
+    const rest = namespace === stack.namespace ? { changes, chart } : { changes: [] };
+    const share = { manifests: shares.get(namespace) ?? [], ...rest };
     packed.push({ namespace, parts: await pack(share) });
   }
   return packed;
@@ -101,19 +123,30 @@ export function holdsHidden({ object, sensitive }: Manifest): boolean {
 }
 
 function pack(content: Content): Promise<Buffer[]> {
-  const lists: Omit<v.InferInput<typeof storedDocument>, "version"> = {
-    manifests: content.manifests.map(
-      ({ object, source, sensitive, declared, sensitiveKeys, positions, chartCrd, missing }) => {
-        return { object, source, sensitive, declared, sensitiveKeys, positions, chartCrd, hidden: missing };
-      },
-    ),
+  const lists: Omit<v.InferInput<typeof storedDocument>, "version" | "chart"> = {
+    manifests: content.manifests.map((manifest) => {
+      const { object, source, sensitive, declared, sensitiveKeys, positions, missing } = manifest;
+      const { fromChart, chartCrd, generated } = manifest;
+      return {
+        object,
+        source,
+        sensitive,
+        declared,
+        sensitiveKeys,
+        positions,
+        hidden: missing,
+        fromChart,
+        chartCrd,
+        generated,
+      };
+    }),
     changes: content.changes.map(({ action, apiVersion, id: { kind, namespace, name }, note, before, after }) => {
       return { action, apiVersion, kind, namespace, name, note, before, after };
     }),
   };
   // The JSON is made in pieces, since the whole text is up to three times the size of the manifests.
   function* pieces(): Generator<string> {
-    let text = `{"version":${VERSION}`;
+    let text = stringifyJson({ version: VERSION, chart: content.chart }).slice(0, -1);
     for (const [name, items] of Object.entries(lists)) {
       text += `,"${name}":[`;
       for (const [i, item] of items.entries()) {
@@ -168,7 +201,7 @@ export async function writePart(
     metadata: { name, namespace, labels: historyLabels(stack), ownerReferences },
     type: "tfk8s.io/revision",
     immutable: true,
-    data: { [KEY]: part.bytes.toString("base64") },
+    data: { [PART_KEY]: part.bytes.toString("base64") },
   };
   // The name is this run's alone, so a conflict means that an earlier try landed.
   await createObject(client, SECRETS, secret, { metadataOnly: true, brief: true }).catch((error: unknown) => {
@@ -199,6 +232,7 @@ export async function readContent(
   return {
     manifests: shares.flatMap(({ manifests }) => manifests),
     changes: shares.flatMap(({ changes }) => changes),
+    chart: shares.find(({ chart }) => chart)?.chart,
     gaps: entry.incomplete ? ["Its run could not store it."] : gaps,
   };
 }
@@ -218,18 +252,24 @@ async function readShare(
     try {
       const part = await getObject(client, resource, id, options);
       if (!part) return gap(`${nameOf(id)} does not exist: it was deleted, or its run stopped before storing it.`);
-      chunks.push(Buffer.from(stringAt(part, field, KEY) ?? "", "base64"));
+      chunks.push(Buffer.from(stringAt(part, field, PART_KEY) ?? "", "base64"));
     } catch (error) {
       if (!hasStatus(error, 403)) throw error;
       return gap(`${nameOf(id)} cannot be read. ${explain(error).message}`);
     }
   }
+  const content = await unpackShare(chunks);
+  return content ? { ...content, gaps: [] } : gap(`${ids.map(nameOf).join(" or ")} is damaged.`);
+}
+
+/** One namespace's share from its parts, or undefined if it is damaged. */
+export async function unpackShare(chunks: Buffer[]): Promise<Content | undefined> {
   const text = await promisify(brotliDecompress)(Buffer.concat(chunks), { maxOutputLength: LARGEST_DOCUMENT }).then(
     String,
     () => "",
   );
   const { success, output } = v.safeParse(storedDocument, tryParseJson(text));
-  if (!success) return gap(`${ids.map(nameOf).join(" or ")} is damaged.`);
+  if (!success) return undefined;
   return {
     manifests: output.manifests.map(({ hidden = [], ...manifest }) => ({
       // Format 1 had the exact positions only among the values that it left out.
@@ -243,6 +283,6 @@ async function readShare(
       ...change,
       id: { group: groupOf(change.apiVersion), kind, namespace, name },
     })),
-    gaps: [],
+    chart: output.chart,
   };
 }

@@ -5,6 +5,7 @@ import { hookOf, type HookEvent } from "../../model/hooks.ts";
 import type { Manifest } from "../../model/manifest.ts";
 import { idOf, keyOf } from "../../model/object.ts";
 import type { DesiredObject } from "../../model/plan.ts";
+import { readRender } from "../helm/stored-render.ts";
 import { resolveManifests } from "../plan/desired.ts";
 import type { Run } from "../run.ts";
 import { readContent, type StoredManifest } from "./content.ts";
@@ -40,6 +41,22 @@ export async function hooksIn(
     return resolveManifests(await whole(run, wanted, render), await run.discovery, stack, options);
   }
   return { gaps: allGaps };
+}
+
+/** The wanted hooks from a chart's stored render, which a stack has even with no history. Undefined unless it has all. */
+export async function hooksInRender(
+  run: Run,
+  events: WantedHooks["events"],
+): Promise<{ hooks: DesiredObject[] } | undefined> {
+  const manifests = (await readRender(run))?.manifests ?? [];
+  const wanted = manifests.filter(({ object }) => hookOf(object) && events.has(keyOf(idOf(object))));
+  if (new Set(wanted.map(({ object }) => keyOf(idOf(object)))).size < events.size) return undefined;
+  learnSecretsIn(manifests, run.client.redactor);
+  return resolveManifests(wanted, await run.discovery, run.stack, {
+    createNamespace: false,
+    takeOver: [],
+    replace: [],
+  });
 }
 
 async function whole(run: Run, stored: StoredManifest[], render: WantedHooks["render"]): Promise<Manifest[]> {

@@ -2,9 +2,10 @@ import { randomBytes } from "node:crypto";
 import { ApiError, isNamespaceGone, isTransient } from "../../kube/api-error.ts";
 import { problemsOf } from "../../kube/explain.ts";
 import { isPending, type Change } from "../../model/change.ts";
+import type { ChartRelease } from "../../model/chart.ts";
 import { capped, groupBy } from "../../model/collections.ts";
 import { digestOf } from "../../model/digest.ts";
-import type { ChartVersion, Revision } from "../../model/history.ts";
+import type { Revision } from "../../model/history.ts";
 import { runsOn } from "../../model/hooks.ts";
 import type { JsonObject } from "../../model/json.ts";
 import { isNamespace } from "../../model/kinds.ts";
@@ -30,7 +31,7 @@ import { withoutMissingValues } from "./missing-values.ts";
 /** What a run applies, which becomes its revision. */
 export interface Release {
   manifests: StoredManifest[];
-  chart?: ChartVersion;
+  chart?: ChartRelease;
   /** How many revisions to keep. By default, as many as the last run did. */
   limit?: number;
   rollbackTo?: number;
@@ -141,13 +142,16 @@ export function recorderFor(run: Run, stored: Stored): Recorder {
       }
       const author = started(authorOf({ ...host, redactor: client.redactor, signal: client.signal }));
       const changes = changesToStore(run, plan);
-      const shares = (await packContent(stack, { manifests, changes })).map((share) => ({ ...share, written: 0 }));
+      const shares = (await packContent(stack, { manifests, changes, chart })).map((share) => ({
+        ...share,
+        written: 0,
+      }));
       const entry: IndexEntry = {
         revision: Math.max(0, ...first.entries.map(({ revision }) => revision)) + 1,
         time: new Date(client.serverTime()).toISOString().replace(/\.\d+/, ""),
         outcome: "running",
         ...(await author),
-        chart,
+        chart: chart && { name: chart.name, version: chart.version },
         rollbackTo,
         summary: summaryOf(changes),
         summaryIsPlan: true,

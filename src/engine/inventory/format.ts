@@ -23,7 +23,14 @@ export interface StoredInventory extends Inventory {
 }
 
 /** One object to a line, in a fixed order, so that the file reads and diffs well. */
-export function formatInventory({ server, stack, entries, terraform, hooksDue }: StoredInventory): string {
+export function formatInventory({
+  server,
+  stack,
+  entries,
+  terraform,
+  hooksDue,
+  chartRevision,
+}: StoredInventory): string {
   const lines = [...entries]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .map(
@@ -51,7 +58,14 @@ export function formatInventory({ server, stack, entries, terraform, hooksDue }:
       },
     );
   const head = stringifyJson(
-    { version: VERSION, server, stack: { name: stack.name, namespace: stack.namespace }, terraform, hooksDue },
+    {
+      version: VERSION,
+      server,
+      stack: { name: stack.name, namespace: stack.namespace },
+      terraform,
+      hooksDue,
+      chartRevision,
+    },
     2,
   );
   return `${head.slice(0, -"\n}".length)},\n  "objects": [${lines.join(",")}\n  ]\n}\n`;
@@ -87,6 +101,7 @@ export function parseInventory(text: string, where: string): StoredInventory | u
     stack: { name, namespace },
     entries,
     hooksDue,
+    chartRevision: numberAt(document, "chartRevision"),
     terraform: isObject(terraform) ? terraform : undefined,
   };
 }

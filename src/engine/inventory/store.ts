@@ -65,7 +65,7 @@ export async function loadInventory(
   return {
     installed:
       !hooksDue?.endsWith("-install") && [...(current?.entries.values() ?? [])].some(({ pending }) => !pending),
-    inventory: { entries, hooksDue, terraform: configMap?.inventory?.terraform },
+    inventory: { entries, hooksDue, chartRevision: current?.chartRevision, terraform: configMap?.inventory?.terraform },
     file,
     configMap,
     exists,

@@ -4,7 +4,7 @@ import { digestOf } from "../../model/digest.ts";
 import type { Problem } from "../../model/errors.ts";
 import { holdsData } from "../../model/kinds.ts";
 import { KEEP } from "../../model/marks.ts";
-import { keyOf, nameOf, uidOf, type ObjectId } from "../../model/object.ts";
+import { groupKind, keyOf, nameOf, uidOf, type ObjectId } from "../../model/object.ts";
 import type { Draft, Removal, Step } from "../../model/plan.ts";
 import type { Stack } from "../../model/stack.ts";
 import { namesIn, type Judgement } from "./policy.ts";
@@ -30,7 +30,12 @@ const keysOf = (removals: Removal[]): string[] => removals.map(({ key }) => key)
 const wasOurs = ({ action, shared, vanished, inherited }: Step): boolean =>
   vanished === true || inherited === true || (action !== "create" && action !== "adopt" && !shared);
 
-const mostOfTheStack: PruneRule = ({ steps, removals }, deletions) => {
+const mostOfTheStack: PruneRule = ({ steps, removals }, all) => {
+  // A Job cannot be updated, so each release may give it a new name.
+  const isJob = (id: ObjectId): boolean => groupKind(id) === "Job.batch";
+  const newJobs = steps.filter(({ item, action }) => action === "create" && isJob(item.id));
+  const others = all.filter(({ entry }) => !isJob(entry.id));
+  const deletions = all.length - others.length <= newJobs.length ? others : all;
   const kept = removals.filter(({ action }) => action === "orphan" || action === "retain");
   const size = deletions.length + kept.length + steps.filter(wasOurs).length;
   const isAll = deletions.length + kept.length >= 2 && !steps.some((step) => wasOurs(step) && !step.item.implied);

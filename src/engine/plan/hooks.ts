@@ -1,21 +1,17 @@
 // Which hooks a run has, and in what order. See https://github.com/helm/helm/blob/main/pkg/action/hooks.go
-import { normaliseObject } from "../../merge/normalise.ts";
-import { withField } from "../../merge/values.ts";
 import { groupBy } from "../../model/collections.ts";
 import { digestOf, slowDigest } from "../../model/digest.ts";
 import { eventsOf, runsOn, type HookEvent, type Lifecycle } from "../../model/hooks.ts";
 import type { Entry } from "../../model/inventory.ts";
 import { equal } from "../../model/json.ts";
 import { crdId, holdsData, isContainer, isSecret } from "../../model/kinds.ts";
-import type { Manifest } from "../../model/manifest.ts";
 import { isOwnedBy } from "../../model/marks.ts";
-import { keyOf, type KubeObject } from "../../model/object.ts";
+import { keyOf } from "../../model/object.ts";
 import { liveIn, type Snapshot } from "../../model/observation.ts";
 import type { DesiredObject, Plan, Step } from "../../model/plan.ts";
 import { decide } from "./decide.ts";
 import { entryOf } from "./entries.ts";
 import { withPrerequisites } from "./order.ts";
-import { releaseNamed } from "./owners.ts";
 import { withRunDigest } from "./self-removing.ts";
 
 // Helm's order for hooks of one weight and name. Kinds that it does not list come last.
@@ -63,18 +59,11 @@ export function eventsToRun(lifecycle: Lifecycle, hasChanges: boolean, due: Hook
 
 type Known = Pick<Snapshot, "stack" | "entries" | "liveStates">;
 
-/**
- * The hooks' entries for the inventory, and the keys of those that differ from what was last applied. `formerKeys` is
- * for those that differ only in a name that a chart generates.
- */
+/** The hooks' entries for the inventory, and the keys of those that differ from what was last applied. */
 export async function compareHooks(
   hooks: DesiredObject[],
   snapshot: Known,
-): Promise<{ entries: Entry[]; changed: Set<string>; formerKeys: Map<string, string> }> {
-  const formerKeys = new Map<string, string>();
-  const byDigest = new Map(
-    [...snapshot.entries].flatMap(([key, { digest }]) => digestsIn(digest).map((one) => [one, key] as const)),
-  );
+): Promise<{ entries: Entry[]; changed: Set<string> }> {
   const changed = new Set<string>();
   const comparing = [...groupBy(hooks, ({ key }) => key)].map(async ([key, namesakes]): Promise<Entry[]> => {
     const [[item], known] = [namesakes, snapshot.entries.get(key)];
@@ -85,37 +74,16 @@ export async function compareHooks(
     // Passing a value as sensitive is no change of it.
     const wasSecretive = known?.digest?.startsWith(SLOW) ?? isSecretive;
     const comparable = wasSecretive === isSecretive ? digest : await digestFor(namesakes, wasSecretive);
-    const isSame = known?.hook ? isRecorded(comparable, known) : await wasAppliedAsOrdinary(item, snapshot);
-    const former = !known && item.manifest.withoutGenerated && byDigest.get(digestsIn(comparable)[0] ?? "");
-    if (former) formerKeys.set(key, former);
-    else if (!isSame) changed.add(key);
+    const isSame = known?.hook ? comparable === known.digest : await wasAppliedAsOrdinary(item, snapshot);
+    if (!isSame) changed.add(key);
     return [{ ...entryOf({ item }), hook: events, digest }];
   });
-  return { entries: (await Promise.all(comparing)).flat(), changed, formerKeys };
+  return { entries: (await Promise.all(comparing)).flat(), changed };
 }
 
 async function digestFor(namesakes: [DesiredObject, ...DesiredObject[]], isSlow: boolean): Promise<string> {
-  // What has no generated part left must come out as `manifest.object` will in the next run.
-  const placed = ({ object }: Manifest, other: KubeObject | undefined): KubeObject =>
-    other
-      ? normaliseObject({ ...other, metadata: withField(other.metadata, "namespace", object.metadata.namespace) })
-      : object;
-  const now = namesakes.map(({ manifest }) => placed(manifest, manifest.withoutGenerated));
-  const later = namesakes.map(({ manifest }) => placed(manifest, manifest.onceApplied ?? manifest.withoutGenerated));
-  const digests = (equal(now, later) ? [now] : [now, later]).map(async (objects) =>
-    isSlow ? SLOW + (await slowDigest(objects, SLOW + objects[0]?.metadata.name)) : digestOf(objects).slice(0, 16),
-  );
-  return (await Promise.all(digests)).join(" ");
-}
-
-/** The first is of the hook as it was rendered. A second is of how it will be once `lookup` finds what that run wrote. */
-function digestsIn(digest: string | undefined): string[] {
-  return digest?.split(" ") ?? [];
-}
-
-/** Whether the entry knows the hook as it is rendered now. */
-export function isRecorded(digest: string | undefined, known: Entry | undefined): boolean {
-  return digestsIn(known?.digest).includes(digestsIn(digest)[0] ?? "");
+  const objects = namesakes.map(({ manifest }) => manifest.object);
+  return isSlow ? SLOW + (await slowDigest(objects, SLOW + objects[0]?.metadata.name)) : digestOf(objects).slice(0, 16);
 }
 
 /** Format 1 knew no hooks, so its entries have no digest. Their live objects tell what was applied. */
@@ -146,9 +114,4 @@ export function stepsBeforeHooks({ steps, hooks }: Plan): Step[] {
     byKey,
   );
   return steps.filter(({ item }) => keys.has(item.key));
-}
-
-/** Whether a chart is rendered, and its hooks are chosen, for an upgrade and not for an install. */
-export function isUpgrade({ installed }: { installed: boolean }, takeOver: string[]): boolean {
-  return installed || takeOver.some((text) => releaseNamed(text, "") !== undefined);
 }

@@ -1,13 +1,15 @@
 import { mergePatch } from "../../merge/wire-patch.ts";
+import { groupBy } from "../../model/collections.ts";
 import { slowDigest } from "../../model/digest.ts";
 import { Failure } from "../../model/errors.ts";
-import { numberAt, stringAt, tryParseJson, type Json } from "../../model/json.ts";
+import { at, isObject, numberAt, stringAt, tryParseJson, type Json } from "../../model/json.ts";
+import type { Manifest } from "../../model/manifest.ts";
 import { idOf, keyOf, uidOf, versionOf, type KubeObject } from "../../model/object.ts";
 import type { DesiredObject, Plan } from "../../model/plan.ts";
 import type { Stack } from "../../model/stack.ts";
 import { pinnedIn } from "./policy.ts";
 
-const VERSION = 2;
+const VERSION = 3;
 
 export interface Planned {
   server: string;
@@ -44,22 +46,35 @@ export async function checkSavedPlan(text: string, file: string, planned: Planne
     throw refuse("The pending changes differ from the plan's: the cluster has changed since, or the flags have.");
 }
 
-/** A chart may generate part of a name. */
-function lastingKey({ id, hook, manifest: { withoutGenerated } }: DesiredObject): string {
-  return [keyOf({ ...id, name: withoutGenerated?.metadata.name ?? id.name }), ...(hook?.events ?? [])].join(" ");
+/** A chart generates other values for the apply than for the plan, names among them, so those are left out. */
+function withoutGenerated({ object, generated }: Manifest): KubeObject {
+  if (!generated) return object;
+  const copy = structuredClone(object);
+  for (const position of generated) {
+    const [holder, last = ""] = [at(copy, ...position.slice(0, -1)), position.at(-1)];
+    if (Array.isArray(holder)) holder[Number(last)] = null;
+    else if (isObject(holder)) delete holder[last];
+  }
+  return copy;
 }
 
-/** What a chart generates differs between plan and apply, so there the object has to be the very one that was planned on. */
+function lastingKey({ id, hook, manifest }: DesiredObject): string {
+  const isGenerated = manifest.generated?.some((position) => position.join() === "metadata,name");
+  return [keyOf({ ...id, name: isGenerated ? manifest.source.file : id.name }), ...(hook?.events ?? [])].join(" ");
+}
+
+/** Where a chart generates values, the object has to be the very one that was planned on. */
 function writeOf({ manifest }: DesiredObject, live: KubeObject, desired: KubeObject): Json[] {
-  if (manifest.withoutGenerated) return [live.metadata.generation ?? versionOf(live)];
+  if (manifest.generated) return [live.metadata.generation ?? versionOf(live)];
   return [mergePatch(live, desired) ?? null, mergePatch(desired, live) ?? null];
 }
 
 function manifestsDigest({ items }: Planned, salt: string): Promise<string> {
-  return slowDigest(
-    Object.fromEntries(items.map((item) => [lastingKey(item), item.manifest.withoutGenerated ?? item.manifest.object])),
-    salt,
-  );
+  const groups = [...groupBy(items, lastingKey)].map(([key, group]): [string, Json] => [
+    key,
+    group.map(({ manifest }) => withoutGenerated(manifest)),
+  ]);
+  return slowDigest(Object.fromEntries(groups), salt);
 }
 
 function changesDigest({ plan }: Planned, salt: string): Promise<string> {

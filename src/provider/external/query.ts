@@ -49,6 +49,8 @@ const KEYS = new Map<string, Type>(
     kustomize: "text",
     enable_helm: "flag",
     chart: "map",
+    secrets: "text",
+    rerender: "text",
     manifests: "list",
     from_tfstate: "text",
     cluster: "text",

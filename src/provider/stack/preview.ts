@@ -53,6 +53,8 @@ const CONSENTS = [
   "assume_complete",
   "strict",
   "no_hooks",
+  "secrets",
+  "rerender",
 ];
 
 export async function preview(

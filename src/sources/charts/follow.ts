@@ -1,14 +1,13 @@
 // A chart may encode, hash or cut up a secret. Whatever changes when the secrets do has been made from them.
 import { Failure } from "../../model/errors.ts";
-import { at, entriesOf, isObject, type Json, type JsonObject, type Scalar } from "../../model/json.ts";
+import { entriesOf, isObject, type Json, type JsonObject, type Scalar } from "../../model/json.ts";
 import type { Manifest } from "../../model/manifest.ts";
 import { MASK } from "../../redact/redactor.ts";
 import type { Position } from "../manifests/lines.ts";
-import { leavesOf } from "../manifests/structure.ts";
-import { counterparts } from "./output.ts";
+import { counterparts, differingPositions } from "./generated.ts";
 import type { Values } from "./values.ts";
 
-export interface Render {
+interface Render {
   manifests: Manifest[];
   notes: string;
 }
@@ -58,12 +57,12 @@ export function altered(value: Json, secrets: Set<Scalar>): Json {
 /** For each manifest, where its scalars differ in any of the other renders. */
 export function derivedPositions(manifests: Manifest[], renders: Render[]): Position[][] {
   const pairs = renders.map((render) => counterparts(manifests, render.manifests));
-  return manifests.map((manifest) => {
-    const others = pairs.flatMap((pair) => pair.get(manifest)?.object ?? []);
-    const differs = (position: Position): boolean =>
-      others.some((other) => at(other, ...position) !== at(manifest.object, ...position));
-    return others.length === 0 ? [] : leavesOf(manifest.object).filter(differs);
-  });
+  return manifests.map((manifest) =>
+    differingPositions(
+      manifest.object,
+      pairs.flatMap((pair) => pair.get(manifest)?.object ?? []),
+    ),
+  );
 }
 
 /** Helm's error, less what a template made of a secret. `other` is from other secrets, and counts if it names the same place. */

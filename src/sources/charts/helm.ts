@@ -2,8 +2,9 @@
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { devNull, tmpdir } from "node:os";
 import { join, relative } from "node:path";
+import { memoized } from "../../model/collections.ts";
 import { Failure } from "../../model/errors.ts";
-import { listAt, stringAt, stringifyJson, tryParseJson, type JsonObject } from "../../model/json.ts";
+import { stringifyJson, tryParseJson, type Json, type JsonObject } from "../../model/json.ts";
 import type { Stack } from "../../model/stack.ts";
 import { decodeText } from "../../system/files.ts";
 import type { HostContext } from "../../system/host.ts";
@@ -20,6 +21,8 @@ import { argumentsFor, type Values } from "./values.ts";
 
 export interface Release extends Stack {
   isUpgrade: boolean;
+  /** `.Release.Revision` in a dry run. `helm template` always says 1. */
+  revision: number;
   /** Without one, the chart sees Helm's idea of a cluster. */
   relay?: Relay;
 }
@@ -29,8 +32,8 @@ export interface Helm {
   path: string;
   /** The objects, with the CRDs and hooks and without the tests. */
   template(release: Release, values: Values): Promise<string>;
-  /** The same without the CRDs, and the notes, which `helm template` does not print. */
-  dryRun(release: Release, values: Values): Promise<{ text: string; notes: string }>;
+  /** The release as Helm would record it. It lacks the CRDs, and has the notes. */
+  dryRun(release: Release, values: Values): Promise<Json>;
   show(what: "crds" | "values"): Promise<string>;
 }
 
@@ -103,9 +106,9 @@ export async function withHelm<T>(chart: Chart, host: HostContext, work: (helm: 
       const other = mayQuote ? (await renderWith(altered(values.tree, values.secrets) as JsonObject)).stderr : "";
       const stderr = maskedError(errorIn(result.stderr), errorIn(other));
       const { problems } = failureOf({ ...result, stderr }, "render", "Correct the values or the chart.");
-      throw Object.assign(new RenderFailure(problems), { missedLookup: (relay?.missed.size ?? 0) > 0 });
+      throw Object.assign(new RenderFailure(problems), { missedLookup: relay?.hasMissed() ?? false });
     };
-    let record: Promise<string> | undefined;
+    const records = memoized(async (release: Release) => writeRecord(await folder(), release));
     return await work({
       path,
       template(release, values) {
@@ -116,15 +119,13 @@ export async function withHelm<T>(chart: Chart, host: HostContext, work: (helm: 
         return render(["template", ...crds, ...online, ...upgrade], release, values);
       },
       async dryRun(release, values) {
-        const earlier =
-          release.isUpgrade && (await (record ??= folder().then((within) => writeRecord(within, release))));
+        const earlier = release.isUpgrade && (await records(release));
         // The variable is a list, and would be split at the colon of a drive.
         const env = earlier
           ? { HELM_MEMORY_DRIVER_DATA: earlier.includes(":") ? relative(host.cwd, earlier) : earlier }
           : {};
-        return contentsOf(
-          await render([earlier ? "upgrade" : "install", "--dry-run=server", "--output=json"], release, values, env),
-        );
+        const args = [earlier ? "upgrade" : "install", "--dry-run=server", "--output=json"];
+        return tryParseJson(await render(args, release, values, env)) ?? null;
       },
       async show(what) {
         if (what === "crds" && chart.skipCrds) return "";
@@ -142,19 +143,13 @@ function errorIn(stderr: string): string {
   return stderr.slice(Math.max(stderr.search(/^Error: /m), 0)).replace(/^Use --debug.*/m, "");
 }
 
-/** An upgrade needs a release to follow. After revision 0 it renders revision 1, as `helm template` does. */
-async function writeRecord(folder: string, { name, namespace }: Release): Promise<string> {
-  const path = join(folder, "release.json");
+/** An upgrade needs the record of the revision before it. */
+async function writeRecord(folder: string, { name, namespace, revision }: Release): Promise<string> {
+  const path = join(folder, `release-${revision}.json`);
   const chart = { metadata: { name, version: "0.0.0" } };
-  await writeFile(path, stringifyJson([{ name, namespace, version: 0, info: { status: "deployed" }, chart }]));
-  return path;
-}
-
-function contentsOf(output: string): { text: string; notes: string } {
-  const release = tryParseJson(output);
-  const hooks = listAt(release, "hooks").map(
-    (hook) => `---\n# Source: ${stringAt(hook, "path")}\n${stringAt(hook, "manifest")}\n`,
+  await writeFile(
+    path,
+    stringifyJson([{ name, namespace, version: revision - 1, info: { status: "deployed" }, chart }]),
   );
-  const text = `${(stringAt(release, "manifest") ?? "").trim()}\n${hooks.join("")}`;
-  return { text, notes: stringAt(release, "info", "notes") ?? "" };
+  return path;
 }

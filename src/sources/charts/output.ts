@@ -1,7 +1,7 @@
 // What helm prints, as manifests.
 import { load } from "js-yaml";
-import { groupBy } from "../../model/collections.ts";
 import { HOOK, hookOf, isTest } from "../../model/hooks.ts";
+import { listAt, stringAt, type Json } from "../../model/json.ts";
 import { isInCrdsFolder, type Manifest } from "../../model/manifest.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { withLineFeeds } from "../manifests/documents.ts";
@@ -48,22 +48,11 @@ export function isHook({ object }: Manifest): boolean {
   return hookOf(object) !== undefined;
 }
 
-/** For each manifest, the one that another render has in its place: by its name, or else by its order in its file. */
-export function counterparts(manifests: Manifest[], others: Manifest[]): Map<Manifest, Manifest> {
-  const pairs = new Map<Manifest, Manifest>();
-  const inFile = ({ source, object }: Manifest): string => `${source.file} ${object.kind}`;
-  const byName = (manifest: Manifest): string =>
-    JSON.stringify([inFile(manifest), manifest.object.metadata.namespace, manifest.object.metadata.name]);
-  for (const keyOf of [byName, inFile]) {
-    const taken = new Set(pairs.values());
-    const free = groupBy(
-      others.filter((other) => !taken.has(other)),
-      keyOf,
-    );
-    for (const manifest of manifests) {
-      const other = pairs.has(manifest) ? undefined : free.get(keyOf(manifest))?.shift();
-      if (other) pairs.set(manifest, other);
-    }
-  }
-  return pairs;
+/** What a release record holds, in the form that `helm template` prints. */
+export function contentsOf(release: Json): { text: string; notes: string } {
+  const hooks = listAt(release, "hooks").map(
+    (hook) => `---\n# Source: ${stringAt(hook, "path")}\n${stringAt(hook, "manifest")}\n`,
+  );
+  const text = `${(stringAt(release, "manifest") ?? "").trim()}\n${hooks.join("")}`;
+  return { text, notes: stringAt(release, "info", "notes") ?? "" };
 }

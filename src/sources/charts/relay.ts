@@ -4,30 +4,34 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { ClusterView } from "../../model/cluster-view.ts";
-import { groupBy, memoized } from "../../model/collections.ts";
-import { listAt, objectAt, stringifyJson, tryParseJson, type Json, type Scalar } from "../../model/json.ts";
-import type { KubeObject } from "../../model/object.ts";
+import { groupBy } from "../../model/collections.ts";
+import { isKubeObject, idOf, type KubeObject } from "../../model/object.ts";
+import { objectAt, stringifyJson, type Json } from "../../model/json.ts";
+import { isCrd } from "../../model/kinds.ts";
+import type { Manifest } from "../../model/manifest.ts";
 import type { Resource } from "../../model/resource.ts";
-import { secretValuesOf } from "../../redact/copies.ts";
-import type { Redactor } from "../../redact/redactor.ts";
+import { asHelmWouldMark, keyIn, type LookupReader } from "./lookups.ts";
 
 export interface Relay {
   /** Its path is a secret, since other users of this machine can reach the port. */
   url: string;
   /** Kinds to show although the cluster does not serve them yet. */
   expected: Resource[];
-  /** Objects to answer with in place of "not found", by `lookupKey`. */
-  standIns: Map<string, KubeObject>;
-  /** What `lookup` did not find, by `lookupKey`. */
-  missed: Set<string>;
-  /** The values of the Secrets that it found. */
-  secrets: Scalar[];
+  /** The names of the CRDs in `crds/`. Helm does not mark those as its release's. */
+  unmarkedCrds: Set<string>;
   /** What kept a request from being answered. */
   errors: unknown[];
+  /** True once `lookup` has asked for an object that does not exist. */
+  hasMissed(): boolean;
+  /** The paths that `lookup` has asked for, except those that name one of these objects. */
+  pathsBeside(manifests: Manifest[]): string[];
+  /** The same relay at another URL, where `lookup` does not find these objects. */
+  without(isHidden: (object: KubeObject) => boolean): Relay;
   close(): void;
 }
 
 type Answer = Awaited<ReturnType<ClusterView["get"]>> & { type?: string };
+type Filter = Parameters<Relay["without"]>[0];
 
 const PATH = /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+)(?=\/))?(?:\/([^/]+)(?:\/([^/]+))?)?$/;
 const NOT_FOUND: Answer = {
@@ -35,48 +39,56 @@ const NOT_FOUND: Answer = {
   body: '{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"NotFound","code":404,"message":"the server could not find the requested resource"}',
 };
 
-export function lookupKey(kind: string, namespace: string, name: string): string {
-  return [kind, namespace, name].join("/");
-}
+/** With `mayNotRead`, an object that is forbidden counts as missing, so that the render does not fail for it. */
+export async function openRelay(
+  view: ClusterView,
+  reader: LookupReader,
+  { mayNotRead }: { mayNotRead: boolean },
+): Promise<Relay> {
+  const { stack } = view;
+  // Helm always asks for it, so it need not wait for the answer.
+  const version = view.get("/version");
+  version.catch(() => undefined);
+  /** By the secret first step of a URL's path. */
+  const filters = new Map<string, Filter>();
+  /** The key of the object that each path names. That of a list has no name. */
+  const asked = new Map<string, string>();
+  const expected: Resource[] = [];
+  const unmarkedCrds = new Set<string>();
+  const errors: unknown[] = [];
+  let hasMissed = false;
 
-export async function openRelay(view: ClusterView, redactor: Redactor): Promise<Relay> {
-  const prefix = `/${randomUUID()}`;
-  const get = memoized(async (path: string) => {
-    const answer = await view.get(path);
-    const body = path.includes("/secrets") ? tryParseJson(answer.body) : undefined;
-    for (const secret of body ? [body, ...listAt(body, "items")] : []) {
-      const values = secretValuesOf({ ...objectAt(secret), apiVersion: "v1", kind: "Secret" });
-      redactor.add(values);
-      relay.secrets.push(...values);
-    }
-    return answer;
-  });
-
-  async function answer(path: string): Promise<Answer> {
-    if (path === "/version") return get(path);
-    const served = (await view.discovery()).resources;
-    const resources = [...served, ...relay.expected];
+  async function answer(path: string, isHidden: Filter): Promise<Answer> {
+    if (path === "/version") return version;
+    const resources = [...(await view.discovery()).resources, ...expected];
     if (path === "/api" || path === "/apis")
       return groupsOf(resources.filter(({ group }) => (group === "") === (path === "/api")));
-    const [, core, apiVersion = core, namespace = "", plural, name] = PATH.exec(path) ?? [];
+    const [, core, apiVersion = core, namespace = "", plural, name = ""] = PATH.exec(path) ?? [];
     const kinds = resources.filter((resource) => resource.apiVersion === apiVersion);
     if (plural === undefined) return kinds.length > 0 ? kindsOf(kinds) : NOT_FOUND;
     const resource = kinds.find((kind) => kind.plural === plural);
     if (!resource) return NOT_FOUND;
-    const found = served.includes(resource) ? await get(path) : NOT_FOUND;
-    if (found.status !== 404 || name === undefined) return found;
-    const key = lookupKey(resource.kind, namespace, name);
-    relay.missed.add(key);
-    const standIn = relay.standIns.get(key);
-    return standIn ? ok(standIn) : found;
+
+    asked.set(path, keyIn(stack, { group: resource.group, kind: resource.kind, namespace, name }));
+    const { status, body, objects } = await reader.read(path);
+    hasMissed ||= status === 404 && name !== "";
+    if (status === 404 || (status === 403 && mayNotRead)) return NOT_FOUND;
+    if (status !== 200) return { status, body: stringifyJson(body) };
+    const shown = objects
+      .filter((object) => !isHidden(object))
+      .map((object) =>
+        isCrd(resource) && unmarkedCrds.has(object.metadata.name) ? object : asHelmWouldMark(object, stack),
+      );
+    if (!isKubeObject(body)) return ok({ ...objectAt(body), items: shown });
+    return shown[0] ? ok(shown[0]) : NOT_FOUND;
   }
 
   const server = createServer(({ method, url = "" }, response) => {
-    const { pathname } = new URL(url, "http://relay");
-    const isAllowed = method === "GET" && pathname.startsWith(`${prefix}/`);
-    void (isAllowed ? answer(pathname.slice(prefix.length)) : Promise.resolve(NOT_FOUND))
+    const [, secret = "", path = ""] = /^\/([^/]*)(.*)/.exec(new URL(url, "http://relay").pathname) ?? [];
+    const filter = method === "GET" ? filters.get(secret) : undefined;
+    void (filter ? answer(path, filter) : Promise.resolve(NOT_FOUND))
       .catch((error: unknown): Answer => {
-        relay.errors.push(error);
+        errors.push(error);
         return { status: 400, body: "{}" };
       })
       .then(({ status, body, type = "application/json" }) =>
@@ -84,18 +96,25 @@ export async function openRelay(view: ClusterView, redactor: Redactor): Promise<
       );
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  const relay: Relay = {
-    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}${prefix}`,
-    expected: [],
-    standIns: new Map(),
-    missed: new Set(),
-    secrets: [],
-    errors: [],
-    close: () => server.close().closeAllConnections(),
-  };
-  // Helm always asks for it, so it need not wait for the answer.
-  get("/version").catch(() => undefined);
-  return relay;
+
+  function without(isHidden: Filter): Relay {
+    const secret = randomUUID();
+    filters.set(secret, isHidden);
+    return {
+      url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/${secret}`,
+      expected,
+      unmarkedCrds,
+      errors,
+      hasMissed: () => hasMissed,
+      pathsBeside(manifests) {
+        const keys = new Set(manifests.map(({ object }) => keyIn(stack, idOf(object))));
+        return [...asked].flatMap(([path, key]) => (keys.has(key) ? [] : path));
+      },
+      without,
+      close: () => server.close().closeAllConnections(),
+    };
+  }
+  return without(() => false);
 }
 
 function ok(body: Json): Answer {

@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { dataOf } from "../../../src/sources/charts/checksums.ts";
 import { textsOf } from "../../../src/sources/charts/output.ts";
 import { startParsing } from "../../../src/sources/manifests/parse.ts";
 import { checkedManifests } from "../../../src/sources/manifests/render.ts";
@@ -19,10 +18,4 @@ test("an ordinary word in a sensitive variable stays readable where there is onl
     startParsing(scope({ db: hidden({ user: "postgres", password: "Hq72mvLp03" }) }), context),
   );
   expect(context.redactor.redactCopies("postgres refuses Hq72mvLp03")).toBe("postgres refuses (sensitive)");
-});
-
-test("a checksum covers a Secret's data as the server stores it", () => {
-  const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "a" } };
-  const written = { ...secret, data: { a: "YWJj\nZGVm\n", b: "b2xk" }, stringData: { b: "new" } };
-  expect(dataOf(written)).toEqual({ a: "YWJjZGVm", b: "bmV3" });
 });
