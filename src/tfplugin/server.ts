@@ -4,6 +4,7 @@ import { createSecureServer, createServer, type Http2Server } from "node:http2";
 import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { createCertificate } from "./certificate.ts";
 import { answerCall, SESSION_OPTIONS, WINDOW, type UnaryHandler } from "./grpc.ts";
 import { SHUTDOWN_PATH, type Handshake } from "./handshake.ts";
 
@@ -44,7 +45,7 @@ interface Listening {
 }
 
 async function listenWithTls(ca: string): Promise<Listening> {
-  const { key, cert, der } = await (await import("./certificate.ts")).createCertificate();
+  const { key, cert, der } = createCertificate();
   const server = createSecureServer({ ...SESSION_OPTIONS, key, cert, ca, requestCert: true, rejectUnauthorized: true });
   // A socket's path has a limit that a long TMPDIR passes, and Windows has none.
   await once(server.listen({ port: 0, host: "127.0.0.1" }), "listening");
