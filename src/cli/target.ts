@@ -1,10 +1,15 @@
 import { accessFromContext } from "../kube/auth/context.ts";
-import { hasCredentials, redactIdentity } from "../kube/auth/identity.ts";
 import { ambientFiles, readKubeconfigs } from "../kube/auth/kubeconfig.ts";
-import { withOverrides, type Overrides } from "../kube/auth/overrides.ts";
-import { refuseContentAsPath } from "../kube/auth/path.ts";
 import { podAccess } from "../kube/auth/pod.ts";
-import { serverUrl, toServerUrl } from "../kube/auth/server.ts";
+import {
+  hasCredentials,
+  redactIdentity,
+  refuseContentAsPath,
+  serverUrl,
+  toServerUrl,
+  withOverrides,
+  type Overrides,
+} from "../kube/auth/settings.ts";
 import type { Access, Identity } from "../model/access.ts";
 import { Failure } from "../model/errors.ts";
 import { MEBIBYTE, readText } from "../system/files.ts";

@@ -187,6 +187,7 @@ export function createClient(
       path: withQuery(request.path, request.query),
       headers: { accept: request.accept ?? "application/json" },
       idleTimeout: request.urgent ? URGENT_IDLE_TIMEOUT : idleTimeout,
+      urgent: request.urgent,
       pluginTimeout: timeout,
       signal: request.urgent || request.finish ? finishing.signal : signal,
     };

@@ -1,5 +1,5 @@
 import { hasStatus, type ApiError } from "./api-error.ts";
-import { Unauthorized } from "./auth/credential.ts";
+import { Unauthorized } from "./auth/authenticator.ts";
 import { ConnectionError } from "./transport.ts";
 
 const GRACE_PERIOD = 120_000;

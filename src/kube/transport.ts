@@ -1,27 +1,24 @@
 import { setMaxListeners } from "node:events";
-import type { IncomingMessage } from "node:http";
 import type { Access } from "../model/access.ts";
 import { Failure } from "../model/errors.ts";
 import { createRedactor, type Redactor } from "../redact/redactor.ts";
 import type { Host } from "../system/host.ts";
-import { createAuthenticator } from "./auth/authenticator.ts";
-import { openChannel, type Channel } from "./http/channel.ts";
-import { Unauthorized, type Credential } from "./auth/credential.ts";
-import { exchange, readLines, readResponse } from "./http/exchange.ts";
+import { createAuthenticator, Unauthorized, type Credential } from "./auth/authenticator.ts";
+import { openChannel, type Channel, type ChannelResponse } from "./http/channel.ts";
 import type { WireRequest, WireResponse } from "./http/exchange.ts";
 
 export { ConnectionError } from "./http/connection-error.ts";
 export type { WireRequest, WireResponse };
 
 /**
- * Authenticated HTTP to one server. It follows no redirect, and repeats a request only after a 401.
- * It serves many operations, and does not keep the process alive while idle.
+ * Authenticated HTTP to one server. It follows no redirect, and repeats a request only if the server did not process
+ * it: after a 401, or a refused HTTP/2 stream. It serves many operations, and does not keep the process alive while idle.
  */
 export interface Transport {
   /** Knows every credential that has been used. Each operation's redactor includes it. */
   redactor: Redactor;
   send(request: WireRequest): Promise<WireResponse>;
-  /** For watches: `idleTimeout` applies only until the headers. */
+  /** For watches: `idleTimeout` applies only until the response's headers have arrived. */
   stream(request: WireRequest): Promise<{ status: number; lines: AsyncIterable<string> }>;
   close(): void;
 }
@@ -40,13 +37,14 @@ export function openTransport(access: Access, host: Host): Transport {
     return channel;
   }
 
-  async function authenticated(request: WireRequest, headers: Record<string, string>): Promise<IncomingMessage> {
+  async function authenticated(request: WireRequest, headers: Record<string, string>): Promise<ChannelResponse> {
     let credential = await authenticator.current(request);
     for (let isSecondTry = false; ; isSecondTry = true) {
       const channel = await channelFor(credential);
-      const response = await exchange(channel, request, { ...headers, ...request.headers, ...credential.headers });
-      if (response.statusCode !== 401) return response;
-      response.destroy();
+      const allHeaders = { ...headers, ...request.headers, ...credential.headers };
+      const response = await channel.request({ ...request, headers: allHeaders });
+      if (response.status !== 401) return response;
+      response.discard();
       credential = await authenticator.renew(credential, isSecondTry, request).catch((error: unknown) => {
         throw error instanceof Failure && !request.signal?.aborted ? new Unauthorized(error.problems) : error;
       });
@@ -55,12 +53,10 @@ export function openTransport(access: Access, host: Host): Transport {
 
   return {
     redactor: context.redactor,
-    async send(request) {
-      return readResponse(await authenticated(request, { "accept-encoding": "gzip" }), request, access.server);
-    },
+    send: async (request) => (await authenticated(request, { "accept-encoding": "gzip" })).read(),
     async stream(request) {
       const response = await authenticated(request, {});
-      return { status: response.statusCode ?? 0, lines: readLines(response, request, access.server) };
+      return { status: response.status, lines: response.lines() };
     },
     close: () => closing.abort(),
   };

@@ -33,6 +33,16 @@ export const systemClock: Clock = {
     setTimeout(milliseconds, undefined, { signal }).catch(() => signal?.throwIfAborted()),
 };
 
+/** Stops waiting for the work, which goes on, when the signal aborts. Then it rejects with the signal's reason. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal?.reason as Error);
+    if (signal?.aborted) abort();
+    signal?.addEventListener("abort", abort);
+    void work.then(resolve, reject).finally(() => signal?.removeEventListener("abort", abort));
+  });
+}
+
 /** For a process that is told to stop: time enough to store the inventory and release the lock, even if the server no longer answers. */
 export const GRACE = 8000;
 

@@ -12,8 +12,8 @@ export interface ProgramOptions {
   cwd?: string;
   /** The program's standard input. */
   input?: string;
-  /** Hands the terminal's input and standard error to the program, for its prompts. */
-  interactive?: boolean;
+  /** Which of this process's streams the program shares, for its prompts. Shared standard error is not captured. */
+  shares?: { stdin: boolean; stderr: boolean };
   /** In milliseconds. With none, only the host's signal ends the program. */
   timeout?: number;
   /** The most bytes of output to take. */
@@ -29,9 +29,10 @@ export interface ProgramResult {
   stderr: string;
 }
 
-/** Whether a program could prompt the user. */
-export function hasTerminal(host: Host): boolean {
-  return host.stdin !== undefined && isatty(0) && isatty(2);
+/** Which of this process's streams are a terminal. A provider has none. */
+export function terminalStreams(host: Host): { stdin: boolean; stderr: boolean } {
+  const hasStreams = host.stdin !== undefined;
+  return { stdin: hasStreams && isatty(0), stderr: hasStreams && isatty(2) };
 }
 
 /** The variables that a program starts with. */
@@ -50,17 +51,17 @@ export async function runProgram(
   host: HostContext,
 ): Promise<ProgramResult> {
   const { default: spawn } = await import("cross-spawn");
-  const { input, interactive, timeout, limit } = options;
+  const { input, shares, timeout, limit } = options;
   const { signal } = host;
   const env = environmentFor(host, options.env);
   const cwd = resolvePath(host.cwd, options.cwd ?? ".");
   signal.throwIfAborted();
   return new Promise((resolve, reject) => {
-    const stdin = input !== undefined ? "pipe" : interactive ? "inherit" : "ignore";
+    const stdin = input !== undefined ? "pipe" : shares?.stdin ? "inherit" : "ignore";
     const child = spawn(command, args, {
       env,
       cwd,
-      stdio: [stdin, "pipe", interactive ? "inherit" : "pipe"],
+      stdio: [stdin, "pipe", shares?.stderr ? "inherit" : "pipe"],
       windowsHide: true,
     });
     const chunks: Buffer[] = [];

@@ -1,7 +1,9 @@
 // A loopback HTTPS relay in front of the API server, which records requests and injects faults.
 // It ends TLS itself, so clients must identify with a token rather than a certificate.
-import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:http";
-import { Agent, createServer, request as httpsRequest } from "node:https";
+// Like the API server, it speaks HTTP/2 and HTTP/1.1.
+import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
+import { createSecureServer, type Http2ServerRequest, type Http2ServerResponse } from "node:http2";
+import { Agent, request as httpsRequest } from "node:https";
 import { buffer, text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import type { Json } from "./api.ts";
@@ -35,7 +37,7 @@ export interface Answer {
 export interface Action {
   /** Answers in the server's place. */
   answer?: Answer;
-  /** "reset" and "hang" keep the request from the server. "lose" forwards it, then drops the connection. */
+  /** "reset" and "hang" keep the request from the server. "lose" forwards it, then drops the answer. */
   fault?: "reset" | "hang" | "lose";
   /** Changes the server's answer, given as parsed JSON. Not for watches. */
   rewrite?: (body: Json) => Json;
@@ -68,7 +70,7 @@ export async function startRelay(site: { cluster: Cluster; namespace?: string },
   const agent = new Agent({ keepAlive: true, ca: cluster.ca });
   const ruleErrors: unknown[] = [];
 
-  async function handle(incoming: IncomingMessage, response: ServerResponse): Promise<unknown> {
+  async function handle(incoming: Http2ServerRequest, response: Http2ServerResponse): Promise<unknown> {
     const body = await buffer(incoming).catch(() => undefined);
     if (!body) return;
     const record = describe(incoming, body.toString());
@@ -80,7 +82,7 @@ export async function startRelay(site: { cluster: Cluster; namespace?: string },
     if (fault === "reset") return response.destroy();
     if (answer) return reply(response, record, answer);
 
-    const headers = { ...incoming.headers, host: `127.0.0.1:${cluster.port}` };
+    const headers: IncomingHttpHeaders = { ...endToEnd(incoming.headers), host: `127.0.0.1:${cluster.port}` };
     if (rewrite) delete headers["accept-encoding"];
     const upstream = await new Promise<IncomingMessage | undefined>((resolve) => {
       httpsRequest(cluster.url + incoming.url, { method: incoming.method, headers, agent }, resolve)
@@ -98,18 +100,20 @@ export async function startRelay(site: { cluster: Cluster; namespace?: string },
       return reply(response, record, { status, headers, body: (await rewrite(original)) ?? original });
     }
     record.status = status;
-    response.writeHead(status, upstream.headers);
-    if (record.watch) response.flushHeaders();
+    response.writeHead(status, endToEnd(upstream.headers));
+    // Sends the headers now, since the first event may be long in coming.
+    if (record.watch) response.write("");
     upstream.on("data", (chunk) => (record.bytes += chunk.length));
     // Either side may hang up, as at the end of every watch.
     await pipeline(upstream, response).catch(() => upstream.destroy());
   }
 
-  const server = createServer({ cert: cluster.serverCert, key: cluster.serverKey }, (incoming, response) => {
+  const options = { cert: cluster.serverCert, key: cluster.serverKey, allowHTTP1: true, maxSessionMemory: 4096 };
+  const server = createSecureServer(options, (incoming, response) => {
     handle(incoming, response).catch((error) => [ruleErrors.push(error), response.destroy()]);
   });
   // Node would close idle connections after five seconds, which is a fault that no test asked for.
-  server.keepAliveTimeout = 0;
+  Object.assign(server, { keepAliveTimeout: 0 });
   const { port, stop } = await listen(server);
   const url = `https://127.0.0.1:${port}`;
 
@@ -133,7 +137,13 @@ export function firstTimes(count: number, matches: (request: Relayed) => boolean
   return (request) => (matches(request) && left-- > 0 ? action : undefined);
 }
 
-function describe({ method = "", url = "", headers }: IncomingMessage, body: string): Relayed {
+/** Without the headers that belong to one connection or one version of HTTP. */
+function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
+  const isPerHop = (name: string): boolean => /^(:|connection$|keep-alive$|transfer-encoding$)/.test(name);
+  return Object.fromEntries(Object.entries(headers).filter(([name]) => !isPerHop(name)));
+}
+
+function describe({ method, url, headers }: Http2ServerRequest, body: string): Relayed {
   const { pathname: path, searchParams: query } = new URL(url, "https://127.0.0.1");
   // The server takes a deletion's options from the body alone, when there is one.
   const dryRun = method === "DELETE" && body ? JSON.parse(body).dryRun?.length > 0 : query.has("dryRun");
@@ -142,7 +152,7 @@ function describe({ method = "", url = "", headers }: IncomingMessage, body: str
   return { method, path, query, headers, body, write, watch: /^(true|1)$/.test(query.get("watch") ?? ""), bytes: 0 };
 }
 
-function reply(response: ServerResponse, record: Relayed, { status, body, headers }: Answer): void {
+function reply(response: Http2ServerResponse, record: Relayed, { status, body, headers }: Answer): void {
   body ??= { apiVersion: "v1", kind: "Status", status: "Failure", code: status, message: `injected ${status}` };
   const [type, payload] = typeof body === "string" ? ["text/plain", body] : ["application/json", JSON.stringify(body)];
   Object.assign(record, { status, bytes: Buffer.byteLength(payload) });

@@ -1,6 +1,6 @@
 // The steps that read and change a real resource. Each leaves a record from which a bridge that was killed can go on.
 import { ApiError, isTooLarge } from "../../kube/api-error.ts";
-import { Unauthorized } from "../../kube/auth/credential.ts";
+import { Unauthorized } from "../../kube/auth/authenticator.ts";
 import { ConnectionError } from "../../kube/transport.ts";
 import { idOf } from "../../model/object.ts";
 import { errorText } from "../../operator/log.ts";

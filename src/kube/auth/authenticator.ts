@@ -1,10 +1,22 @@
+// Gives each request its credential, and gets a new one when that expires or the server rejects it.
+import { X509Certificate } from "node:crypto";
 import type { Access, Identity } from "../../model/access.ts";
+import { advice, option, pass } from "../../model/advice.ts";
 import { Failure } from "../../model/errors.ts";
 import { MEBIBYTE, readText } from "../../system/files.ts";
-import type { HostContext } from "../../system/host.ts";
-import { rejection, toCredential, type Credential } from "./credential.ts";
-import { hasCredentials, redactIdentity } from "./identity.ts";
+import { unlessAborted, type HostContext } from "../../system/host.ts";
 import { runPlugin } from "./plugin.ts";
+import { hasCredentials, redactIdentity } from "./settings.ts";
+
+/** The headers and client certificate with which a request authenticates. */
+export interface Credential extends Pick<Identity, "clientCertificate" | "clientKey"> {
+  headers: Record<string, string | string[]>;
+  /** In epoch milliseconds. */
+  expiresAt: number;
+}
+
+/** The server answered 401, and no newer credential helped. */
+export class Unauthorized extends Failure {}
 
 /** The request that needs a credential. A plugin that it starts gets at most `pluginTimeout` milliseconds. */
 export interface Requester {
@@ -18,12 +30,13 @@ export interface Authenticator {
   renew(rejected: Credential, isSecondTry: boolean, requester?: Requester): Promise<Credential>;
 }
 
+// A credential is refreshed this long before it expires.
 const EXPIRY_MARGIN = 60_000;
 const TOKEN_FILE_LIFE = 120_000;
-// After a failed refresh, so that thousands of queued requests do not each start the plugin again.
+// The pause after a failed refresh, so that thousands of queued requests do not each start the plugin again.
 const BACKOFF = 5000;
 
-/** The host's signal ends a plugin that is still running. */
+/** No credential is sent over plain http. The host's signal ends a plugin that is still running. */
 export function createAuthenticator(access: Access, host: HostContext): Authenticator {
   redactIdentity(access.identity, host.redactor);
   const identity = access.server.startsWith("https:") ? access.identity : {};
@@ -39,6 +52,7 @@ export function createAuthenticator(access: Access, host: HostContext): Authenti
   return { current: () => credential, renew: () => Promise.reject(rejection(access, credential, host.clock.now())) };
 }
 
+/** Starts with the stored credential, if there is one, and calls `obtain` for a new one, one call at a time. */
 function renewing(
   access: Access,
   { clock, redactor }: HostContext,
@@ -68,7 +82,7 @@ function renewing(
     return attempt;
   }
 
-  /** Refreshes, and on failure says why the stored credential did not do. */
+  /** Waits for a refresh. If that fails, the error begins with `why`: the reason for replacing the credential. */
   async function replace(why: string, requester: Requester): Promise<Credential> {
     const { signal } = requester;
     try {
@@ -84,7 +98,7 @@ function renewing(
       const now = clock.now();
       if (credential && now < refreshAt) return credential;
       if (!credential || now >= credential.expiresAt) return replace("The token has expired.", requester);
-      // Requests, the lock's renewals among them, go on with the old token while a slow plugin runs.
+      // The token is still valid, so no request waits for a slow plugin. A waiting renewal could lose the lock.
       void refresh(requester);
       return credential;
     },
@@ -97,7 +111,7 @@ function renewing(
   };
 }
 
-/** A projected token is rotated in place, so the file is read again every so often. */
+/** The kubelet rotates a Pod's token in its file, so the token is given an expiry that makes us read the file again. */
 async function withTokenFrom(file: string, identity: Identity, host: HostContext): Promise<Identity> {
   return {
     ...identity,
@@ -106,11 +120,63 @@ async function withTokenFrom(file: string, identity: Identity, host: HostContext
   };
 }
 
-function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
-  signal?.throwIfAborted();
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal?.reason as Error);
-    signal?.addEventListener("abort", abort);
-    void work.then(resolve, reject).finally(() => signal?.removeEventListener("abort", abort));
+function toCredential(identity: Identity, { origin, identity: configured }: Access): Credential {
+  const { clientCertificate, clientKey, username, password, tokenExpiresAt } = identity;
+  const headers: Credential["headers"] = { ...configured.impersonation };
+  const token = identity.token?.trim();
+  if (token && /[^\x20-\x7e]/.test(token)) {
+    throw new Failure({
+      message: `The token from ${origin} holds a line break or another character that a token cannot have.`,
+      next: "Give the token alone, on one line.",
+    });
+  }
+  if (
+    Object.values(headers)
+      .flat()
+      .some((value) => /[^\t\x20-\x7e\x80-\xff]/.test(value))
+  ) {
+    throw new Failure({
+      message: `A user or group to impersonate from ${origin} holds a line break or another control character.`,
+      next: "Write each name on one line.",
+    });
+  }
+  if (token) headers.authorization = `Bearer ${token}`;
+  else if (username || password)
+    headers.authorization = `Basic ${Buffer.from(`${username ?? ""}:${password ?? ""}`).toString("base64")}`;
+  return {
+    headers,
+    clientCertificate,
+    clientKey,
+    expiresAt: tokenExpiresAt ?? Infinity,
+  };
+}
+
+/** The error for a 401 when no other credential is left to try. */
+function rejection({ server, origin, identity }: Access, credential: Credential, now: number): Failure {
+  const { headers, clientCertificate } = credential;
+  if (!server.startsWith("https:")) {
+    return new Failure({
+      message: `${server} asks for credentials (401), and those from ${origin} are never sent over plain http.`,
+      next: "Use the server's https address.",
+    });
+  }
+  if (!headers.authorization && !clientCertificate) {
+    return new Failure({
+      message: `${server} asks for credentials (401), and ${origin} gave none.`,
+      next: advice`${pass("token")}, or ${option("client-certificate")} and ${option("client-key")}.`,
+    });
+  }
+  const expiry = Math.min(credential.expiresAt, clientCertificate ? certificateExpiry(clientCertificate) : Infinity);
+  const expired = expiry < now ? ` They expired at ${new Date(expiry).toISOString()}.` : "";
+  return new Failure({
+    message: `${server} rejected the credentials from ${origin} (401 Unauthorized).${expired}`,
+    next: identity.plugin
+      ? `Check that ${identity.plugin.command} is signed in as an account that this cluster knows.`
+      : "Check that they are for this cluster, and have not expired. `terraform apply -refresh-only` renews those in a state.",
   });
+}
+
+/** In epoch milliseconds. */
+function certificateExpiry(pem: string): number {
+  return Date.parse(new X509Certificate(pem).validTo);
 }

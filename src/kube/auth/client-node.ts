@@ -1,3 +1,3 @@
-// Import this on demand. The package's index would bring its whole generated API along.
+// Import this file on demand. It bypasses the package's index, which would load the whole generated API.
 export { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 export { newClusters, newContexts, newUsers } from "@kubernetes/client-node/dist/config_types.js";

@@ -1,3 +1,4 @@
+// Turns one context of a kubeconfig into an Access: its server, whom to trust, and its credentials.
 import type { Cluster, User } from "@kubernetes/client-node";
 import { resolve } from "node:path";
 import type { Access, Identity, Plugin } from "../../model/access.ts";
@@ -7,15 +8,20 @@ import { at, entriesOf, isObject, listAt, objectAt, stringsAt } from "../../mode
 import { nearest } from "../../model/suggest.ts";
 import { MEBIBYTE, readText } from "../../system/files.ts";
 import type { HostContext } from "../../system/host.ts";
-import { hasCredentials, jwtExpiry, redactIdentity } from "./identity.ts";
 import { isTrue, textAt, type Entry, type Kubeconfig, type KubeconfigSource } from "./kubeconfig.ts";
-import { withOverrides, type Overrides } from "./overrides.ts";
-import { refuseContentAsPath } from "./path.ts";
-import { toPem } from "./pem.ts";
 import { checkPlugin } from "./plugin.ts";
-import { serverUrl } from "./server.ts";
+import {
+  hasCredentials,
+  jwtExpiry,
+  redactIdentity,
+  refuseContentAsPath,
+  serverUrl,
+  toPem,
+  withOverrides,
+  type Overrides,
+} from "./settings.ts";
 
-/** The access that one context gives. What the overrides replace is not read, so it may be broken. */
+/** A setting that `overrides` replaces is not read, so a missing file or a bad value there is no error. */
 export async function accessFromContext(
   config: Kubeconfig,
   choice: { context?: string },
@@ -100,7 +106,7 @@ async function identityOf(user: Entry<User>, cluster: Entry<Cluster>, host: Host
     username,
     password,
   };
-  // As in kubectl, a user with credentials of its own never runs its plugin.
+  // As in kubectl, the `exec` plugin is ignored if the user also has a token, a certificate or a password.
   if (isObject(fields.exec) && !hasCredentials(identity)) identity.plugin = pluginOf(user, cluster);
   redactIdentity(identity, host.redactor);
   return identity;

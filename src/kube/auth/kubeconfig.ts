@@ -1,3 +1,4 @@
+// Finds, parses and merges kubeconfig files as kubectl does.
 import type { Cluster, Context, KubeConfig, User } from "@kubernetes/client-node";
 import { CORE_SCHEMA, load, Type, YAMLException } from "js-yaml";
 import { existsSync } from "node:fs";
@@ -7,32 +8,33 @@ import { Failure } from "../../model/errors.ts";
 import { MEBIBYTE, readText } from "../../system/files.ts";
 import type { Host } from "../../system/host.ts";
 import { at, entriesOf, isObject, listAt, objectAt, type Json, type JsonObject } from "../../model/json.ts";
-import { refuseContentAsPath } from "./path.ts";
+import { refuseContentAsPath } from "./settings.ts";
 
 export const KUBECONFIG_LIMIT = 16 * MEBIBYTE;
 
 export interface KubeconfigSource {
   document: JsonObject;
-  /** Fit to print. */
+  /** Its name in messages. */
   file: string;
-  /** What its relative paths start from. */
+  /** The folder that its relative paths start from. */
   folder: string;
-  /** Absolute. A kubeconfig within a state has none. */
+  /** The file's absolute path. Absent for a kubeconfig that is embedded in a Terraform state. */
   path?: string;
 }
 
-/** An entry with its source, and its fields as written, since the library drops some that kubectl knows. */
+/** A cluster, context or user. `fields` holds it as written, because client-node drops fields that kubectl reads. */
 export type Entry<T> = T & { source: KubeconfigSource; fields: JsonObject };
 
 export interface Kubeconfig extends KubeConfig {
-  /** The files that it came from, fit to print. */
+  /** The files that it was merged from, for messages. */
   origin: string;
   clusters: Entry<Cluster>[];
   contexts: Entry<Context>[];
   users: Entry<User>[];
 }
 
-// The library throws on an entry with no name, server or cluster. kubectl minds only if that field is needed.
+// Fills in for a missing name, server or cluster. client-node throws on those, while kubectl objects only if the
+// entry is used.
 const BLANK = " ";
 
 /** A scalar as text. Kubeconfigs and Terraform both write "" for a value that is not set. */
@@ -68,7 +70,7 @@ export async function readKubeconfigs(files: string[], host: Host): Promise<Kube
   return loadKubeconfig(sources);
 }
 
-/** The library's own parser is not used: it reads names such as 2024-01-01 as dates, and quotes tokens in errors. */
+/** client-node's parser is not used: it reads names such as 2024-01-01 as dates, and quotes tokens in errors. */
 export function parseKubeconfig(text: string, file: string): JsonObject {
   const merge = new Type("tag:yaml.org,2002:merge", { kind: "scalar", resolve: (key) => key === "<<" });
   const next = "Mend it, or fetch the kubeconfig again.";
@@ -76,7 +78,7 @@ export function parseKubeconfig(text: string, file: string): JsonObject {
   try {
     document = load(text, { schema: CORE_SCHEMA.extend({ implicit: [merge] }), json: true }) ?? {};
   } catch (error) {
-    // The parser's own words quote the text, which holds credentials.
+    // The parser's message is left out, because it quotes the text, which holds credentials.
     const line = error instanceof YAMLException && error.mark ? error.mark.line + 1 : undefined;
     throw new Failure({ source: { file, line }, message: "This kubeconfig is not one valid YAML document.", next });
   }
@@ -109,7 +111,7 @@ function entriesIn<T extends object>(
     }
     names.add(name);
     const fields = objectAt(item, kind);
-    // The library takes types on trust, and at once opens any `token-file`, a field that kubectl does not know.
+    // client-node checks no types, so it gets only strings. It would also open `token-file`, which kubectl ignores.
     const texts = entriesOf(fields).flatMap(([key]) =>
       key !== "token-file" && textAt(fields, key) ? [[key, textAt(fields, key)] as const] : [],
     );

@@ -1,19 +1,24 @@
-// As in kubectl, the API server alone judges the new ID token. An OIDC library checks it too, after the refresh token is
-// spent, and so loses the rotated one over a skewed clock or an issuer's alias.
+// Refreshes the tokens of a kubeconfig's `auth-provider: oidc`, and saves the new ones in that kubeconfig.
+//
+// As in kubectl, only the API server validates the new ID token. An OIDC library would validate it too, after the
+// refresh token has been used up. A skewed clock or an issuer's alias would then lose the new refresh token.
+import { realpath, rm, stat, writeFile } from "node:fs/promises";
+import writeFileAtomic from "write-file-atomic";
 import type { Access, Identity, OidcProvider, OidcTokens } from "../../model/access.ts";
 import { advice, option } from "../../model/advice.ts";
-import { Failure, messageOf } from "../../model/errors.ts";
-import { stringAt, tryParseJson, type Json } from "../../model/json.ts";
+import { codeOf, Failure, messageOf } from "../../model/errors.ts";
+import { at, listAt, stringAt, tryParseJson, type Json } from "../../model/json.ts";
+import { readText } from "../../system/files.ts";
 import type { HostContext } from "../../system/host.ts";
 import { openChannel } from "../http/channel.ts";
-import { exchange, readResponse } from "../http/exchange.ts";
-import { jwtExpiry } from "./identity.ts";
-import { withStoredTokens } from "./oidc-store.ts";
+import { KUBECONFIG_LIMIT, parseKubeconfig, textAt } from "./kubeconfig.ts";
+import { jwtExpiry } from "./settings.ts";
 
+const LOCK_WAIT = 30_000;
 const TIMEOUT = 15_000;
 const NEXT = advice`Sign in again to get a new refresh-token, or pass a token with ${option("token")} or TFK8S_TOKEN.`;
 
-/** A new ID token in place of the one in `provider`, which is updated, since a refresh token may work only once. */
+/** Gets a new ID token. It updates `provider.tokens` in place, because a refresh token may work only once. */
 export async function refreshOidc(provider: OidcProvider, { origin }: Access, host: HostContext): Promise<Identity> {
   await withStoredTokens(provider, host, async (stored) => {
     host.redactor.add([stored.idToken ?? null, stored.refreshToken]);
@@ -49,7 +54,7 @@ async function redeem(
   const endpoint = URL.parse(stringAt(discovery.body, "token_endpoint") ?? "");
   if (endpoint?.protocol !== "https:") throw failure("the issuer names no https token_endpoint");
 
-  // Like kubectl, send the secret in a header and then in the body, as issuers differ in which they take.
+  // Issuers differ in where they want the client secret. Like kubectl, try the header first and then the body.
   // https://pkg.go.dev/golang.org/x/oauth2#AuthStyleAutoDetect
   const grant = { grant_type: "refresh_token", refresh_token: refreshToken };
   const basic = clientSecret && `Basic ${btoa([clientId, clientSecret].map(encodeURIComponent).join(":"))}`;
@@ -68,7 +73,7 @@ interface Answer {
   error?: string;
 }
 
-/** With the issuer's CA and the host's proxy. The host's signal does not end it: a rotated token would be lost. */
+/** One request to the issuer. Ctrl-C does not abort it, because a new refresh token in the answer would be lost. */
 async function send(
   { origin: server, pathname, search }: URL,
   form: Record<string, string> | undefined,
@@ -86,10 +91,76 @@ async function send(
     };
     const text = form && new URLSearchParams(form).toString();
     const wire = { method: form ? "POST" : "GET", path: pathname + search, headers, body: text, idleTimeout: TIMEOUT };
-    const { status, body: received } = await readResponse(await exchange(channel, wire, { ...headers }), wire, server);
+    const { status, body: received } = await (await channel.request(wire)).read();
     const body = tryParseJson(received);
     return { body, error: status === 200 ? undefined : stringAt(body, "error")?.replace(/\W/g, "") || String(status) };
   } finally {
     done.abort();
   }
+}
+
+/**
+ * Gives `refresh` the newest tokens, which another process may have saved, and saves its result in the kubeconfig as
+ * kubectl does. A kubeconfig from a pipe or a state has no file, so its tokens are kept in memory alone.
+ */
+async function withStoredTokens(
+  { path, user, tokens }: OidcProvider,
+  host: HostContext,
+  refresh: (stored: OidcTokens) => Promise<OidcTokens>,
+): Promise<void> {
+  const file = await realpath(path ?? "").catch(() => undefined);
+  if (file === undefined || !(await stat(file)).isFile()) return void (await refresh(tokens));
+  const unlock = await lock(`${file}.lock`, host);
+  try {
+    const text = await readText(file, KUBECONFIG_LIMIT, host);
+    const entry = listAt(parseKubeconfig(text, file), "users").find((each) => (textAt(each, "name") ?? "") === user);
+    const config = at(entry, "user", "auth-provider", "config");
+    const stored = {
+      idToken: textAt(config, "id-token"),
+      refreshToken: textAt(config, "refresh-token") ?? tokens.refreshToken,
+    };
+    const fresh = await refresh(stored);
+    const updated = replaceValue(
+      replaceValue(text, "id-token", stored.idToken, fresh.idToken),
+      "refresh-token",
+      stored.refreshToken,
+      fresh.refreshToken,
+    );
+    const cause =
+      updated === text
+        ? undefined
+        : await writeFileAtomic(file, updated).catch((error: unknown) => codeOf(error) ?? "unknown cause");
+    if (fresh.refreshToken === stored.refreshToken || (!cause && updated.includes(JSON.stringify(fresh.refreshToken))))
+      return;
+    throw new Failure({
+      source: { file },
+      message: `The issuer replaced the refresh-token, and the new one cannot be saved here${cause ? ` (${cause})` : ""}.`,
+      next: "Make this kubeconfig and its folder writable, and sign in again.",
+    });
+  } finally {
+    await unlock();
+  }
+}
+
+/** Replaces a value in the kubeconfig's text, so that comments and layout stay. It works on YAML and on JSON. */
+function replaceValue(text: string, key: string, old: string | undefined, fresh: string | undefined): string {
+  if (old === undefined || old === fresh) return text;
+  const value = old.replace(/[^\w]/g, "\\$&");
+  const setting = new RegExp(`(${key}["']?\\s*:\\s*(?:&\\S+\\s+)?)(?:[>|]-\\s+)?(["']?)${value}\\2(?![^\\s,}])`, "g");
+  return text.replace(setting, (_, lead: string) => lead + JSON.stringify(fresh));
+}
+
+/** Takes kubectl's lock on a kubeconfig, so that two runs cannot both use one refresh token. Returns the unlock. */
+async function lock(file: string, { clock, signal }: HostContext): Promise<() => Promise<void>> {
+  for (const deadline = clock.now() + LOCK_WAIT; clock.now() < deadline; await clock.sleep(100, signal)) {
+    const refused = await writeFile(file, "", { flag: "wx" }).catch(codeOf);
+    if (!refused) return () => rm(file, { force: true });
+    // The folder is read-only, so no other run can save tokens in it either.
+    if (refused !== "EEXIST") return () => Promise.resolve();
+  }
+  throw new Failure({
+    source: { file },
+    message: "Another program has locked the kubeconfig.",
+    next: "If none is running, delete this file.",
+  });
 }

@@ -1,12 +1,13 @@
+// Credential plugins: https://kubernetes.io/docs/reference/access-authn-authz/authentication/#client-go-credential-plugins
 import { basename } from "node:path";
 import type { Access, Identity, Plugin } from "../../model/access.ts";
 import { advice, option, type Advice } from "../../model/advice.ts";
 import { Failure } from "../../model/errors.ts";
-import { stringAt, stringifyJson, tryParseJson } from "../../model/json.ts";
+import { stringAt, stringifyJson, tryParseJson, type Json } from "../../model/json.ts";
 import { MEBIBYTE } from "../../system/files.ts";
 import type { HostContext } from "../../system/host.ts";
-import { hasTerminal, runProgram, stderrTail } from "../../system/programs.ts";
-import { redactIdentity } from "./identity.ts";
+import { runProgram, stderrTail, terminalStreams } from "../../system/programs.ts";
+import { redactIdentity } from "./settings.ts";
 
 export const PLUGIN_V1BETA1 = "client.authentication.k8s.io/v1beta1";
 const PLUGIN_V1 = "client.authentication.k8s.io/v1";
@@ -36,7 +37,11 @@ export function checkPlugin({ command, apiVersion }: Plugin, origin: string): vo
 /** Runs a credential plugin once. What it prints on standard output is never shown. */
 export async function runPlugin(plugin: Plugin, access: Access, timeout: number, host: HostContext): Promise<Identity> {
   const { redactor } = host;
-  const interactive = plugin.interactiveMode !== "Never" && hasTerminal(host);
+  const terminal = terminalStreams(host);
+  // As in kubectl, `interactiveMode` decides only whether the plugin gets stdin. Someone who is present always sees
+  // its stderr, which may hold a sign-in code. In CI, stderr is captured and masked, and shown if the plugin fails.
+  const interactive = plugin.interactiveMode !== "Never" && terminal.stdin;
+  const isAttended = terminal.stdin || terminal.stderr;
   const refuse = (cause: string, next: Advice, details?: string[]): never => {
     const message = `The credential plugin ${redactor.redact(plugin.command)}, needed for ${access.origin}, ${cause}.`;
     throw new Failure({ message, details, next });
@@ -49,14 +54,14 @@ export async function runPlugin(plugin: Plugin, access: Access, timeout: number,
     plugin.args,
     {
       env: { ...plugin.env, KUBERNETES_EXEC_INFO: execInfo(plugin, access, interactive) },
-      interactive,
-      timeout: interactive ? TIMEOUT_AT_A_TERMINAL : Math.min(TIMEOUT, timeout),
+      shares: { stdin: interactive, stderr: isAttended },
+      timeout: isAttended ? TIMEOUT_AT_A_TERMINAL : Math.min(TIMEOUT, timeout),
       limit: MEBIBYTE,
     },
     host,
   );
   const printed = result.stdout.toString();
-  const answer = tryParseJson(printed.trim());
+  const answer = tryParseJson(printed.trim()) ?? (await tryParseYaml(printed));
   const status = (name: string): string | undefined => stringAt(answer, "status", name) || undefined;
   const identity: Identity = {
     token: status("token"),
@@ -65,7 +70,9 @@ export async function runPlugin(plugin: Plugin, access: Access, timeout: number,
     clientKey: status("clientKeyData"),
   };
   redactIdentity(identity, redactor);
-  if (answer === undefined) redactor.add(printed);
+  const isCredential = stringAt(answer, "kind") === "ExecCredential";
+  // The output may be a bare token, which stderr could repeat.
+  if (!isCredential) redactor.add(printed);
 
   if (result.status === "not found") {
     const hint = plugin.installHint ?? INSTALL.get(basename(plugin.command)) ?? "Install it and put it on PATH.";
@@ -76,8 +83,7 @@ export async function runPlugin(plugin: Plugin, access: Access, timeout: number,
   }
   const tryIt = advice`Check that it is signed in and works by itself, or pass a token with ${option("token")} or TFK8S_TOKEN.`;
   if (result.status !== "succeeded") refuse(result.cause, tryIt, stderrTail(result, redactor));
-  if (stringAt(answer, "kind") !== "ExecCredential")
-    refuse("did not print an ExecCredential as JSON", tryIt, stderrTail(result, redactor));
+  if (!isCredential) refuse("did not print an ExecCredential as JSON or YAML", tryIt, stderrTail(result, redactor));
   if (stringAt(answer, "apiVersion") !== plugin.apiVersion)
     refuse(`did not answer in ${plugin.apiVersion}`, "Upgrade the plugin, or ask for the API version that it speaks.");
   if (!identity.token && !identity.clientCertificate)
@@ -85,6 +91,17 @@ export async function runPlugin(plugin: Plugin, access: Access, timeout: number,
   return identity;
 }
 
+async function tryParseYaml(text: string): Promise<Json | undefined> {
+  const { CORE_SCHEMA, load } = await import("js-yaml");
+  try {
+    // This schema gives only JSON's types, so `expirationTimestamp` stays a string.
+    return load(text, { schema: CORE_SCHEMA, json: true }) as Json | undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The value of KUBERNETES_EXEC_INFO. */
 function execInfo(plugin: Plugin, access: Access, interactive: boolean): string {
   const cluster = {
     server: access.server,

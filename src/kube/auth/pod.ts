@@ -4,9 +4,9 @@ import type { Access } from "../../model/access.ts";
 import { stringAt, type Json } from "../../model/json.ts";
 import { MEBIBYTE, readText } from "../../system/files.ts";
 import type { Host } from "../../system/host.ts";
-import { serverUrl } from "./server.ts";
+import { serverUrl } from "./settings.ts";
 
-/** The access of the Pod that the host runs in, if it runs in one. `root` goes before the paths of its mounts. */
+/** Access through the Pod's service account, or undefined outside a Pod. `root` is a prefix for the mounted files. */
 export async function podAccess(host: Host, root = ""): Promise<Access | undefined> {
   const { KUBERNETES_SERVICE_HOST: address, KUBERNETES_SERVICE_PORT: port, POD_NAMESPACE } = host.env;
   if (!address || !port) return undefined;
@@ -17,7 +17,7 @@ export async function podAccess(host: Host, root = ""): Promise<Access | undefin
   if (!existsSync(tokenFile)) return undefined;
   const origin = "the Pod's service account";
   return {
-    // The library would take the address from the process, and speak plain http to some ports.
+    // client-node would read the address from `process.env`, and choose plain http for some ports.
     server: serverUrl(`https://${isIPv6(address) ? `[${address}]` : address}:${port}`, origin),
     origin,
     namespace: POD_NAMESPACE || config.contexts[0]?.namespace?.trim() || undefined,

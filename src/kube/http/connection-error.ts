@@ -3,7 +3,10 @@ import { codeOf, Failure, messageOf } from "../../model/errors.ts";
 
 export class ConnectionError extends Failure {
   constructor(
-    /** `unreachable`: no connection was made. `tls`: no retry can help. The other two may follow a finished write. */
+    /**
+     * `unreachable`: no connection was made. `tls`: the handshake failed, and no retry can help.
+     * `dropped` and `silent`: the connection broke or timed out, and the server may have carried out the request.
+     */
     readonly kind: "unreachable" | "tls" | "dropped" | "silent",
     message: string,
     next: Advice,
@@ -46,7 +49,7 @@ export function idleTimedOut(server: string, milliseconds: number): ConnectionEr
   return new ConnectionError("silent", message, "Check the cluster's health and its webhooks, then run again.");
 }
 
-/** The error for a TLS failure that no retry can fix, if this is one. */
+/** The error for a TLS failure that no retry can fix. Undefined for any other failure. */
 export function tlsError(server: string, error: unknown, unverified: boolean): ConnectionError | undefined {
   const failure = (cause: string, next: Advice): ConnectionError =>
     new ConnectionError("tls", `Cannot connect securely to ${server}: ${cause}.`, next);

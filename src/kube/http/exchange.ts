@@ -1,17 +1,20 @@
-import type { IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeaders } from "node:http";
-import { TLSSocket } from "node:tls";
+// One request and its response, in the form that HTTP/1.1 and HTTP/2 share.
+import type { IncomingHttpHeaders } from "node:http";
+import type { Readable } from "node:stream";
+import type { ConnectionOptions } from "node:tls";
 import { gunzipSync } from "node:zlib";
-import type { Channel } from "./channel.ts";
-import { causeOf, ConnectionError, dropped, idleTimedOut, tlsError, unreachable } from "./connection-error.ts";
+import { ConnectionError, dropped, idleTimedOut } from "./connection-error.ts";
 
 export interface WireRequest {
   method: string;
   path: string;
-  headers: Record<string, string>;
+  headers: Record<string, string | string[]>;
   body?: string;
-  /** Milliseconds with no byte before giving up. */
+  /** The request fails after this many milliseconds without a byte from the server. */
   idleTimeout: number;
-  /** The most milliseconds for a credential plugin that this request starts. */
+  /** The request is not queued behind others on a shared connection. Renewals of a lock need this. */
+  urgent?: boolean;
+  /** The time limit, in milliseconds, for a credential plugin that this request starts. */
   pluginTimeout?: number;
   signal?: AbortSignal;
 }
@@ -22,98 +25,70 @@ export interface WireResponse {
   body: string;
 }
 
-const CONNECT_TIMEOUT = 10_000;
-
-/** Sends one request, and settles when the answer's headers are in. */
-export function exchange(channel: Channel, wire: WireRequest, headers: OutgoingHttpHeaders): Promise<IncomingMessage> {
-  const { server, proxy } = channel;
-  const { signal, idleTimeout } = wire;
-  signal?.throwIfAborted();
-  return new Promise((resolve, reject) => {
-    // Node frames no body of a DELETE unless it is told the length.
-    if (wire.body !== undefined) headers["content-length"] = Buffer.byteLength(wire.body);
-    const request = channel.request(wire.method, wire.path, headers);
-    let connected = false;
-    let watch: Watchdog | undefined;
-
-    const fail = (error: Error): void => {
-      watch?.stop();
-      signal?.removeEventListener("abort", abort);
-      reject(error);
-      request.destroy();
-    };
-    const abort = (): void => fail(signal?.reason as Error);
-    const awaitAnswer = (): void => {
-      connected = true;
-      watch?.stop();
-      watch = watchdog(idleTimeout, () => fail(idleTimedOut(server, idleTimeout)));
-    };
-
-    if (request.reusedSocket) awaitAnswer();
-    else {
-      const timeout = Math.min(idleTimeout, CONNECT_TIMEOUT);
-      watch = watchdog(timeout, () => fail(unreachable(server, proxy, "the connection timed out")));
-      request.once("socket", (socket) => {
-        if (socket instanceof TLSSocket) socket.once("secureConnect", awaitAnswer);
-        else if (socket.connecting) socket.once("connect", awaitAnswer);
-        else if (!request.destroyed) awaitAnswer();
-      });
-      request.once("proxyConnect", ({ statusCode }: { statusCode: number }) => {
-        if (statusCode !== 200) fail(unreachable(server, proxy, `the proxy answered ${statusCode}`));
-      });
-    }
-    signal?.addEventListener("abort", abort);
-    request.on("error", (error) => {
-      const unverified = !connected && request.socket instanceof TLSSocket && !!request.socket.authorizationError;
-      const final = tlsError(server, error, unverified);
-      fail(final ?? (connected ? dropped(server, error) : unreachable(server, proxy, channel.redact(causeOf(error)))));
-    });
-    request.once("response", (response) => {
-      watch?.stop();
-      resolve(response);
-    });
-    request.once("close", () => signal?.removeEventListener("abort", abort));
-    request.end(wire.body);
-  });
+/** A response whose headers have arrived. Destroying the body cancels the request. */
+export interface IncomingResponse {
+  status: number;
+  headers: IncomingHttpHeaders;
+  body: Readable;
+  /** Once the body has ended: false if that was because the connection broke. */
+  isComplete(): boolean;
 }
 
-export async function readResponse(
-  response: IncomingMessage,
-  wire: WireRequest,
-  server: string,
-): Promise<WireResponse> {
-  const watch = watchdog(wire.idleTimeout, () => response.destroy(idleTimedOut(server, wire.idleTimeout)));
+/** Where connections go. */
+export interface Destination {
+  /** The server's URL, for messages. */
+  server: string;
+  host: string;
+  port: number;
+  /** Absent for plain http. */
+  tls?: ConnectionOptions;
+}
+
+const LONGEST_CONNECT_TIMEOUT = 10_000;
+
+/** How long to wait for a new connection, TLS handshake included, in milliseconds. */
+export function connectTimeout({ idleTimeout }: WireRequest): number {
+  return Math.min(idleTimeout, LONGEST_CONNECT_TIMEOUT);
+}
+
+export const CONNECTION_CLOSED = "the connection was closed";
+
+/** Reads and decompresses the whole body. Throws a ConnectionError, or the signal's reason if the request is aborted. */
+export async function readBody(response: IncomingResponse, wire: WireRequest, server: string): Promise<string> {
+  const { body, headers } = response;
+  const timer = watchdog(wire.idleTimeout, () => body.destroy(idleTimedOut(server, wire.idleTimeout)));
   try {
     const chunks: Buffer[] = [];
     await new Promise((resolve, reject) => {
-      if (response.destroyed) reject(response.errored ?? new Error("the connection was closed"));
-      response.on("data", (chunk: Buffer) => {
+      if (body.destroyed) resolve(undefined);
+      body.on("data", (chunk: Buffer) => {
         chunks.push(chunk);
-        watch.feed();
+        timer.reset();
       });
-      response.on("end", resolve).on("error", reject);
+      body.on("end", resolve).on("close", resolve).on("error", reject);
     });
-    watch.stop();
+    timer.stop();
+    if (!body.readableEnded || !response.isComplete()) throw body.errored ?? new Error(CONNECTION_CLOSED);
     const sent = Buffer.concat(chunks);
-    const body = response.headers["content-encoding"] === "gzip" ? gunzipSync(sent, { chunkSize: 1024 * 1024 }) : sent;
-    return { status: response.statusCode ?? 0, headers: response.headers, body: body.toString() };
+    return (headers["content-encoding"] === "gzip" ? gunzipSync(sent, { chunkSize: 1024 * 1024 }) : sent).toString();
   } catch (error) {
-    watch.stop();
+    timer.stop();
     wire.signal?.throwIfAborted();
     throw error instanceof ConnectionError ? error : dropped(server, error);
   }
 }
 
-/** The lines of a body as they arrive. They end quietly when the request is aborted. */
-export async function* readLines(response: IncomingMessage, wire: WireRequest, server: string): AsyncIterable<string> {
+/** Yields the body's lines as they arrive, with no time limit. Ends without an error if the request is aborted. */
+export async function* readLines(response: IncomingResponse, wire: WireRequest, server: string): AsyncIterable<string> {
   let unfinished = "";
   try {
-    for await (const chunk of response.setEncoding("utf8") as AsyncIterable<string>) {
+    for await (const chunk of response.body.setEncoding("utf8") as AsyncIterable<string>) {
       const lines = chunk.split("\n");
       lines[0] = unfinished + lines[0];
       unfinished = lines.pop() ?? "";
       yield* lines.filter((line) => line !== "");
     }
+    if (!response.isComplete()) throw new Error(CONNECTION_CLOSED);
   } catch (error) {
     if (wire.signal?.aborted) return;
     throw dropped(server, error);
@@ -121,22 +96,24 @@ export async function* readLines(response: IncomingMessage, wire: WireRequest, s
   if (unfinished !== "") yield unfinished;
 }
 
-interface Watchdog {
-  feed(): void;
+export interface Watchdog {
+  /** Starts the time again. */
+  reset(): void;
   stop(): void;
 }
 
-function watchdog(milliseconds: number, giveUp: () => void): Watchdog {
-  // After a long computation timers run before sockets are read, so bytes that are waiting get one more turn.
-  let lastChance: NodeJS.Immediate | undefined;
-  const timer = setTimeout(() => (lastChance = setImmediate(giveUp)), milliseconds);
+/** Calls `onTimeout` once the time has passed, unless it is reset or stopped before. */
+export function watchdog(milliseconds: number, onTimeout: () => void): Watchdog {
+  // After a long computation Node runs timers before it reads sockets. The extra turn lets it read what has arrived.
+  let extraTurn: NodeJS.Immediate | undefined;
+  const timer = setTimeout(() => (extraTurn = setImmediate(onTimeout)), milliseconds);
   return {
-    feed() {
-      clearImmediate(lastChance);
+    reset() {
+      clearImmediate(extraTurn);
       timer.refresh();
     },
     stop() {
-      clearImmediate(lastChance);
+      clearImmediate(extraTurn);
       clearTimeout(timer);
     },
   };

@@ -1,7 +1,5 @@
-import { hasCredentials, redactIdentity } from "../../kube/auth/identity.ts";
 import { textAt } from "../../kube/auth/kubeconfig.ts";
-import { toPem } from "../../kube/auth/pem.ts";
-import { toServerUrl } from "../../kube/auth/server.ts";
+import { hasCredentials, redactIdentity, toPem, toServerUrl } from "../../kube/auth/settings.ts";
 import type { Access, Identity } from "../../model/access.ts";
 import { Failure } from "../../model/errors.ts";
 import type { HostContext } from "../../system/host.ts";

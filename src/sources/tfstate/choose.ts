@@ -1,7 +1,5 @@
 import { quote } from "shlex";
-import { hasCredentials } from "../../kube/auth/identity.ts";
-import { withOverrides, type Overrides } from "../../kube/auth/overrides.ts";
-import { toServerUrl } from "../../kube/auth/server.ts";
+import { hasCredentials, toServerUrl, withOverrides, type Overrides } from "../../kube/auth/settings.ts";
 import type { Access } from "../../model/access.ts";
 import { advice, option, pass, type Advice } from "../../model/advice.ts";
 import { counted } from "../../model/collections.ts";

@@ -1,4 +1,4 @@
-import { hasCredentials } from "../../kube/auth/identity.ts";
+import { hasCredentials } from "../../kube/auth/settings.ts";
 import type { HostContext } from "../../system/host.ts";
 import type { TerraformData } from "./data.ts";
 import { getterOf } from "./description.ts";

@@ -1,4 +1,4 @@
-import { toServerUrl } from "../../kube/auth/server.ts";
+import { toServerUrl } from "../../kube/auth/settings.ts";
 import { at, entriesOf, isObject, objectAt, type Json, type JsonObject } from "../../model/json.ts";
 import type { Resource, TerraformData } from "./data.ts";
 import { getterOf, type Description } from "./description.ts";

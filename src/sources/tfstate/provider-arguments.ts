@@ -1,11 +1,15 @@
 import { accessFromContext } from "../../kube/auth/context.ts";
-import { hasCredentials, redactIdentity } from "../../kube/auth/identity.ts";
 import { homeOf, isTrue, readKubeconfigs, textAt } from "../../kube/auth/kubeconfig.ts";
-import { withOverrides, type Overrides } from "../../kube/auth/overrides.ts";
-import { refuseContentAsPath } from "../../kube/auth/path.ts";
-import { toPem } from "../../kube/auth/pem.ts";
 import { checkPlugin, PLUGIN_V1BETA1 } from "../../kube/auth/plugin.ts";
-import { serverUrl } from "../../kube/auth/server.ts";
+import {
+  hasCredentials,
+  redactIdentity,
+  refuseContentAsPath,
+  serverUrl,
+  toPem,
+  withOverrides,
+  type Overrides,
+} from "../../kube/auth/settings.ts";
 import type { Access, Identity, Plugin } from "../../model/access.ts";
 import { Failure } from "../../model/errors.ts";
 import { entriesOf, listAt, objectAt, type Json, type JsonObject } from "../../model/json.ts";

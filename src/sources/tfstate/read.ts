@@ -1,6 +1,6 @@
 import { stat } from "node:fs/promises";
 import { basename, dirname, resolve } from "node:path";
-import { refuseContentAsPath } from "../../kube/auth/path.ts";
+import { refuseContentAsPath } from "../../kube/auth/settings.ts";
 import { digestOf } from "../../model/digest.ts";
 import { stringAt } from "../../model/json.ts";
 import { unreadable } from "../../system/files.ts";

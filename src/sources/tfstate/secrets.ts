@@ -1,5 +1,5 @@
 import { textAt } from "../../kube/auth/kubeconfig.ts";
-import { toPem } from "../../kube/auth/pem.ts";
+import { toPem } from "../../kube/auth/settings.ts";
 import { Failure } from "../../model/errors.ts";
 import { at, entriesOf, isObject, listAt, objectAt, type Json } from "../../model/json.ts";
 import type { Redactor } from "../../redact/redactor.ts";

@@ -45,6 +45,17 @@ test("a plugin is told its API version, and the cluster only if it asks", async 
   });
 });
 
+test("a plugin may answer in YAML, as it may to kubectl", async () => {
+  const status = `{ token: first, expirationTimestamp: ${new Date(now + 15 * MINUTE).toISOString()} }`;
+  const yaml = `apiVersion: client.authentication.k8s.io/v1beta1\nkind: ExecCredential\nstatus: ${status}`;
+  const { plugin, runs } = newPlugin([], { before: `echo '${yaml}'; exit` });
+  const header = signIn({ plugin });
+  expect(await header()).toBe("Bearer first");
+  minutesPass(16);
+  await header();
+  expect(runs()).toHaveLength(2);
+});
+
 test("a plugin is not run a third time for a request whose two rejections both come after another's first", async () => {
   const { plugin, runs } = newPlugin([{ token: "unknown" }]);
   const access = { server: sample.url, ca: sample.ca, origin: "the test", identity: { plugin } };
@@ -101,6 +112,7 @@ describe("a plugin that does not work", () => {
       "did not answer in client.authentication.k8s.io/v1beta1",
       `echo '{"kind": "ExecCredential", "status": {"token": "MARKER"}}'; exit`,
     ],
+    ["did not print an ExecCredential as JSON or YAML", "echo 'token: MARKER'; echo 'token: MARKER' >&2; exit"],
     ["gave neither a token nor a client certificate", ""],
     ["printed more than the limit of 1 MiB", "exec yes MARKER"],
   ])("%s, and what it printed is not shown", async (cause, before) => {
