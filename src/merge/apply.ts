@@ -14,7 +14,7 @@ import { ignoredPaths, keepIgnored, withoutIgnored, type IgnoredPath } from "./i
 import { mayShareLists, ownedStrategyOf } from "./kind-strategies.ts";
 import { certainManagersOf, managersOf } from "./managers.ts";
 import { keysIn, OWNER_LABELS, withEntries, withoutEntries } from "./metadata.ts";
-import { withoutOtherOwners } from "./other-tools.ts";
+import { withKappLabels, withoutOtherOwners } from "./other-tools.ts";
 import { isLastAppliedCurrent, withLastApplied } from "./last-applied.ts";
 import { valuesByPath, withoutPaths } from "../redact/paths.ts";
 import { asksForNewCount, replicasPath } from "./replicas.ts";
@@ -40,7 +40,7 @@ export function objectToCreate(manifest: Manifest, stack: Stack): KubeObject {
 
 /** The whole object as it should be. It equals `live` when there is nothing to do. */
 export function mergeInto(live: KubeObject, manifest: Manifest, stack: Stack, options: MergeOptions): KubeObject {
-  const { object } = manifest;
+  const object = withKappLabels(manifest.object, live);
   const strategy = ownedStrategyOf(object);
   const baseline = baselineOf(live, stack);
   const lastApplied = baseline ?? NO_LAST_APPLIED;

@@ -1,12 +1,16 @@
-import { at, isObject, listAt, tryParseJson, type JsonObject } from "../model/json.ts";
+import { at, isObject, listAt, objectAt, stringAt, tryParseJson, type Json, type JsonObject } from "../model/json.ts";
 import { KUBECTL_LAST_APPLIED } from "../model/marks.ts";
-import { annotationOf, labelOf, type KubeObject } from "../model/object.ts";
+import { annotationOf, groupKind, idOf, labelOf, type KubeObject } from "../model/object.ts";
 import { withoutEntries } from "./metadata.ts";
+import { naming } from "./sweep.ts";
 
 /** Annotations that hold a copy of the object, secrets and all. */
 export const FOREIGN_LAST_APPLIED = [KUBECTL_LAST_APPLIED, "kapp.k14s.io/original"];
 
 const MANAGED_BY = "app.kubernetes.io/managed-by";
+
+const KAPP_APP = "kapp.k14s.io/app";
+const KAPP_LABELS = [KAPP_APP, "kapp.k14s.io/association"];
 
 const OWNERSHIP_LABELS = [
   "kustomize.toolkit.fluxcd.io/name",
@@ -14,8 +18,7 @@ const OWNERSHIP_LABELS = [
   "helm.toolkit.fluxcd.io/name",
   "helm.toolkit.fluxcd.io/namespace",
   "argocd.argoproj.io/instance",
-  "kapp.k14s.io/app",
-  "kapp.k14s.io/association",
+  ...KAPP_LABELS,
 ];
 
 const OWNERSHIP_ANNOTATIONS = [
@@ -36,6 +39,38 @@ export function withoutOtherOwners(live: KubeObject): KubeObject {
   const others = owners.filter((owner) => at(owner, "controller") !== true);
   if (others.length === owners.length) return bare;
   return { ...bare, metadata: { ...bare.metadata, ownerReferences: others.length > 0 ? others : undefined } };
+}
+
+const SELECTOR = ["spec", "selector", "matchLabels"];
+const POD_LABELS = ["spec", "template", "metadata", "labels"];
+const CLAIM_TEMPLATES = ["spec", "volumeClaimTemplates"];
+
+/**
+ * The manifest with the labels that kapp added to fields that cannot change: a workload's selector and the Pod labels
+ * that must match it, a Job's Pod template, and a StatefulSet's claim templates. Removing them would mean replacing
+ * the workload, so they stay for as long as it exists.
+ */
+export function withKappLabels(manifest: KubeObject, live: KubeObject): KubeObject {
+  if (at(live, ...POD_LABELS, KAPP_APP) === undefined) return manifest;
+  const kind = groupKind(idOf(live));
+  if (kind === "Job.batch") return copyKappLabels(live, manifest, POD_LABELS);
+  if (!kind.endsWith(".apps")) return manifest;
+  const isSelected = at(live, ...SELECTOR, KAPP_APP) !== undefined;
+  const result = isSelected ? copyKappLabels(live, copyKappLabels(live, manifest, SELECTOR), POD_LABELS) : manifest;
+  const nameOf = (claim: Json): string | undefined => stringAt(claim, "metadata", "name");
+  const claims = listAt(manifest, ...CLAIM_TEMPLATES).map((claim) => {
+    const liveClaim = listAt(live, ...CLAIM_TEMPLATES).find((each) => nameOf(each) === nameOf(claim));
+    return isObject(claim) ? copyKappLabels(liveClaim, claim, ["metadata", "labels"]) : claim;
+  });
+  return claims.length === 0
+    ? result
+    : { ...result, spec: { ...objectAt(result, "spec"), volumeClaimTemplates: claims } };
+}
+
+/** Copies kapp's labels in the map at `path`, except those that `to` sets itself. */
+function copyKappLabels<T extends JsonObject>(from: Json | undefined, to: T, path: string[]): T {
+  const missing = KAPP_LABELS.filter((label) => at(to, ...path, label) === undefined);
+  return missing.reduce((result, label) => naming(result, from, [...path, label]) as T, to);
 }
 
 export function kubectlLastApplied(live: KubeObject): JsonObject | undefined {

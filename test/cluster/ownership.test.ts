@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { annotated, configMap, deployment, firstTimes, manifest, merged, namespace } from "../support/index.ts";
-import { eventually, secret, startRelay } from "../support/index.ts";
+import { eventually, job, secret, startRelay } from "../support/index.ts";
 import { marksOn, noteOn, project, refused, succeeds } from "./stack-support.ts";
 
 const marked = (name, metadata) => configMap(name, { key: "theirs" }, { metadata });
@@ -66,6 +66,41 @@ describe.concurrent("an object that already exists", () => {
       /blog|cart|kiosk|wiki/,
     );
     expect((await succeeds(box.destroy())).result.summary).toMatchObject({ delete: 6, keep: 0 });
+  });
+
+  test("keeps the labels that kapp put into fields that cannot change, so no workload is replaced", async () => {
+    const box = await project();
+    const claims = [
+      {
+        metadata: { name: "data" },
+        spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Mi" } } },
+      },
+    ];
+    const { spec } = deployment("db");
+    const objects = [
+      deployment("web"),
+      manifest("apps/v1", "StatefulSet", "db", { spec: { ...spec, replicas: 0, volumeClaimTemplates: claims } }),
+      job("once"),
+    ];
+    const selected = { "kapp.k14s.io/app": "1700000000000000000" };
+    const metadata = { labels: { ...selected, "kapp.k14s.io/association": "v1.0123" } };
+    for (const object of objects) {
+      const added = {
+        template: { metadata },
+        ...(object.kind !== "Job" && { selector: { matchLabels: selected } }),
+        ...(object.kind === "StatefulSet" && { volumeClaimTemplates: [merged(claims[0], { metadata })] }),
+      };
+      const path = `/apis/${object.apiVersion}/namespaces/${box.namespace}/${object.kind.toLowerCase()}s`;
+      await box.api.send("POST", `${path}?fieldManager=kapp`, merged(object, { metadata, spec: added }));
+    }
+    const specs = () => Promise.all(objects.map(async (object) => (await box.api.get(object)).spec));
+    const before = await specs();
+
+    const takeOver = objects.flatMap(({ kind, metadata }) => ["--take-over", `${kind}/${metadata.name}`]);
+    expect((await succeeds(box.apply(objects, "--no-wait", ...takeOver))).result.summary.adopt).toBe(3);
+    expect(await specs()).toEqual(before);
+    expect((await succeeds(box.apply(objects, "--no-wait", "--strict"))).did).toEqual([]);
+    expect((await succeeds(box.destroy())).result.summary).toMatchObject({ delete: 3, keep: 0 });
   });
 
   test("names the other stack after a folder has moved, and once taken over is safe from it", async () => {
