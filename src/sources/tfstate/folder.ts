@@ -7,12 +7,13 @@ import type { Host, HostContext } from "../../system/host.ts";
 import type { Json } from "../../model/json.ts";
 import { readDocument, refuseIfLocked, type Parse } from "./document.ts";
 import { isEncrypted } from "./formats.ts";
-import { pullState } from "./pull.ts";
+import { pullState, terragruntWorkspace, type StateProgram } from "./pull.ts";
 
 export const STATE_FILE = "terraform.tfstate";
 export const LOCK_FILE = ".terraform.lock.hcl";
 export const WORKSPACES_FOLDER = "terraform.tfstate.d";
 
+const TERRAGRUNT_FILES = ["terragrunt.hcl", "terragrunt.hcl.json"];
 const CONFIGURATION = /^[^.].*\.(tf|tofu)(\.json)?$/;
 
 export interface FoundState {
@@ -23,12 +24,21 @@ export interface FoundState {
 }
 
 export function isTerraformFolder(folder: string, host: Host): boolean {
-  const signs = [STATE_FILE, WORKSPACES_FOLDER, "terragrunt.hcl"];
+  const signs = [STATE_FILE, WORKSPACES_FOLDER, ...TERRAGRUNT_FILES];
   return namesIn(folder, host).some((name) => CONFIGURATION.test(name) || signs.includes(name));
 }
 
 export function hasConfiguration(folder: string, host: Host): boolean {
   return namesIn(folder, host).some((name) => CONFIGURATION.test(name));
+}
+
+/**
+ * Terragrunt copies a unit, `terragrunt.hcl` included, into its cache, and runs Terraform and hooks there. That copy,
+ * which it marks with a manifest file, is an ordinary Terraform folder.
+ */
+function isTerragruntUnit(folder: string, host: Host): boolean {
+  const has = (name: string): boolean => exists(join(folder, name), host);
+  return TERRAGRUNT_FILES.some(has) && !has(".terragrunt-module-manifest");
 }
 
 function within(folder: string, path: string): string {
@@ -49,6 +59,11 @@ export async function selectedWorkspace(folder: string, host: Host): Promise<str
 
 /** The state of a folder's selected workspace. */
 export async function readFolder(folder: string, host: HostContext, parse?: Parse): Promise<FoundState> {
+  // A terraform.tfstate beside terragrunt.hcl may be one that Terragrunt no longer writes.
+  if (isTerragruntUnit(folder, host)) {
+    const workspace = await terragruntWorkspace(folder, host);
+    return { ...(await pullState(folder, workspace, ["terragrunt"], host, parse)), workspace };
+  }
   const workspace = await selectedWorkspace(folder, host);
   const pointerFile = join(dataFolderOf(folder, host), STATE_FILE);
   const pointer = exists(pointerFile, host) ? await readDocument(pointerFile, host) : null;
@@ -57,7 +72,7 @@ export async function readFolder(folder: string, host: HostContext, parse?: Pars
 
   // A file beside a backend that is not initialised yet is a leftover. Terraform itself says what to do then.
   if ((backend ?? "local") !== "local" || hints.backends.some((declared) => declared !== backend)) {
-    const programs = hints.tofu ? ["tofu", "terraform"] : ["terraform", "tofu"];
+    const programs: StateProgram[] = hints.tofu ? ["tofu", "terraform"] : ["terraform", "tofu"];
     return { ...(await pullState(folder, workspace, programs, host, parse)), workspace };
   }
   const setting = (name: string): string | undefined => textAt(pointer, "backend", "config", name);
@@ -93,10 +108,6 @@ async function hintsIn(folder: string, host: Host): Promise<{ backends: string[]
 
 function noState(folder: string, workspace: string, file: string, host: Host): Failure {
   const source = { file: resolve(host.cwd, folder) };
-  if (exists(join(folder, "terragrunt.hcl"), host)) {
-    const next = "Pipe it in: terragrunt state pull | tfk8s ... --from-tfstate -";
-    return new Failure({ source, message: "Terragrunt keeps this folder's state elsewhere.", next });
-  }
   if (!isTerraformFolder(folder, host)) {
     const next = "Give the path of the Terraform folder or state: --from-tfstate PATH.";
     return new Failure({ source, message: "This folder holds no Terraform configuration or state.", next });

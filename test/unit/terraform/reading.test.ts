@@ -177,9 +177,33 @@ describe("a folder", () => {
     expect(await refusal(readTerraform(path(), host))).toContain("has only these workspaces:\ndefault\nblue");
   });
 
+  describe("that is a Terragrunt unit", () => {
+    const unit = { "terragrunt.hcl": "", "main.tf": "", "terraform.tfstate": state([], { name: "stale" }) };
+
+    test("gives the state and workspace that Terragrunt uses, and not a file beside terragrunt.hcl", async () => {
+      const terragrunt = `#!/bin/sh
+case "$*" in
+  "run "*" -- workspace show "*) echo blue ;;
+  "run "*" -- state pull "*) echo '${JSON.stringify(state([], { name: "blue" }))}' ;;
+  *) exit 1 ;;
+esac`;
+      const path = folder({ ...unit, "bin/terragrunt": terragrunt });
+      await expectWorkspace(path(), "blue", { PATH: path("bin") });
+    });
+
+    test("is refused without Terragrunt", async () => {
+      const host = hostContext({ env: { PATH: folder()() } });
+      expect(await refusal(readTerraform(folder(unit)(), host))).toContain("there is no terragrunt on PATH");
+    });
+
+    test("is an ordinary folder in Terragrunt's cache, where hooks run", async () => {
+      const copy = { ...unit, ".terragrunt-module-manifest": "", "terraform.tfstate": state([], { name: "default" }) };
+      await expectWorkspace(folder(copy)(), "default");
+    });
+  });
+
   test.each([
     ["holds no Terraform configuration or state", {}],
-    ["terragrunt state pull |", { "terragrunt.hcl": "" }],
     ["Run `terraform apply` first", { "main.tf": "" }],
   ])("with no state says: %s", async (advice, files) => {
     expect(await refusal(readTerraform(folder(files)(), hostContext()))).toContain(advice);
