@@ -9,12 +9,12 @@ import { isLocal, type Chart } from "./chart.ts";
 
 // These match a key's words, in lower case with spaces between them.
 const CREDENTIAL =
-  /passw(or)?d|passphrase|(secret|token|credential)s?\b|pwd?\b|\b(pass|pin|creds)\b|(secret|api|access|private|encryption|license|master|signing) ?keys?\b/;
+  /passw(or)?d|passphrase|(secret|token|credential)s?\b|pwd?\b|\b(pass|pin|creds)\b|(secret|api|access|account|private|encryption|license|master|signing) ?keys?\b/;
 /** A Secret that exists apart from the chart. All that stands under such a key is names. */
-const REFERENCE = /\bexisting .*secret|\bpull ?secrets?$|\bsecret (key )?ref$/;
+const REFERENCE = /\bexisting .*secret|\b(pull|from|vars|scripts) ?secrets?$|\bsecret (key )?ref$/;
 /** A fact about a credential, such as `secretName` or `tokenTTL`, and not the credential itself. */
 const ABOUT =
-  /^(use|create|enable|max|min)\b|\b(enabled|names?|namespace|kind|type|class|store|version|file|path|dir|mode|policy|length|ttl|seconds|interval|annotations|labels|password key|token (url|uri|endpoint))$/;
+  /^(use|create|enable|max|min)\b|\b(enabled|names?|namespace|kind|type|class|store|version|file|path|dir|mode|policy|length|ttl|seconds|interval|job|annotations|labels|password key|token (url|uri|endpoint))$/;
 
 /** Where the passwords, tokens and secrets stand among a chart's values. */
 export function passwordPositions(values: Json): Position[] {

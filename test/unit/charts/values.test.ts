@@ -117,7 +117,7 @@ describe("by its key, a value is", () => {
   )("hidden: %s", (path) => expect(isHidden(path)).toBe(true));
   test.each(
     `existingSecret existingSecret.key secretName secret.name secretKeyRef.key imagePullSecrets imagePullSecrets.name
-    adminPasswordKey passwordFile tokenTTL token_url secretStore.provider sealed-secrets.image.tag bypass tokenizer`.split(
+    extraEnvVarsSecret adminPasswordKey passwordFile tokenTTL token_url secretStore.provider sealed-secrets.image.tag bypass tokenizer`.split(
       /\s+/,
     ),
   )("shown: %s", (path) => expect(isHidden(path)).toBe(false));
