@@ -6,6 +6,7 @@ import { holdsUnknown } from "../model/values.ts";
 import { addVariableNames } from "../redact/copies.ts";
 import { isLocal, RenderFailure, type Chart } from "../sources/charts/chart.ts";
 import { digestOnDisk } from "../sources/charts/disk-digest.ts";
+import { localDependencies } from "../sources/charts/download.ts";
 import { isTfObject, isWhollyKnown, type TfObject } from "../tfplugin/values.ts";
 import type { Call } from "./call.ts";
 import { fieldsOf, scopeOf, variablesOf } from "./inputs.ts";
@@ -53,10 +54,16 @@ export function mayRenderLater(error: unknown, { provider }: Call): error is Ren
 /** For the digest of a stack's files: the values files, and a chart that is on disk. Undefined while they are unknown. */
 export async function chartContents(call: Call, config: TfObject): Promise<{ text: string }[] | undefined> {
   if (!hasChart(config)) return [];
-  const { ref = null, repository = null, values_files = null } = isTfObject(config.chart) ? config.chart : {};
-  const chart = ref === null ? undefined : chartIn({ chart: { ref, repository, values_files } });
+  const {
+    ref = null,
+    repository = null,
+    values_files = null,
+    dependency_update = null,
+  } = isTfObject(config.chart) ? config.chart : {};
+  const chart = ref === null ? undefined : chartIn({ chart: { ref, repository, values_files, dependency_update } });
   if (!chart) return undefined;
   const { readValuesFiles } = await import("../sources/charts/load.ts");
   const files = await readValuesFiles(chart, call);
-  return isLocal(chart, call.cwd) ? [...files, { text: digestOnDisk(chart.ref, call.cwd) }] : files;
+  const folders = isLocal(chart, call.cwd) ? [chart.ref, ...localDependencies(chart, call.cwd)] : [];
+  return [...files, ...folders.map((folder) => ({ text: digestOnDisk(folder, call.cwd) }))];
 }

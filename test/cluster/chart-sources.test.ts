@@ -73,6 +73,10 @@ describe.concurrent("a chart", () => {
     const { host } = await chartRepository(box, box.path("shop-1.0.0.tgz"));
     for (const chart of ["shop-1.0.0.tgz", `http://${host}/shop-1.0.0.tgz`])
       expect(await box.refusal([chart, ...VERIFY])).toContain("sha256 sum does not match");
+    // A render that was stored without --verify does not excuse the chart from it.
+    const apply = (...flags: string[]) => box.json(["apply", "--chart", "shop-1.0.0.tgz", "--name", "shop", ...flags]);
+    await succeeds(apply());
+    expect((await apply(...VERIFY)).said).toContain("sha256 sum does not match");
     expect(await box.refusal(["chart", ...VERIFY])).toContain("Only an archive with its .prov file");
   });
 

@@ -9,20 +9,20 @@ describe.concurrent("a chart", () => {
     const box = await chartProject();
     const env = `[{ name: A, value: {{ .Values.db.password }} }, { name: B, value: {{ upper .Values.apiToken }} },
             { name: C, value: {{ (first .Values.env).value }} }, { name: D, value: {{ .Values.existingSecret }} },
-            { name: E, value: {{ .Values.smtpPassword }} }]`;
+            { name: E, value: {{ .Values.smtpPassword }} }, { name: F, value: {{ .Values.tag }}-slim }]`;
     box.write({
       ...chartFiles({ "app.yaml": workload("app", "{}", env) }, { smtpPassword: "in-the-defaults" }),
       "values.yaml": "env: [{ name: AWS_SECRET_ACCESS_KEY, value: marlinspike }]\nexistingSecret: their-secret",
       token: "swordfish",
     });
-    const flags = ["--values", "values.yaml", "--set", "db.password=xk7", "--set-file", "apiToken=token"];
+    const flags = ["--values", "values.yaml", "--set", "db.password=xk7,tag=xk7", "--set-file", "apiToken=token"];
     const shown = (await box.tfk8s(["plan", "--chart", "chart", "--name", "shop", ...flags])).stdout;
-    expect(shown).toContain("their-secret");
-    expect(shown).not.toMatch(/xk7|swordfish|marlinspike|in-the-defaults/i);
+    expect(shown).toMatch(/their-secret[^]*xk7-slim/);
+    expect(shown).not.toMatch(/xk7$|swordfish|marlinspike|in-the-defaults/im);
     await succeeds(box.apply(...flags));
     const { containers } = podOf(await box.api.get("cronjob/app")).spec;
     expect(containers[0].env.map(({ value }) => value).join(" ")).toBe(
-      "xk7 SWORDFISH marlinspike their-secret in-the-defaults",
+      "xk7 SWORDFISH marlinspike their-secret in-the-defaults xk7-slim",
     );
   });
 

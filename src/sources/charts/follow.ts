@@ -1,10 +1,11 @@
 // A chart may encode, hash or cut up a secret. Whatever changes when the secrets do has been made from them.
 import { Failure } from "../../model/errors.ts";
-import { entriesOf, isObject, type Json, type JsonObject, type Scalar } from "../../model/json.ts";
+import { at, type JsonObject, type Scalar } from "../../model/json.ts";
 import type { Manifest } from "../../model/manifest.ts";
 import { MASK } from "../../redact/redactor.ts";
 import type { Position } from "../manifests/lines.ts";
 import { counterparts, differingPositions } from "./generated.ts";
+import { assign } from "./set.ts";
 import type { Values } from "./values.ts";
 
 interface Render {
@@ -26,11 +27,12 @@ export async function renderWithOtherSecrets(
   render: (values: Values) => Promise<Render>,
 ): Promise<Render[]> {
   const renders: Render[] = [];
+  const given = values.secretPositions.map((position) => at(values.tree, ...position) as Scalar);
+  const all = [...new Set(given)].filter((value) => values.secrets.has(value));
   // The longest are the most likely to be real secrets, and get the first turns.
-  const queue =
-    values.secrets.size > 0 ? [[...values.secrets].sort((a, b) => String(b).length - String(a).length)] : [];
+  const queue = all.length > 0 ? [all.sort((a, b) => String(b).length - String(a).length)] : [];
   for (let turn = 0, secrets = queue.shift(); secrets && turn < MOST_RENDERS; turn++, secrets = queue.shift()) {
-    const tree = altered(values.tree, new Set(secrets)) as JsonObject;
+    const tree = withOtherSecrets(values, new Set(secrets));
     const result = await render({ ...values, tree }).catch((error: unknown) => {
       if (!(error instanceof Failure)) throw error;
     });
@@ -42,10 +44,17 @@ export async function renderWithOtherSecrets(
   return renders;
 }
 
-export function altered(value: Json, secrets: Set<Scalar>): Json {
-  if (Array.isArray(value)) return value.map((item) => altered(item, secrets));
-  if (isObject(value)) return Object.fromEntries(entriesOf(value).map(([key, item]) => [key, altered(item, secrets)]));
-  if (value === null || typeof value === "boolean" || !secrets.has(value)) return value;
+/** The values with another value in the place of each of these secrets. */
+export function withOtherSecrets(values: Values, secrets = values.secrets): JsonObject {
+  const tree = structuredClone(values.tree);
+  for (const position of values.secretPositions) {
+    const value = at(values.tree, ...position) as Scalar;
+    if (typeof value !== "boolean" && secrets.has(value)) assign(tree, position, altered(value));
+  }
+  return tree;
+}
+
+function altered(value: string | number | bigint): Scalar {
   if (typeof value !== "string") return typeof value === "bigint" ? value + 1n : value + 1;
   const text = value.replace(/[a-z\d]/gi, (sign) => {
     const cycle = CYCLES.find((one) => one.includes(sign)) ?? sign;

@@ -1,4 +1,4 @@
-// Runs the user's helm, 3 or 4. Values go to it on standard input, and never into a file or an argument.
+// Runs the user's helm, 3 or 4. Values go to it on standard input, but for the few that `argumentsFor` names.
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { devNull, tmpdir } from "node:os";
 import { join, relative } from "node:path";
@@ -13,7 +13,7 @@ import { LIMITS } from "../manifests/limits.ts";
 import { printableUrl } from "../manifests/urls.ts";
 import { RenderFailure, type Chart } from "./chart.ts";
 import { chartOnDisk } from "./download.ts";
-import { altered, maskedError } from "./follow.ts";
+import { maskedError, withOtherSecrets } from "./follow.ts";
 import { withDocumentMarkers } from "./output.ts";
 import type { Relay } from "./relay.ts";
 import { asYaml } from "./set.ts";
@@ -34,7 +34,8 @@ export interface Helm {
   template(release: Release, values: Values): Promise<string>;
   /** The release as Helm would record it. It lacks the CRDs, and has the notes. */
   dryRun(release: Release, values: Values): Promise<Json>;
-  show(what: "crds" | "values"): Promise<string>;
+  /** The files of every `crds/` folder, for a chart that cannot be rendered until it sees their kinds. */
+  crds(): Promise<string>;
 }
 
 // Helm's own way to a cluster is closed, and its debug output would hold values.
@@ -102,8 +103,8 @@ export async function withHelm<T>(chart: Chart, host: HostContext, work: (helm: 
       if (relay?.errors.length) throw relay.errors[0];
       if (result.status !== "failed") return outputOf(result, "render", "Check the chart.");
       // A dry run follows a `template` that succeeded, and fails where it tries other secrets.
-      const mayQuote = args[0] === "template" && values.secrets.size > 0;
-      const other = mayQuote ? (await renderWith(altered(values.tree, values.secrets) as JsonObject)).stderr : "";
+      const mayQuote = args[0] === "template" && values.secretPositions.length > 0;
+      const other = mayQuote ? (await renderWith(withOtherSecrets(values))).stderr : "";
       const stderr = maskedError(errorIn(result.stderr), errorIn(other));
       const { problems } = failureOf({ ...result, stderr }, "render", "Correct the values or the chart.");
       throw Object.assign(new RenderFailure(problems), { missedLookup: relay?.hasMissed() ?? false });
@@ -127,10 +128,9 @@ export async function withHelm<T>(chart: Chart, host: HostContext, work: (helm: 
         const args = [earlier ? "upgrade" : "install", "--dry-run=server", "--output=json"];
         return tryParseJson(await render(args, release, values, env)) ?? null;
       },
-      async show(what) {
-        if (what === "crds" && chart.skipCrds) return "";
-        const output = outputOf(await attempt(["show", what, "--", path]), "read", "Check the chart.");
-        return what === "crds" ? withDocumentMarkers(output) : output;
+      async crds() {
+        if (chart.skipCrds) return "";
+        return withDocumentMarkers(outputOf(await attempt(["show", "crds", "--", path]), "read", "Check the chart."));
       },
     });
   } finally {

@@ -101,7 +101,7 @@ async function template({ helm, values, view, relay, others, parse }: Renderer, 
   const manifests = await render().catch(async (error: unknown) => {
     if (!(error instanceof Failure)) throw error;
     const crds = await helm
-      .show("crds")
+      .crds()
       .then(parse)
       .catch(() => []);
     if (expectKinds(crds)) return render();

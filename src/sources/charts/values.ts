@@ -6,6 +6,7 @@ import {
   entriesOf,
   isObject,
   put,
+  sortKeys,
   stringifyJson,
   type Json,
   type JsonObject,
@@ -74,7 +75,10 @@ export async function mergeValues(chart: Chart, files: SourceText[], parsing: Pa
   noteSecrets(values, passwordPositions(tree));
   for (const password of defaultPasswords(chart, parsing.context.cwd)) values.secrets.add(password);
   parsing.context.redactor.add([...values.secrets]);
-  return { ...values, integers: values.integers.filter((position) => isInteger(at(tree, ...position))) };
+  const wereSet = new Set(values.integers.map(String));
+  // In a fixed order, since the order of flags is no change of the values.
+  const integers = leavesOf(sortKeys(tree)).filter((leaf) => wereSet.has(String(leaf)) && isInteger(at(tree, ...leaf)));
+  return { ...values, integers };
 }
 
 /** The arguments that go with `tree` on standard input. */

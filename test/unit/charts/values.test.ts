@@ -104,7 +104,7 @@ test("a hidden number keeps its type, but a hidden password of digits is text an
     { number: hidden(1000680000), text: { ...hidden("12345678"), untyped: true } },
   );
   expect(values.tree).toMatchObject({ uid: 1000680000, token: "1000680000", code: "12345678", pin: "1000680000" });
-  expect(argumentsFor(values)).toEqual(["--values=-", "--set=port=8080", "--set=gid=1000680000"]);
+  expect(argumentsFor(values)).toEqual(["--values=-", "--set=gid=1000680000", "--set=port=8080"]);
 });
 
 describe("by its key, a value is", () => {
