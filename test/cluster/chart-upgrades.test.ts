@@ -1,6 +1,7 @@
 // The stored render: what a chart does with no change, on a change, and to the secrets that it generates.
+import { cpSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { configMap, job, onCleanup, toYaml, uniqueName } from "../support/index.ts";
+import { configMap, job, namespace, onCleanup, toYaml, uniqueName } from "../support/index.ts";
 import { chartFiles, chartProject, object, podOf, workload } from "./charts-support.ts";
 import { hook } from "./hooks-support.ts";
 import { refused, succeeds } from "./stack-support.ts";
@@ -233,3 +234,30 @@ describe.concurrent("an upgrade that would lose a generated secret", () => {
     expect(await revisionIn(changed)).toBe("3");
   });
 });
+
+test.concurrent(
+  "a chart that release 0.2.0 applied plans empty, keeps its generated values, and takes a change",
+  async () => {
+    const box = await chartProject();
+    const fixture = (name: string) => new URL(`../../fixtures/format-1/chart/${name}`, import.meta.url);
+    const api = box.api.in("format-one-chart");
+    await api.create(namespace("format-one-chart"));
+    onCleanup(() => api.delete("namespace/format-one-chart"));
+    for (const one of JSON.parse(readFileSync(fixture("objects.json"), "utf8")))
+      await api.create(one, { manager: "tfk8s" });
+    cpSync(fixture("shop"), box.path("chart"), { recursive: true });
+    const there = ["-n", "format-one-chart"];
+    const { data } = await api.get("secret/login");
+
+    // The version reaches nothing but a field that is generated too.
+    const changed = await refused(box.plan(...there, "--set", "version=1.2.4"), "password would be regenerated");
+    expect(changed.did).toContain("update ConfigMap/build");
+    expect([(await succeeds(box.plan(...there))).did, (await succeeds(box.apply(...there))).did]).toEqual([[], []]);
+
+    box.calls();
+    expect((await succeeds(box.plan(...there))).did).toEqual([]);
+    await api.delete("secret/login");
+    await succeeds(box.apply(...there));
+    expect([(await api.get("secret/login")).data, box.calls()]).toEqual([data, []]);
+  },
+);

@@ -237,7 +237,7 @@ function hasSameFixedText(...texts: [fresh: string, again: string, live: string]
   const [a = "", b = "", live = ""] = texts.map((text) => text.replace(ALIKE_BY_CHANCE, ""));
   const reversed = (text: string): string => [...text].reverse().join("");
   // Two random words may begin alike by chance, so only whole words count.
-  const start = (x: string, y: string): string => /^.*\w\w[^\w+/=]/s.exec(x.slice(0, sharedStart(x, y)))?.[0] ?? "";
+  const start = (x: string, y: string): string => /^.+[^\w+/=]/s.exec(x.slice(0, sharedStart(x, y)))?.[0] ?? "";
   const [otherLines, liveLines] = [new Set(b.split("\n")), new Set(live.split("\n"))];
   return (
     live.startsWith(start(a, b)) &&

@@ -7,7 +7,14 @@ import type { Manifest } from "../../model/manifest.ts";
 import { idOf, type KubeObject } from "../../model/object.ts";
 import type { LoadContext } from "../manifests/parse.ts";
 import { derivedPositions, maskedNotes, renderWithOtherSecrets } from "./follow.ts";
-import { counterparts, differingPositions, withGenerated, withHidden } from "./generated.ts";
+import {
+  counterparts,
+  differingPositions,
+  generatedKeys,
+  isSecretKey,
+  withGenerated,
+  withHidden,
+} from "./generated.ts";
 import type { Helm, Release } from "./helm.ts";
 import { contentsOf, isTemplated } from "./output.ts";
 import type { Relay } from "./relay.ts";
@@ -74,10 +81,7 @@ export async function renderRevision(renderer: Renderer, revision: number, isUpg
     const isGenerated = new Set(generated.map((position) => JSON.stringify(position)));
     const fromSecrets = (derived[i] ?? []).filter((position) => !isGenerated.has(JSON.stringify(position)));
     const marked = withGenerated(withHidden(manifest, fromSecrets), generated);
-    for (const position of marked.positions ?? []) {
-      // A file that holds a secret is mostly harmless text, which must not be masked wherever else it occurs.
-      if (!stringAt(manifest.object, ...position)?.includes("\n")) redactor.add(at(manifest.object, ...position));
-    }
+    redactor.add(hiddenTexts(marked, again[i] ?? manifest.object));
     return marked;
   });
   const notes = redactor.redact(maskedNotes(first.notes, [second, ...withOtherSecrets]));
@@ -109,6 +113,24 @@ async function template({ helm, values, view, relay, others, parse }: Renderer, 
   });
   expectKinds(manifests.filter(({ source }) => !isTemplated(source.file)));
   return manifests;
+}
+
+/**
+ * What the redactor is to learn of a manifest. A file that holds a secret is mostly harmless text, which must not be
+ * masked wherever else it occurs, so of a file it learns only the words that the second render does not repeat.
+ */
+function hiddenTexts(manifest: Manifest, again: KubeObject): Json[] {
+  const { object, positions = [] } = manifest;
+  const whole = positions.map((position) => at(object, ...position) ?? null);
+  const words = [...positions, ...generatedKeys(manifest).map((key) => ["data", key])].flatMap((position) => {
+    const wordsIn = (one: KubeObject): string[] => {
+      const text = stringAt(one, ...position) ?? "";
+      return (isSecretKey(one, position) ? Buffer.from(text, "base64").toString() : text).match(/\w{8,}/g) ?? [];
+    };
+    const repeated = new Set(wordsIn(again));
+    return wordsIn(object).filter((word) => !repeated.has(word));
+  });
+  return [...whole.filter((value) => !stringAt(value)?.includes("\n")), ...words];
 }
 
 function mentionsTime(manifests: Manifest[], now: number): boolean {
