@@ -14,10 +14,15 @@ const layers = {
   sources: ["model", "redact", "system", "merge", "kube"],
   engine: ["model", "redact", "system", "merge", "readiness", "kube"],
   operator: ["model", "redact", "system", "readiness", "kube"],
-  bridge: ["model", "redact", "system", "tfplugin", "readiness", "kube", "sources", "operator"],
-  "cluster-api": ["model", "redact", "system", "readiness", "kube", "operator"],
+  report: ["model", "redact", "system", "operator"],
+  command: ["model", "redact", "system", "kube", "sources", "engine", "operator", "report"],
+  // The front ends.
+  cli: ["model", "redact", "system", "kube", "sources", "engine", "report", "command"],
+  provider: ["model", "redact", "system", "tfplugin", "merge", "kube", "sources", "engine", "report", "command"],
+  bridge: ["model", "redact", "system", "tfplugin", "readiness", "kube", "sources", "operator", "report", "command"],
+  "cluster-api": ["model", "redact", "system", "readiness", "kube", "operator", "report", "command"],
 };
-const folders = [...Object.keys(layers), "cli", "provider"];
+const folders = Object.keys(layers);
 
 const oneWayImports = Object.entries(layers).map(([folder, allowed]) => {
   const forbidden = folders.filter((other) => other !== folder && !allowed.includes(other));
@@ -53,7 +58,7 @@ export default defineConfig(
   },
   {
     files: ["src/**/*.ts"],
-    ignores: ["src/cli/report/**"],
+    ignores: ["src/report/**"],
     rules: {
       "no-restricted-properties": [
         "error",

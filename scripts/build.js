@@ -10,7 +10,7 @@ import { NOTICES_FILE, noticesOf } from "./notices.js";
 import { trimClientNode } from "./trim-client-node.js";
 
 const { outputFiles, metafile } = await build({
-  entryPoints: { tfk8s: "src/cli/main.ts" },
+  entryPoints: { tfk8s: "src/main.ts" },
   outdir: "dist",
   outExtension: { ".js": ".cjs" },
   bundle: true,

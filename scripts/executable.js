@@ -32,7 +32,7 @@ const codesign = (...args) => process.platform === "darwin" && execFileSync("cod
 
 try {
   const { metafile } = await build({
-    entryPoints: ["src/cli/main.ts"],
+    entryPoints: ["src/main.ts"],
     outfile: main,
     bundle: true,
     platform: "node",

@@ -1,5 +1,4 @@
-import { BRIDGE_DEFINITIONS } from "./bridge-definitions.ts";
-import type { Call, Definition } from "./definition.ts";
+import type { Definition } from "../command/definition.ts";
 import {
   ALLOW_DELETE,
   CLUSTER,
@@ -23,9 +22,7 @@ import {
   VARIABLES,
   type Flag,
   type FlagGroup,
-} from "./flags.ts";
-
-export type { Call, Definition };
+} from "../command/flags.ts";
 
 const manifests: FlagGroup = { title: "Manifests", flags: [...SOURCES, ...VARIABLES] };
 const cluster: FlagGroup = { title: "Cluster", flags: CLUSTER };
@@ -43,7 +40,11 @@ const ROLLBACK_ON_FAILURE: Flag = {
 };
 const OBJECT = "kind/name or kind/namespace/name";
 
-export const DEFINITIONS: Definition[] = [
+const load =
+  (name: "apply" | "plan" | "destroy" | "render" | "status" | "history" | "rollback" | "forget"): Definition["load"] =>
+  async () => ({ run: (await import("./commands.ts"))[name] });
+
+export const STACK_DEFINITIONS: Definition[] = [
   {
     name: "apply",
     summary: "create and update, wait until ready, then prune",
@@ -75,7 +76,7 @@ export const DEFINITIONS: Definition[] = [
       output,
     ],
     examples: ["tfk8s apply -f k8s/ --from-tfstate", "tfk8s apply --chart ./chart --values prod.yaml --name shop"],
-    load: () => import("./commands/apply.ts"),
+    load: load("apply"),
   },
   {
     name: "plan",
@@ -104,7 +105,7 @@ export const DEFINITIONS: Definition[] = [
       output,
     ],
     examples: ["tfk8s plan -f k8s/ --from-tfstate", "tfk8s plan -f k8s/ --out shop.plan -o markdown"],
-    load: () => import("./commands/plan.ts"),
+    load: load("plan"),
   },
   {
     name: "destroy",
@@ -118,7 +119,7 @@ export const DEFINITIONS: Definition[] = [
       output,
     ],
     examples: ["tfk8s destroy -f k8s/ --from-tfstate", "tfk8s destroy deploy/web --name shop --yes"],
-    load: () => import("./commands/destroy.ts"),
+    load: load("destroy"),
   },
   {
     name: "render",
@@ -131,7 +132,7 @@ export const DEFINITIONS: Definition[] = [
       { title: "Output", flags: [FORMAT, UNCUT] },
     ],
     examples: ["tfk8s render -f k8s/ --from-tfstate --var release=1.2.0"],
-    load: () => import("./commands/render.ts"),
+    load: load("render"),
   },
   {
     name: "status",
@@ -151,7 +152,7 @@ export const DEFINITIONS: Definition[] = [
       output,
     ],
     examples: ["tfk8s status --from-tfstate", "tfk8s status --name shop -n shop"],
-    load: () => import("./commands/status.ts"),
+    load: load("status"),
   },
   {
     name: "history",
@@ -160,7 +161,7 @@ export const DEFINITIONS: Definition[] = [
     description: "Lists the revisions of a stack, oldest first, or shows what one of them changed.",
     groups: [...existingStack, { title: "Run", flags: PACE }, output],
     examples: ["tfk8s history --name shop -n shop", "tfk8s history 3 -f k8s/ --from-tfstate"],
-    load: () => import("./commands/history.ts"),
+    load: load("history"),
   },
   {
     name: "rollback",
@@ -175,7 +176,7 @@ export const DEFINITIONS: Definition[] = [
       output,
     ],
     examples: ["tfk8s rollback --name shop -n shop", "tfk8s rollback 3 -f k8s/ --from-tfstate --yes"],
-    load: () => import("./commands/rollback.ts"),
+    load: load("rollback"),
   },
   {
     name: "forget",
@@ -185,34 +186,6 @@ export const DEFINITIONS: Definition[] = [
       "Takes objects out of a stack and leaves them in the cluster, without the stack's marks. A claim that the stack could still take along is marked to be kept.",
     groups: [...existingStack, { title: "Run", flags: PACE }, output],
     examples: ["tfk8s forget pvc/data --name shop"],
-    load: () => import("./commands/forget.ts"),
-  },
-  ...BRIDGE_DEFINITIONS,
-  {
-    name: "external",
-    summary: "answer Terraform's external data source",
-    description: "Reads the query of Terraform's external data source on stdin, and prints its result.",
-    groups: [],
-    examples: ['data "external" "app" { program = ["tfk8s", "external"] ... }'],
-    load: () => import("../provider/external/run.ts"),
-  },
-  {
-    name: "provider",
-    operands: { usage: "<ACTION>", help: "install", choices: ["install"] },
-    summary: "set tfk8s up as a Terraform provider",
-    description:
-      "Writes the provider's launcher into terraform.d/plugins, where terraform init finds it with no registry, and prints the block that requires it.",
-    groups: [{ title: "Place", flags: [{ usage: "--global", help: "write to the home folder, for all projects" }] }],
-    examples: ["tfk8s provider install > providers.tf"],
-    load: () => import("./commands/provider.ts"),
-  },
-  {
-    name: "completion",
-    operands: { usage: "<SHELL>", help: "bash, zsh or fish", choices: ["bash", "zsh", "fish"] },
-    summary: "print completions for bash, zsh or fish",
-    description: "Prints a script that completes commands, flags and their values.",
-    groups: [],
-    examples: ['eval "$(tfk8s completion bash)"', "tfk8s completion fish > ~/.config/fish/completions/tfk8s.fish"],
-    load: async () => (await import("./commands/completion.ts")).completing(DEFINITIONS),
+    load: load("forget"),
   },
 ];

@@ -1,8 +1,8 @@
 // What people type out of habit from kubectl, Helm and Terraform, and what does that job here.
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import type { Call } from "./definitions.ts";
-import { longName, type Flag } from "./flags.ts";
+import type { Call } from "../command/definition.ts";
+import { longName, type Flag } from "../command/flags.ts";
 
 export const COMMAND_HABITS = new Map([
   ...["delete", "uninstall", "rm"].map((word) => [word, "Did you mean destroy?"] as const),
@@ -30,10 +30,10 @@ export const FLAG_HABITS = new Map([
 ]);
 
 /**
- * Two slips that would parse, as something else. Terraform's `-no-color` would be the namespace "o-color", and in
- * `--inventory $UNSET --no-prune` the switch would be taken for the file.
+ * Reports two mistakes that commander would accept. Terraform's `-no-color` would parse as the namespace "o-color", and
+ * in `--inventory $UNSET --no-prune` the switch would be taken for the file.
  */
-export function slipIn(args: string[], flags: Flag[]): string | undefined {
+export function misparsedFlagIn(args: string[], flags: Flag[]): string | undefined {
   const names = new Set(flags.map(longName));
   const isKnown = (word: string): boolean => names.has(word) || FLAG_HABITS.has(word);
   for (const [i, word] of args.entries()) {
@@ -46,14 +46,14 @@ export function slipIn(args: string[], flags: Flag[]): string | undefined {
   return undefined;
 }
 
-/** In `destroy --from-tfstate deploy/web`, the object is taken for the state's path. */
+/** Reports `destroy --from-tfstate deploy/web`, where the object would be taken for the state's path. */
 export function swallowedObject({ definition, operands, flags: { fromTfstate: path } }: Call): string | undefined {
   if (!definition.operands || operands.length > 0 || typeof path !== "string") return undefined;
   if (!/^\w[\w.]*\/[\w./:-]+$/.test(path) || existsSync(resolve(process.cwd(), dirname(path)))) return undefined;
   return `There is no path ${path} for --from-tfstate. If that is an object, put it before the flags.`;
 }
 
-/** What follows the "=" may well be a secret. */
+/** A flag without its `=VALUE`, since the value may be a secret. */
 export function nameIn(word: string): string {
   return word.replace(/=.*/s, "");
 }

@@ -1,15 +1,19 @@
+// What the commands for stacks share: finding the stack that the flags name, and asking for consent.
+import { chooseAccess } from "../command/access.ts";
+import type { Flags } from "../command/flags.ts";
+import { manifestsOf, requiredSources, sourcesOf, terraformOf } from "../command/inputs.ts";
+import type { Invocation } from "../command/invocation.ts";
+import { connectFor, operationOf } from "../command/options.ts";
 import type { ManifestLoader, StackClient } from "../engine/cluster.ts";
-import type { Operation } from "../engine/operation.ts";
+import type { Operation, Review, SecretsQuestion } from "../engine/operation.ts";
+import type { PlanOptions } from "../engine/planner.ts";
 import type { Access } from "../model/access.ts";
+import type { ChartOptions } from "../model/cluster-view.ts";
 import { Failure } from "../model/errors.ts";
+import type { SecretsChoice } from "../model/history.ts";
 import type { Report } from "../model/result.ts";
 import { defaultStackName } from "../sources/manifests/stack-name.ts";
 import type { TerraformData } from "../sources/tfstate/read.ts";
-import { connectFor, operationOf } from "./connect.ts";
-import type { Flags } from "./flags.ts";
-import { manifestsOf, requiredSources, sourcesOf, terraformOf } from "./inputs.ts";
-import type { Invocation } from "./invocation.ts";
-import { chooseAccess } from "./target.ts";
 
 /** The stack that the flags name. */
 export interface OpenStack {
@@ -22,12 +26,13 @@ export interface OpenStack {
 export async function openWithManifests(invocation: Invocation): Promise<OpenStack & { load: ManifestLoader }> {
   const sources = requiredSources(invocation.flags);
   const terraform = await terraformOf(invocation);
-  const name = await nameOf(invocation, terraform);
+  const name = await stackNameOf(invocation, terraform);
   const load: ManifestLoader = (cluster) => manifestsOf(invocation, sources, terraform, cluster);
   try {
     return { ...(await open(invocation, terraform, name)), load };
   } catch (error) {
-    // A fault in the manifests is told first, but a chart may need the cluster.
+    // Report an error in the manifests before one in the connection. A chart is skipped, since rendering it may need
+    // the cluster.
     if (!sources.chart) await manifestsOf(invocation, sources, terraform);
     throw error;
   }
@@ -36,7 +41,7 @@ export async function openWithManifests(invocation: Invocation): Promise<OpenSta
 /** For the commands that need no manifests. */
 export async function openExisting(invocation: Invocation): Promise<OpenStack> {
   const terraform = await terraformOf(invocation);
-  return open(invocation, terraform, await nameOf(invocation, terraform));
+  return open(invocation, terraform, await stackNameOf(invocation, terraform));
 }
 
 export async function listStacks(invocation: Invocation): Promise<Report> {
@@ -50,7 +55,7 @@ export function namesStack(flags: Flags): boolean {
   return (flags.name ?? flags.inventory ?? sourcesOf(flags)) !== undefined;
 }
 
-export async function nameOf(
+export async function stackNameOf(
   { flags, cwd }: Invocation,
   terraform: TerraformData | undefined,
 ): Promise<string | undefined> {
@@ -82,4 +87,49 @@ async function open(
     inventory: { file: flags.inventory ?? true, inCluster: !flags.localInventory },
   });
   return { stack, server: access.server, operation: operationOf(invocation, flags, reporter.emit) };
+}
+
+/** What the flags allow a plan to do. */
+export function planOptionsOf(flags: Flags): Omit<PlanOptions, "thorough"> & ChartOptions {
+  const { createNamespace = false, prune = true, adopt = false, takeOver = [], replace = [], allowDelete = [] } = flags;
+  return {
+    createNamespace,
+    prune,
+    adopt,
+    takeOver,
+    replace,
+    assumeComplete: flags.assumeComplete,
+    allowDelete,
+    strict: flags.strict,
+    hooks: flags.hooks,
+    secrets: flags.secrets,
+    rerender: flags.rerender,
+  };
+}
+
+/** Shows the plan at the prompt, and throws unless the answer is yes. */
+export async function ask({ reporter, signal }: Invocation, review: Review, question: string): Promise<true> {
+  if (await reporter.confirm(question, review.changes(), review.confirmations)) return true;
+  throw cancelled(signal);
+}
+
+/**
+ * Asks whether to keep or overwrite the hidden values that a run would change. Undefined with --yes or without a
+ * terminal.
+ */
+export async function askAboutSecrets(
+  { reporter, flags, signal }: Invocation,
+  { problem, choices, changes }: SecretsQuestion,
+): Promise<SecretsChoice | undefined> {
+  reporter.showPlan(changes());
+  if (flags.yes || !reporter.interactive) return undefined;
+  const question = choices.length > 1 ? "Overwrite the live values, or keep them?" : "Keep the live values?";
+  const choice = await reporter.choose(question, choices, [problem]);
+  if (!choice) throw cancelled(signal);
+  return choice;
+}
+
+function cancelled(signal: AbortSignal): Failure {
+  signal.throwIfAborted();
+  return new Failure({ message: "Cancelled. Nothing was changed." });
 }

@@ -1,6 +1,6 @@
-import { explained } from "../cli/lifetime.ts";
-import { defuse, linesOf } from "../cli/report/escape.ts";
-import { problemText } from "../cli/report/plain.ts";
+import { explained } from "../command/lifetime.ts";
+import { defuse, linesOf } from "../report/escape.ts";
+import { problemText } from "../report/problems.ts";
 import { Failure, type Problem } from "../model/errors.ts";
 import type { Emit } from "../model/events.ts";
 import type { Stack } from "../model/stack.ts";

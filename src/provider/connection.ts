@@ -1,4 +1,4 @@
-import { operationOf } from "../cli/connect.ts";
+import { operationOf } from "../command/options.ts";
 import { connect, type Cluster, type ConnectOptions } from "../engine/cluster.ts";
 import type { Operation } from "../engine/operation.ts";
 import { Failure, type Problem } from "../model/errors.ts";

@@ -1,5 +1,5 @@
 import { setTimeout } from "node:timers/promises";
-import { writeOut } from "../cli/report/streams.ts";
+import { writeOut } from "../report/streams.ts";
 import { Failure } from "../model/errors.ts";
 import { GRACE, processHost } from "../system/host.ts";
 import { formatHandshake } from "../tfplugin/handshake.ts";

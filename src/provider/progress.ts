@@ -1,8 +1,8 @@
 // A resource has no way to report progress: Terraform prints only "Still creating...". So what is awaited goes straight
 // to the terminal, if there is one, and to Terraform's log, where TF_LOG_PROVIDER=info shows it.
 import { appendFileSync } from "node:fs";
-import { oneLine } from "../cli/report/escape.ts";
-import { writeErr } from "../cli/report/streams.ts";
+import { oneLine } from "../report/escape.ts";
+import { writeErr } from "../report/streams.ts";
 import type { Emit } from "../model/events.ts";
 import { nameOf } from "../model/object.ts";
 

@@ -1,4 +1,4 @@
-import { historyOptionsOf } from "../cli/revisions.ts";
+import { historyOptionsOf } from "../command/options.ts";
 import type { ApplyOptions } from "../engine/apply.ts";
 import type { PreviewOptions } from "../engine/plan.ts";
 import { Failure, type Problem } from "../model/errors.ts";

@@ -5,7 +5,7 @@ import { createServer as createHttpServer } from "node:http";
 import { connect, createServer, type Socket } from "node:net";
 import { rootCertificates } from "node:tls";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { chooseAccess, type ClusterFlags } from "../../src/cli/target.ts";
+import { chooseAccess, type ClusterFlags } from "../../src/command/access.ts";
 import { openTransport } from "../../src/kube/transport.ts";
 import { systemClock } from "../../src/system/host.ts";
 import { hostContext } from "../support/host.ts";

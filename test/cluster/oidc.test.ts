@@ -4,7 +4,7 @@ import { createServer } from "node:https";
 import { text } from "node:stream/consumers";
 import { dump } from "js-yaml";
 import { beforeAll, expect, test } from "vitest";
-import { chooseAccess } from "../../src/cli/target.ts";
+import { chooseAccess } from "../../src/command/access.ts";
 import { openTransport } from "../../src/kube/transport.ts";
 import type { User } from "../support/cluster.ts";
 import { testClock } from "../support/engine.ts";

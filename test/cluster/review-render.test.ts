@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseJson, stringifyJson } from "../../src/model/json.ts";
-import { manifestsText } from "../../src/cli/report/manifests.ts";
+import { manifestsText } from "../../src/report/print.ts";
 import { manifest, sandbox } from "../support/index.ts";
 import { DANGEROUS, hostileText } from "../unit/report/samples.ts";
 

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
-import { problemLines } from "../../src/cli/report/problems.ts";
-import { plainStyle } from "../../src/cli/report/style.ts";
+import { problemLines } from "../../src/report/problems.ts";
+import { plainStyle } from "../../src/report/style.ts";
 import { engineIn, testClock, type EngineOptions } from "../support/engine.ts";
 import { annotated, eventually, sandbox, type Json, type Sandbox } from "../support/index.ts";
 

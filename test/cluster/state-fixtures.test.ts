@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { chooseAccess, type ClusterFlags } from "../../src/cli/target.ts";
+import { chooseAccess, type ClusterFlags } from "../../src/command/access.ts";
 import { openTransport } from "../../src/kube/transport.ts";
 import { hostContext } from "../support/host.ts";
 import { cluster, configMap, onCleanup, sandbox, type Json } from "../support/index.ts";

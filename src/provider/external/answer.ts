@@ -2,9 +2,9 @@ import { Failure, type Problem } from "../../model/errors.ts";
 import { MEBIBYTE, readText } from "../../system/files.ts";
 import { processHost } from "../../system/host.ts";
 import { isObject, tryParseJson, type JsonObject } from "../../model/json.ts";
-import { harmlessJson } from "../../cli/report/escape.ts";
-import { problemText } from "../../cli/report/plain.ts";
-import { writeErr, writeOut } from "../../cli/report/streams.ts";
+import { harmlessJson } from "../../report/escape.ts";
+import { problemText } from "../../report/problems.ts";
+import { writeErr, writeOut } from "../../report/streams.ts";
 
 const LARGEST_QUERY = 64 * MEBIBYTE;
 

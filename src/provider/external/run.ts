@@ -1,20 +1,19 @@
 // `tfk8s external`: the program of a data "external" block.
+import { chooseAccess } from "../../command/access.ts";
+import { problemsWhile } from "../../command/lifetime.ts";
 import type { Access } from "../../model/access.ts";
 import { isPending } from "../../model/change.ts";
 import { Failure } from "../../model/errors.ts";
 import { objectAt, stringAt, type JsonObject } from "../../model/json.ts";
 import type { Report } from "../../model/result.ts";
+import { summaryText, tally } from "../../report/changes.ts";
 import { readTerraform } from "../../sources/tfstate/read.ts";
 import { accessOf } from "../access.ts";
 import { inTerraformWords } from "../advice.ts";
+import { requestOf, type Request } from "../request.ts";
 import { answer, readQuery } from "./answer.ts";
 import { CONNECTION_KEYS, fieldsOf, variablesIn } from "./query.ts";
-import { requestOf, type Request } from "../request.ts";
 import { manifestsOf, openStack, succeeded, type Session } from "./session.ts";
-import { problemsWhile } from "../../cli/lifetime.ts";
-import { tally } from "../../cli/report/actions.ts";
-import { summaryText } from "../../cli/report/plain.ts";
-import { chooseAccess } from "../../cli/target.ts";
 
 type Action = (session: Session, access: Access) => Promise<Report>;
 

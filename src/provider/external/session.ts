@@ -1,5 +1,5 @@
-import { connectFor, operationOf } from "../../cli/connect.ts";
-import type { Lifetime } from "../../cli/lifetime.ts";
+import { connectFor, operationOf } from "../../command/options.ts";
+import type { Lifetime } from "../../command/lifetime.ts";
 import type { StackClient } from "../../engine/cluster.ts";
 import type { Operation } from "../../engine/operation.ts";
 import type { Access } from "../../model/access.ts";

@@ -1,5 +1,5 @@
 // What the engine's plan knows that the diff of `objects` cannot show.
-import { oneLine, shorten } from "../../cli/report/escape.ts";
+import { oneLine, shorten } from "../../report/escape.ts";
 import { RESTART_PATH } from "../../merge/flatten.ts";
 import { isOmitted } from "../../merge/placeholders.ts";
 import type { Change, FieldChange } from "../../model/change.ts";

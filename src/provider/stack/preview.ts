@@ -1,5 +1,5 @@
 // The part of a plan that asks the cluster.
-import { rollbackText } from "../../cli/report/history.ts";
+import { rollbackText } from "../../report/text.ts";
 import type { ManifestLoader } from "../../engine/cluster.ts";
 import { isOtherCluster } from "../../engine/identify.ts";
 import { isPending } from "../../model/change.ts";

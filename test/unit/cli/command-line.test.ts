@@ -1,18 +1,18 @@
 import { describe, expect, test } from "vitest";
-import { DEFINITIONS } from "../../../src/cli/definitions.ts";
-import { variableOf } from "../../../src/cli/flags.ts";
-import { explainMistake } from "../../../src/cli/mistake.ts";
-import { parseCommandLine } from "../../../src/cli/program.ts";
+import { parseCommandLine } from "../../../src/cli/parse.ts";
+import { explainMistake } from "../../../src/cli/usage-error.ts";
+import { variableOf } from "../../../src/command/flags.ts";
+import { DEFINITIONS } from "../../../src/definitions.ts";
 
 function flagsOf(line: string, env = {}) {
-  const { call, mistake } = parseCommandLine(line.split(" "), env);
+  const { call, mistake } = parseCommandLine(DEFINITIONS, line.split(" "), env);
   expect(mistake).toBeUndefined();
   return call.flags;
 }
 
 function refusalOf(line: string, env = {}) {
-  const { call, mistake } = parseCommandLine(line.split(" "), env);
-  const { message, next } = explainMistake(mistake, call?.definition);
+  const { call, mistake } = parseCommandLine(DEFINITIONS, line.split(" "), env);
+  const { message, next } = explainMistake(DEFINITIONS, mistake, call?.definition);
   return `${message} ${next}`;
 }
 

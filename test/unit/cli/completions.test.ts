@@ -2,8 +2,8 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { completionScripts } from "../../../src/cli/completions/scripts.ts";
-import { DEFINITIONS } from "../../../src/cli/definitions.ts";
+import { completionScripts } from "../../../src/cli/completions.ts";
+import { DEFINITIONS } from "../../../src/definitions.ts";
 import { outputOf } from "../../support/process.ts";
 import { program } from "../../support/programs.ts";
 

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { split } from "shlex";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { DEFINITIONS } from "../../../src/cli/definitions.ts";
-import { longName, variableOf } from "../../../src/cli/flags.ts";
-import { parseCommandLine } from "../../../src/cli/program.ts";
+import { parseCommandLine } from "../../../src/cli/parse.ts";
+import { longName, variableOf } from "../../../src/command/flags.ts";
+import { DEFINITIONS } from "../../../src/definitions.ts";
 
 const screen = { width: 80 };
 afterEach(() => void (screen.width = 80));
@@ -13,7 +13,7 @@ function helpOf(...args: string[]) {
   const terminal = { isTTY: true, columns: screen.width, on() {}, write: (part) => (text += part) };
   const stdout = vi.spyOn(process, "stdout", "get").mockReturnValue(terminal as never);
   try {
-    expect(parseCommandLine([...args, "--help"], {})).toEqual({ exitCode: 0 });
+    expect(parseCommandLine(DEFINITIONS, [...args, "--help"], {})).toEqual({ exitCode: 0 });
   } finally {
     stdout.mockRestore();
   }
@@ -22,7 +22,7 @@ function helpOf(...args: string[]) {
 
 function expectToParse(line: string) {
   const words = split(/\btfk8s ([^|>)#]*)/.exec(line)[1]);
-  expect(parseCommandLine(words, {}).mistake, line).toBeUndefined();
+  expect(parseCommandLine(DEFINITIONS, words, {}).mistake, line).toBeUndefined();
 }
 
 const shown = DEFINITIONS.filter(({ hidden }) => !hidden);

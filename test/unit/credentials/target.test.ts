@@ -1,7 +1,7 @@
 import { delimiter } from "node:path";
 import { dump } from "js-yaml";
 import { beforeEach, describe, expect, test } from "vitest";
-import { chooseAccess, type ClusterFlags } from "../../../src/cli/target.ts";
+import { chooseAccess, type ClusterFlags } from "../../../src/command/access.ts";
 import { podAccess } from "../../../src/kube/auth/pod.ts";
 import { hostContext } from "../../support/host.ts";
 import { base64, fixture, folder, kubeconfig, read, refusal, sample } from "../terraform/support.ts";

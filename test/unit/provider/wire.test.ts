@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { handlersOf } from "../../../src/provider/calls.ts";
 import { jsonOf } from "../../../src/provider/inputs.ts";
-import { launchers } from "../../../src/provider/launcher.ts";
+import { launchers } from "../../../src/provider/install.ts";
 import { createProvider } from "../../../src/provider/provider.ts";
 import { mistakesIn } from "../../../src/provider/validate.ts";
 import { decodeMessage, encodeMessage, pathOf } from "../../../src/tfplugin/messages.ts";

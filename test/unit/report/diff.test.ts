@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { diffLines } from "../../../src/cli/report/diff.ts";
-import { yamlLines } from "../../../src/cli/report/yaml.ts";
+import { diffLines } from "../../../src/report/diff.ts";
+import { yamlLines } from "../../../src/report/yaml.ts";
 import { change, textOf } from "./samples.ts";
 
 const diff = (before, after, style = {}) =>

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import MarkdownIt from "markdown-it";
 import { expect, test } from "vitest";
-import { markdownText } from "../../../src/cli/report/markdown.ts";
+import { markdownText } from "../../../src/report/markdown.ts";
 import { change, hostileResult, id, result } from "./samples.ts";
 
 const parser = new MarkdownIt({ html: true, linkify: true });

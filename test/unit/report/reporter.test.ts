@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { crdId } from "../../../src/model/kinds.ts";
-import { createReporter } from "../../../src/cli/report/reporter.ts";
+import { createReporter } from "../../../src/report/reporter.ts";
 import { change, DANGEROUS, hostileResult, id, result } from "./samples.ts";
 
 let printed;

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import type { Change } from "../../../src/model/change.ts";
 import type { Result } from "../../../src/model/result.ts";
-import { plainStyle } from "../../../src/cli/report/style.ts";
-import { resultLines } from "../../../src/cli/report/text.ts";
+import { plainStyle } from "../../../src/report/style.ts";
+import { resultLines } from "../../../src/report/text.ts";
 
 export const id = (name: string, kind = "ConfigMap") => ({ group: "", kind, namespace: "shop", name });
 

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { problemText, summaryText } from "../../../src/cli/report/plain.ts";
-import { problemLines } from "../../../src/cli/report/problems.ts";
-import { briefing } from "../../../src/cli/report/prompt.ts";
-import { plainStyle } from "../../../src/cli/report/style.ts";
+import { summaryText } from "../../../src/report/changes.ts";
+import { problemLines, problemText } from "../../../src/report/problems.ts";
+import { briefing } from "../../../src/report/reporter.ts";
+import { plainStyle } from "../../../src/report/style.ts";
 import { change, id, textOf } from "./samples.ts";
 
 const many = (count, make) => Array.from({ length: count }, (_, i) => make(i));

@@ -1,0 +1,22 @@
+import type { Definition } from "../command/definition.ts";
+
+export const PROVIDER_DEFINITIONS: Definition[] = [
+  {
+    name: "external",
+    summary: "answer Terraform's external data source",
+    description: "Reads the query of Terraform's external data source on stdin, and prints its result.",
+    groups: [],
+    examples: ['data "external" "app" { program = ["tfk8s", "external"] ... }'],
+    load: () => import("./external/run.ts"),
+  },
+  {
+    name: "provider",
+    operands: { usage: "<ACTION>", help: "install", choices: ["install"] },
+    summary: "set tfk8s up as a Terraform provider",
+    description:
+      "Writes the provider's launcher into terraform.d/plugins, where terraform init finds it with no registry, and prints the block that requires it.",
+    groups: [{ title: "Place", flags: [{ usage: "--global", help: "write to the home folder, for all projects" }] }],
+    examples: ["tfk8s provider install > providers.tf"],
+    load: () => import("./install.ts"),
+  },
+];
