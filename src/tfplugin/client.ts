@@ -1,4 +1,4 @@
-// Starts a provider as Terraform does, and calls it.
+// Terraform's side of the plugin protocol, for the bridge: starts a provider and calls it.
 import { spawn, type ChildProcess } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { connect } from "node:http2";
@@ -27,7 +27,7 @@ export interface Plugin {
 }
 
 const TIME_TO_START = 60_000;
-// A socket's whole path may have about 100 bytes.
+// The path of a Unix socket is limited to about 100 bytes.
 const LONGEST_FOLDER = 60;
 // A provider's log is never read, since providers write secrets there. Writing it would cost more than their real work.
 const QUIET = {
@@ -78,7 +78,7 @@ export async function startPlugin(file: string, host: Host & { signal?: AbortSig
   });
   session.on("error", stop).on("close", stop);
   session.on("connect", () => session.setLocalWindowSize(WINDOW));
-  // What a provider prints goes to this stream, and blocks it while unread.
+  // go-plugin sends the provider's stdout and stderr to this stream. If nobody reads it, the provider blocks.
   openCall(session, "/plugin.GRPCStdio/StreamStdio", new Uint8Array()).resume();
   const isRunning = (): boolean => running && !session.closed && !session.destroyed;
 
@@ -114,7 +114,7 @@ function handshakeOf(child: ChildProcess, signal: AbortSignal | undefined): Prom
       if (done.signal.aborted || (!(text += more).includes("\n") && text.length < 4096)) return;
       const handshake = parseHandshake(text);
       if (handshake?.network === "unix") resolve(handshake);
-      // With no TLS, any local user could call a port, and so use the provider's credentials.
+      // A TCP port is refused: without TLS, any local user could call it and so use the provider's credentials.
       else
         fail(
           handshake

@@ -7,11 +7,12 @@ import { messageOf } from "../model/errors.ts";
 export const CONTENT_TYPE = "application/grpc";
 export const STATUS = { ok: 0, unimplemented: 12, internal: 13 };
 
-// Node's defaults would take a message of some megabytes 64 KiB at a time, and refuse calls while it is under way.
+// With Node's defaults, a message of several megabytes would arrive 64 KiB at a time, and other calls would be refused
+// meanwhile for lack of session memory.
 export const WINDOW = 16 * 1024 * 1024;
 export const SESSION_OPTIONS = { maxSessionMemory: 4096, settings: { initialWindowSize: WINDOW } };
 
-// A byte that tells of compression, which plugins never use, and the length.
+// Each message starts with a compression flag, which plugins never set, and its length in four bytes.
 const PREFIX = 5;
 
 export type UnaryHandler = (request: Uint8Array) => Promise<Uint8Array>;
@@ -65,10 +66,10 @@ export class CallError extends Error {
   }
 }
 
-/** Sends a request, and leaves the response unread. */
+/** Sends a request, and returns the stream for the caller to read the response from. */
 export function openCall(session: ClientHttp2Session, path: string, request: Uint8Array): ClientHttp2Stream {
   const stream = session.request({ ":method": "POST", ":path": path, "content-type": CONTENT_TYPE, te: "trailers" });
-  // A stream that fails also closes, with no status.
+  // A failed stream also emits "close", where the caller finds that it has no gRPC status.
   return stream.on("error", () => undefined).end(frame(request));
 }
 

@@ -1,6 +1,6 @@
 // How Terraform and a plugin find each other: https://github.com/hashicorp/go-plugin/blob/main/docs/internals.md
 
-/** In the environment of a program that is started as a plugin. It is no secret. */
+/** Terraform sets this variable when it starts a program as a plugin. Its value is public. */
 export const MAGIC_COOKIE = {
   name: "TF_PLUGIN_MAGIC_COOKIE",
   value: "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2",
@@ -12,7 +12,7 @@ export interface Handshake {
   protocol: 5 | 6;
   network: "unix" | "tcp";
   address: string;
-  /** The server's, as DER, if it speaks TLS. */
+  /** The plugin's TLS certificate, as DER. Absent if it does not use TLS. */
   certificate?: Buffer;
 }
 
@@ -22,7 +22,7 @@ export function formatHandshake({ protocol, network, address, certificate }: Han
   return `1|${protocol}|${network}|${address}|grpc|${unpadded}\n`;
 }
 
-/** Undefined for any other line. A certificate is not read, since a plugin offers one only to a client that has one. */
+/** Undefined if the line is not a handshake. It has no certificate, because the bridge does not ask for TLS. */
 export function parseHandshake(line: string): Handshake | undefined {
   const [, protocol, network, address = ""] = /^1\|([56])\|(unix|tcp)\|([^|]+)\|grpc\b/.exec(line) ?? [];
   if (protocol === undefined) return undefined;

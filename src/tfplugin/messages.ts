@@ -1,4 +1,5 @@
-// The messages of Terraform's plugin protocol, as far as tfk8s uses them. Only numbers and types travel:
+// The messages of Terraform's plugin protocol, as far as tfk8s uses them. Protocol Buffers send only a field's
+// number and type, so the names here are our own:
 // https://developer.hashicorp.com/terraform/plugin/terraform-plugin-protocol
 import protobuf from "protobufjs/light.js";
 
@@ -147,7 +148,7 @@ type FieldType<Type> = Type extends `${infer Item}[]`
       ? Message<Type>
       : Scalars[Type & keyof Scalars];
 
-/** A field at its default is absent. */
+/** A decoded message. A field that has its default value, such as 0 or false, is absent. */
 export type Message<Name extends MessageName> = {
   -readonly [Field in keyof Table[Name]]?: Table[Name][Field] extends readonly [number, infer Type]
     ? FieldType<Type>
@@ -168,7 +169,7 @@ function rootOf(messages: Record<string, Fields>): protobuf.Root {
   return root;
 }
 
-// Protocol 5 has no nested types, and gives their number to `writeOnly`.
+// Protocol 5 has no `nestedType`, and uses that field's number for `writeOnly`.
 const ATTRIBUTE_IN_5: Fields = {
   ...Object.fromEntries(Object.entries(MESSAGES.Attribute).filter(([name]) => name !== "nestedType")),
   writeOnly: [10, "bool"],

@@ -1,3 +1,4 @@
+// Declares the schemas of our own provider, and turns them into the protocol's messages.
 import { NESTING, type Message } from "./messages.ts";
 import type { TfType } from "./values.ts";
 
@@ -17,7 +18,7 @@ export interface Attributes {
   [name: string]: Attribute;
 }
 
-/** Of a provider, a resource or a data source. */
+/** The schema of a provider block, a resource or a data source. */
 export interface Schema {
   version?: number;
   description: string;
@@ -28,7 +29,7 @@ function isNested(type: Attribute["type"]): type is Attributes {
   return typeof type === "object" && !Array.isArray(type);
 }
 
-/** The type of the values that have these attributes. */
+/** The Terraform type of an object with these attributes. */
 export function objectType(attributes: Attributes): TfType {
   const types = Object.entries(attributes).map(([name, { type }]): [string, TfType] => [
     name,

@@ -1,3 +1,4 @@
+// The plugin's side of the protocol: the gRPC server that Terraform connects to.
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { createSecureServer, createServer, type Http2Server } from "node:http2";
@@ -13,11 +14,14 @@ const LONGEST_START = 60_000;
 
 export interface PluginServer {
   endpoint: Omit<Handshake, "protocol">;
-  /** Settles when Terraform has said that it is done, or has gone. */
+  /** Settles when Terraform calls Shutdown, closes the connection, or has not connected within a minute. */
   ended: Promise<void>;
 }
 
-/** With a client's certificate it serves that client alone, on loopback. Without, it uses a socket in a private folder. */
+/**
+ * Terraform normally passes its TLS certificate. The server then listens on loopback, and accepts only that client.
+ * Without a certificate, it listens on a Unix socket in a private folder.
+ */
 export async function startServer(
   handlers: Map<string, UnaryHandler>,
   clientCertificate: string | undefined,
@@ -47,7 +51,7 @@ interface Listening {
 async function listenWithTls(ca: string): Promise<Listening> {
   const { key, cert, der } = createCertificate();
   const server = createSecureServer({ ...SESSION_OPTIONS, key, cert, ca, requestCert: true, rejectUnauthorized: true });
-  // A socket's path has a limit that a long TMPDIR passes, and Windows has none.
+  // TCP works everywhere. A Unix socket's path can be too long under TMPDIR, and Node has no such sockets on Windows.
   await once(server.listen({ port: 0, host: "127.0.0.1" }), "listening");
   const { address, port } = server.address() as AddressInfo;
   return { server, endpoint: { network: "tcp", address: `${address}:${port}`, certificate: der } };

@@ -12,11 +12,11 @@ export type TfType =
   | ["tuple", TfType[]]
   | ["object", Record<string, TfType>];
 
-/** A value that is not known until apply. It keeps the refinements that it came with. */
+/** A value that is not known until apply. It keeps what Terraform already knows of it, such as "not null". */
 export type Unknown = ExtData;
 export const UNKNOWN: Unknown = new ExtData(0, Uint8Array.of(0));
 
-/** A value where the schema allows any type, with the type that it has. */
+/** The value of an attribute of type `dynamic`, together with its actual type. */
 export class Dynamic {
   constructor(
     readonly type: TfType,
@@ -58,7 +58,7 @@ export function memberType(type: TfType, key: string | number): TfType {
 
 const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
 
-// The decoder refuses the key `__proto__`, so each key passes through it with one more character.
+// The decoder refuses the key `__proto__`. So every key gets a leading dot here, which `fromWire` removes.
 const keyDecoder = {
   canBeCached: () => true,
   decode: (bytes: Uint8Array, start: number, length: number) =>
@@ -85,7 +85,7 @@ function fromWire(wire: unknown, type: TfType): TfValue {
   );
 }
 
-/** An attribute that an object lacks is null. Terraform turns every string into Unicode's form NFC. */
+/** A missing attribute is encoded as null. Terraform will normalise every string to Unicode NFC. */
 export function encodeValue(value: TfValue, type: TfType): Uint8Array {
   return encode(toWire(value, type), { useBigInt64: true, maxDepth: Infinity });
 }
