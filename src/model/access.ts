@@ -53,6 +53,8 @@ export interface Access {
   origin: string;
   /** Nothing named this cluster: it is whichever the kubeconfig's current context points at. */
   ambient?: boolean;
+  /** The credentials were read from a Terraform state or its outputs. */
+  fromState?: boolean;
   /** The context's namespace. */
   namespace?: string;
   ca?: string;

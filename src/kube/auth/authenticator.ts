@@ -152,7 +152,7 @@ function toCredential(identity: Identity, { origin, identity: configured }: Acce
 }
 
 /** The error for a 401 when no other credential is left to try. */
-function rejection({ server, origin, identity }: Access, credential: Credential, now: number): Failure {
+function rejection({ server, origin, identity, fromState }: Access, credential: Credential, now: number): Failure {
   const { headers, clientCertificate } = credential;
   if (!server.startsWith("https:")) {
     return new Failure({
@@ -168,11 +168,12 @@ function rejection({ server, origin, identity }: Access, credential: Credential,
   }
   const expiry = Math.min(credential.expiresAt, clientCertificate ? certificateExpiry(clientCertificate) : Infinity);
   const expired = expiry < now ? ` They expired at ${new Date(expiry).toISOString()}.` : "";
+  const refresh = fromState ? " `terraform apply -refresh-only` renews those in a state." : "";
   return new Failure({
     message: `${server} rejected the credentials from ${origin} (401 Unauthorized).${expired}`,
     next: identity.plugin
       ? `Check that ${identity.plugin.command} is signed in as an account that this cluster knows.`
-      : "Check that they are for this cluster, and have not expired. `terraform apply -refresh-only` renews those in a state.",
+      : `Check that they are for this cluster, and have not expired.${refresh}`,
   });
 }
 

@@ -5,7 +5,7 @@ import { basename, join, resolve } from "node:path";
 import { onDisk, readBytes, stat } from "../manifests/disk.ts";
 
 /** These differ between two checkouts, or between a plan and its apply. */
-const OF_TOOLS = /^(\.git|\.tfk8s|\.terraform.*|terraform\.d|node_modules|.*\.tfstate(\..*)?)$/;
+const OF_TOOLS = /^(\.git|\.tfk8s|\.terraform.*|\.terragrunt-.*|terraform\.d|node_modules|.*\.tfstate(\..*)?)$/;
 /** What lies beside a chart in Terraform's folder, if it is no plan or state. */
 const OF_A_RUN = /\.(tf|tofu|tfvars|tfplan|log)(\.json)?$|^(tf)?plan(\.|$)/;
 /** How a state and a plan start, in JSON or encrypted by OpenTofu. */

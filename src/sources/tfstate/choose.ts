@@ -52,7 +52,10 @@ export async function accessFromTerraform(
   // Another candidate's plugin may sign in with more rights, so it never stands in for an identity that was picked.
   const pluginSources = picked ? [picked] : [...cluster.filter(({ hasExec }) => hasExec), candidate, ...cluster];
   const plugin = pluginSources.map((each) => each.access?.identity.plugin).find(Boolean);
-  return withOverrides({ ...access, identity: { ...access.identity, plugin } }, overrides);
+  return withOverrides(
+    { ...access, fromState: !overrides.identity, identity: { ...access.identity, plugin } },
+    overrides,
+  );
 }
 
 function lacks({ access, needsCa }: Candidate, overrides: Overrides): string[] {

@@ -47,6 +47,7 @@ test.each<[string, string?]>([
   [".terraform.tfstate.lock.info"],
   ["terraform.tfstate.d/prod/terraform.tfstate"],
   [".terraform/terraform.tfstate"],
+  ["files/.terragrunt-module-manifest"],
   [".git/index"],
   ["apply.log"],
   ["plan.txt"],
