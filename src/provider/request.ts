@@ -89,7 +89,7 @@ function chartOf(fields: JsonObject): Chart | undefined {
   const text = (key: string): string | undefined => stringAt(chart, key) || undefined;
   const ref = stringAt(chart, "ref");
   if (ref === undefined)
-    throw new Failure({ message: "The chart has no ref.", next: `Add it. ${CHART.ref?.description}` });
+    throw new Failure({ message: "The chart has no ref.", next: "Add ref, with its folder, URL or name." });
   const isHidden = (name: string): boolean => shown !== true && !stringsAt(shown).includes(name);
   // Each value stands alone here, so its commas and backslashes are text, unless it is a list in braces.
   const literal = (value: string): string => (/^\{[^{}"]*\}$/.test(value) ? value : literalText(value));
@@ -121,7 +121,11 @@ function chartOf(fields: JsonObject): Chart | undefined {
 function checkChartAttribute(key: string, value: Json): void {
   const attribute = Object.hasOwn(CHART, key) ? CHART[key] : undefined;
   const message = `The chart's ${key} cannot be read.`;
-  if (!attribute) throw new Failure({ message, next: `Its keys are ${Object.keys(CHART).join(", ")}.` });
+  if (!attribute)
+    throw new Failure({
+      message: `The chart has an unknown key, "${key}".`,
+      next: `Its keys are ${Object.keys(CHART).join(", ")}.`,
+    });
   const { type } = attribute;
   const expected = Array.isArray(type) ? type[0] : type === "bool" ? "bool" : "string";
   const isList = Array.isArray(value) && value.every((item) => typeof item === "string");

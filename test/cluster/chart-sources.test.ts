@@ -30,7 +30,7 @@ describe.concurrent("a chart", () => {
     await box.run("helm", ["repo", "add", "ours", `http://${host}`]);
     await box.renders([SIGNED]);
     await box.renders(["ours/shop"]);
-    await box.renders(["shop", "--chart-repo", `http://${host}`]);
+    await box.renders(["shop", "--chart-repo", `http://${host}`], { TFK8S_CHART_PASSWORD: "for another chart" });
     await box.renders([`oci://${host}/shop`, "--chart-version", "1.0.0"]);
     await box.renders(["shop", "--chart-repo", `oci://${host}/charts/`]);
 

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { load } from "js-yaml";
 import { describe, expect, test } from "vitest";
 import { configMap, sandbox, secret } from "../support/index.ts";
+import { chartRepository } from "./chart-repository.ts";
 
 const action = load(readFileSync("action.yml", "utf8"));
 const step = action.runs.steps.find(({ id }) => id === "run");
@@ -23,6 +24,14 @@ async function runAction(box, inputs) {
 }
 
 describe.concurrent("the GitHub Action", () => {
+  test("logs in to a chart's repository", async () => {
+    const box = await sandbox({ programs: ["helm"] });
+    const { host, caFile } = await chartRepository(box, "fixtures/signed-chart/shop-1.0.0.tgz", /^me:swordfish$/);
+    const args = `--chart oci://${host}/shop --chart-ca-file "${caFile}" --name shop`;
+    const plan = await runAction(box, { args, "chart-username": "me", "chart-password": "swordfish" });
+    expect(plan.outputs.create, plan.log).toBe("1");
+  });
+
   test("plans, applies and finds drift, with a summary and every declared output", async () => {
     const box = await sandbox();
     box.write({ "my k8s/all.yaml": [configMap("settings"), secret("db", { password: "hunter2-hunter2" })] });

@@ -100,7 +100,8 @@ async function download(chart: Chart, workspace: Workspace): Promise<string> {
 }
 
 function loginOf(chart: Chart, { env, redactor }: HostContext): Login | undefined {
-  const [username, password] = [chart.username, chart.password ?? (env.TFK8S_CHART_PASSWORD || undefined)];
+  // One Terraform run may have public charts beside the one that the variable is for.
+  const { username, password = (username && env.TFK8S_CHART_PASSWORD) || undefined } = chart;
   if (username === undefined && password === undefined) return undefined;
   redactor.add([password ?? null, basicAuth({ username: username ?? "", password: password ?? "" })]);
   if (username !== undefined && password !== undefined) return { username, password };
