@@ -11,11 +11,11 @@ _tfk8s() {
   fi
 
   if ((COMP_CWORD == 1)); then
-    flags="--help --version" words="apply plan diff destroy render status history rollback forget bridge external provider completion help"
+    flags="--help --version" words="apply plan diff destroy render status history rollback forget bridge cluster-api external provider completion help"
   else
     local command=${COMP_WORDS[1]}
     case $command in
-      bridge) ((COMP_CWORD > 2)) && command+=/${COMP_WORDS[2]} ;;
+      bridge | cluster-api) ((COMP_CWORD > 2)) && command+=/${COMP_WORDS[2]} ;;
     esac
     case $command in
       apply) flags="--filename --template --raw --recursive --kustomize --enable-helm --chart --chart-version --chart-repo --chart-username --chart-ca-file --verify --keyring --dependency-update --skip-crds --values --set --set-string --set-file --var-file --sensitive-var-file --var --sensitive-var --from-tfstate --from-outputs --cluster --kubeconfig --context --server --certificate-authority --tls-server-name --insecure-skip-tls-verify --token --client-certificate --client-key --username --password --name --namespace --inventory --local-inventory --create-namespace --adopt --take-over --replace --assume-complete --allow-delete --secrets --yes --plan --rollback-on-failure --history --no-wait --no-prune --no-hooks --rerender --strict --read --timeout --concurrency --output --markdown-file --verbose --help" words="" ;;
@@ -33,10 +33,14 @@ _tfk8s() {
       bridge/run) flags="--provider --config --namespace --state-namespace --from-tfstate --from-outputs --cluster --kubeconfig --context --server --certificate-authority --tls-server-name --insecure-skip-tls-verify --token --client-certificate --client-key --username --password --install-crds --listen --interval --parallelism --verbose --help" words="" ;;
       bridge/adopt) flags="--namespace --state-namespace --from-tfstate --cluster --kubeconfig --context --server --certificate-authority --tls-server-name --insecure-skip-tls-verify --token --client-certificate --client-key --username --password --help" words="" ;;
       bridge/manifests) flags="--provider --env-secret --config-secret --namespace --state-namespace --install-crds --requests --limits --image --init-image --account-annotation --pod-label --instance --interval --parallelism --help" words="" ;;
+      cluster-api) flags="--help" words="crds run manifests" ;;
+      cluster-api/crds) flags="--help" words="" ;;
+      cluster-api/run) flags="--namespace --from-tfstate --from-outputs --cluster --kubeconfig --context --server --certificate-authority --tls-server-name --insecure-skip-tls-verify --token --client-certificate --client-key --username --password --install-crds --listen --verbose --help" words="" ;;
+      cluster-api/manifests) flags="--namespace --install-crds --requests --limits --image --help" words="" ;;
       external) flags="--help" words="" ;;
       provider) flags="--global --help" words="install" ;;
       completion) flags="--help" words="bash zsh fish" ;;
-      help) flags="" words="apply plan destroy render status history rollback forget bridge external provider completion" ;;
+      help) flags="" words="apply plan destroy render status history rollback forget bridge cluster-api external provider completion" ;;
     esac
   fi
 

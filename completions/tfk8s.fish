@@ -4,7 +4,7 @@
 function __tfk8s_command_is
     set -l words (commandline -opc)
     set -l name "$words[2]"
-    if contains -- "$name" bridge; and set -q words[3]
+    if contains -- "$name" bridge cluster-api; and set -q words[3]
         set name "$name/$words[3]"
     end
     contains -- "$name" $argv
@@ -27,6 +27,7 @@ complete -c tfk8s -n '__tfk8s_command_is ""' -a history -d 'list a stack\'s revi
 complete -c tfk8s -n '__tfk8s_command_is ""' -a rollback -d 'go back to an earlier revision'
 complete -c tfk8s -n '__tfk8s_command_is ""' -a forget -d 'stop managing objects and leave them in place'
 complete -c tfk8s -n '__tfk8s_command_is ""' -a bridge -d 'run a Terraform provider as an operator'
+complete -c tfk8s -n '__tfk8s_command_is ""' -a cluster-api -d 'give Cluster API machines through the bridge'
 complete -c tfk8s -n '__tfk8s_command_is ""' -a external -d 'answer Terraform\'s external data source'
 complete -c tfk8s -n '__tfk8s_command_is ""' -a provider -d 'set tfk8s up as a Terraform provider'
 complete -c tfk8s -n '__tfk8s_command_is ""' -a completion -d 'print completions for bash, zsh or fish'
@@ -527,6 +528,38 @@ complete -c tfk8s -n '__tfk8s_command_is bridge/manifests' -l interval -x -d 'lo
 complete -c tfk8s -n '__tfk8s_command_is bridge/manifests' -l parallelism -x -d 'objects at a time'
 complete -c tfk8s -n '__tfk8s_command_is bridge/manifests' -s h -l help -d 'print help'
 
+complete -c tfk8s -n '__tfk8s_command_is cluster-api' -s h -l help -d 'print help'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api' -a 'crds run manifests'
+
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/crds' -s h -l help -d 'print help'
+
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/run' -s n -l namespace -x -d 'the one that holds the Clusters'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/run' -l from-tfstate -F -d 'take the cluster and ${output.NAME} from a Terraform folder (default: .), a state file, or - for stdin'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/run' -l from-outputs -r -F -d 'the same, for output -json or show -json'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/run' -l cluster -x -d 'pick one of the state\'s clusters'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/run' -l kubeconfig -r -F -d 'use this kubeconfig'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/run' -l context -x -d 'use this context of the kubeconfig'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/run' -l server -x -d 'the API server'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/run' -l certificate-authority -r -F -d 'the server\'s CA'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/run' -l tls-server-name -x -d 'the name in the server\'s certificate'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/run' -l insecure-skip-tls-verify -d 'do not verify the server\'s certificate'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/run' -l token -x -d 'a bearer token'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/run' -l client-certificate -r -F -d 'a client certificate'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/run' -l client-key -r -F -d 'its key'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/run' -l username -x -d 'for basic authentication'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/run' -l password -x -d 'its password'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/run' -l install-crds -d 'create or update its CRDs as it starts'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/run' -l listen -x -d 'serve probes and metrics there, such as :8080'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/run' -l verbose -d 'log each look at an object'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/run' -s h -l help -d 'print help'
+
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/manifests' -s n -l namespace -x -d 'the one that holds the Clusters'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/manifests' -l install-crds -d 'create or update its CRDs as it starts'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/manifests' -l requests -x -d 'its resources, such as cpu=100m,memory=1Gi'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/manifests' -l limits -x -d 'their limits, likewise'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/manifests' -l image -x -d 'one with Node, in place of the stock image'
+complete -c tfk8s -n '__tfk8s_command_is cluster-api/manifests' -s h -l help -d 'print help'
+
 complete -c tfk8s -n '__tfk8s_command_is external' -s h -l help -d 'print help'
 
 complete -c tfk8s -n '__tfk8s_command_is provider' -l global -d 'write to the home folder, for all projects'
@@ -536,4 +569,4 @@ complete -c tfk8s -n '__tfk8s_command_is provider' -a 'install'
 complete -c tfk8s -n '__tfk8s_command_is completion' -s h -l help -d 'print help'
 complete -c tfk8s -n '__tfk8s_command_is completion' -a 'bash zsh fish'
 
-complete -c tfk8s -n '__tfk8s_command_is help' -a 'apply plan destroy render status history rollback forget bridge external provider completion'
+complete -c tfk8s -n '__tfk8s_command_is help' -a 'apply plan destroy render status history rollback forget bridge cluster-api external provider completion'

@@ -1,5 +1,6 @@
 // All commands, in the order in which --help lists them. Only this file and main.ts import more than one front end.
 import { BRIDGE_DEFINITIONS } from "./bridge/definitions.ts";
+import { CLUSTER_API_DEFINITIONS } from "./cluster-api/definitions.ts";
 import { STACK_DEFINITIONS } from "./cli/definitions.ts";
 import type { Definition } from "./command/definition.ts";
 import { PROVIDER_DEFINITIONS } from "./provider/definitions.ts";
@@ -7,6 +8,7 @@ import { PROVIDER_DEFINITIONS } from "./provider/definitions.ts";
 export const DEFINITIONS: Definition[] = [
   ...STACK_DEFINITIONS,
   ...BRIDGE_DEFINITIONS,
+  ...CLUSTER_API_DEFINITIONS,
   ...PROVIDER_DEFINITIONS,
   {
     name: "completion",

@@ -4,27 +4,20 @@ import { crdId, CRDS } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { TfType } from "../tfplugin/values.ts";
 import { kindOf, OBJECT_NAME, TYPE_ANNOTATION, VERSION } from "../operator/names.ts";
+import { ANYTHING, CONDITIONS, listOf, mapOf, object, READY_COLUMNS, text } from "../operator/schema.ts";
 import type { ResourceType } from "./plugin/provider.ts";
 import { isArgument, plainFields, type Field, type Fields } from "./plugin/schema.ts";
 
 // kubectl's last-applied annotation, which holds a copy, may have 256 KiB.
 const LARGEST = 200_000;
 const DEEPEST = 16;
-const ANYTHING = { "x-kubernetes-preserve-unknown-fields": true };
 const SENSITIVE = "is sensitive: put it in a Secret and name that in spec.argumentsFrom, or take it from a reference";
 // The API server refuses a CRD whose rules could cost too much. Within a list, only the cheaper test is within its budget.
 const RULES = { topLevel: "self.contains('$(')", nested: "self.startsWith('$(')", never: "false" };
 const MOST_NESTED_RULES = 30;
 
-const text = (description: string): JsonObject => ({ type: "string", description });
-const object = (properties: JsonObject, more?: JsonObject): JsonObject => ({ type: "object", properties, ...more });
 const objectName = (description: string): JsonObject => ({ ...text(description), ...OBJECT_NAME });
-const texts = (description: string): JsonObject => ({ type: "array", description, items: { type: "string" } });
-const mapOf = (values: JsonObject, description: string): JsonObject => ({
-  type: "object",
-  description,
-  additionalProperties: values,
-});
+const texts = (description: string): JsonObject => listOf({ type: "string" }, description);
 
 /** The fields of `spec` beside the arguments. */
 export const SPEC_FIELDS: JsonObject = {
@@ -86,27 +79,12 @@ const STATUS = object({
   ),
   dependsOn: texts("The objects that it referred to when it was last ready."),
   outputs: { type: "object", description: "The attributes that spec.outputs names.", ...ANYTHING },
-  conditions: {
-    type: "array",
-    items: object({
-      ...Object.fromEntries(
-        ["type", "status", "reason", "message", "lastTransitionTime"].map((name) => [name, { type: "string" }]),
-      ),
-      observedGeneration: { type: "integer" },
-    }),
-  },
+  conditions: CONDITIONS,
   record: object(
     { secret: text("Its namespace and name."), uid: text("Its UID.") },
     { description: "The Secret that holds the state." },
   ),
   writtenSecret: text("The Secret that the attributes were last written to."),
-});
-
-const readyColumn = (name: string, field: string, priority = 0): JsonObject => ({
-  name,
-  type: "string",
-  jsonPath: `.status.conditions[?(@.type=="Ready")].${field}`,
-  priority,
 });
 
 export function crdOf({ typeName, description, fields }: ResourceType): KubeObject {
@@ -128,12 +106,7 @@ export function crdOf({ typeName, description, fields }: ResourceType): KubeObje
     served: true,
     storage: true,
     subresources: { status: {} },
-    additionalPrinterColumns: [
-      readyColumn("Ready", "status"),
-      readyColumn("Reason", "reason"),
-      readyColumn("Message", "message", 1),
-      { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" },
-    ],
+    additionalPrinterColumns: READY_COLUMNS,
     schema: {
       openAPIV3Schema: object({ spec, status: STATUS }, { description: description || `Terraform's ${typeName}.` }),
     },

@@ -5,19 +5,11 @@ import type { Readiness } from "../model/result.ts";
 import { ready, rule, UNMANAGED, type CustomRule } from "./condition-rule.ts";
 import { reasonOf } from "./conditions.ts";
 import { byConventions } from "./conventions.ts";
-import { conditionOf, failed, isStale, READY, waiting } from "./verdict.ts";
+import { conditionOf, isStale, READY, waiting } from "./verdict.ts";
 
 /** Karpenter's beta versions wrote no conditions on these kinds. */
 export function sinceV1(strict: CustomRule): CustomRule {
   return (object) => (/\/v1(alpha|beta)/.test(object.apiVersion) ? byConventions(object) : strict(object));
-}
-
-export function clusterApi(object: KubeObject): Readiness {
-  // Only v1beta1 has terminal failures.
-  const failure = stringAt(object, "status", "failureMessage");
-  if (failure && !isStale(object, object.status)) return failed(`it has failed (${failure})`);
-  const isSummedUp = object.apiVersion.endsWith("/v1beta2") && !/^Machine(Set|Pool)$/.test(object.kind);
-  return rule(isSummedUp ? ["Available"] : [], UNMANAGED)(object);
 }
 
 /** A connector may be Ready with a task that has failed. */

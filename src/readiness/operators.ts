@@ -4,10 +4,11 @@ import { isBridged } from "../model/kinds.ts";
 import { groupKind, idOf, type KubeObject } from "../model/object.ts";
 import { bridged } from "./bridged.ts";
 import { argoRollout, flaggerCanary } from "./canaries.ts";
+import { bridgeInfrastructure, clusterApi, kubeadmControlPlane } from "./cluster-api.ts";
 import { answered, ready, rule, UNMANAGED, type CustomRule } from "./condition-rule.ts";
 import { elasticsearch, postgresCluster } from "./databases.ts";
 import { gateway, gatewayClass, route } from "./gateway-api.ts";
-import { clusterApi, deploymentConfig, kafkaConnector, promotion, sinceV1, subscription } from "./operator-quirks.ts";
+import { deploymentConfig, kafkaConnector, promotion, sinceV1, subscription } from "./operator-quirks.ts";
 import { APPLIED, failed, idle, READY, waiting } from "./verdict.ts";
 
 // https://github.com/crossplane/crossplane/blob/main/apis/apiextensions/v1/conditions.go
@@ -102,9 +103,9 @@ const OPERATORS: [string, string, CustomRule][] = [
   ["sources.knative.dev", "ApiServerSource ContainerSource PingSource SinkBinding", ready],
   ["operator.knative.dev", "KnativeServing KnativeEventing", ready],
 
-  // https://github.com/kubernetes-sigs/cluster-api/blob/main/api/core/v1beta2/condition_consts.go
   ["cluster.x-k8s.io", "Cluster Machine MachineSet MachineDeployment MachinePool", clusterApi],
-  ["controlplane.cluster.x-k8s.io", "KubeadmControlPlane", clusterApi],
+  ["controlplane.cluster.x-k8s.io", "KubeadmControlPlane", kubeadmControlPlane],
+  ["infrastructure.cluster.x-k8s.io", "BridgeCluster BridgeMachine", bridgeInfrastructure],
 
   ["operators.coreos.com", "Subscription", subscription],
   ["apps.openshift.io", "DeploymentConfig", deploymentConfig],

@@ -14,6 +14,7 @@ const saying = (type: string, reason: string, message: string) => ({
 const parent = (name: string, text: string) => ({ parentRef: { name }, ...conditions(text) });
 const toEdge = { parentRefs: [{ name: "edge" }] };
 const nodes = (count: number) => ({ nodeSets: [{ count }] });
+const externalEtcd = { kubeadmConfigSpec: { clusterConfiguration: { etcd: { external: { endpoints: [] } } } } };
 const HEALTHY = "Cluster in healthy state";
 
 const KINDS: Record<string, Row[]> = {
@@ -135,6 +136,17 @@ const KINDS: Record<string, Row[]> = {
     ["Available=True RollingOut=True", "waiting"],
     ["Available=True WorkerMachinesUpToDate=False", "waiting"],
     [{ phase: "Provisioned", ...conditions("Paused=False") }, "waiting"],
+  ],
+  "controlplane.cluster.x-k8s.io/v1beta2 KubeadmControlPlane": [
+    ["Available=True EtcdClusterHealthy=Unknown/InspectionFailed", "waiting"],
+    ["Available=True EtcdClusterHealthy=Unknown/InspectionFailed", "ready", externalEtcd],
+    ["Available=False EtcdClusterHealthy=Unknown/InspectionFailed", "waiting", externalEtcd],
+  ],
+  "infrastructure.cluster.x-k8s.io/v1alpha1 BridgeCluster": [
+    ["Ready=True@2 Paused=False@2", "ready"],
+    ["Ready=True@1 Paused=False@1", "waiting"],
+    ["Ready=Unknown@2 Stalled=True@2 Paused=False@2", "failed"],
+    ["Ready=False@1 Paused=True@2", "ready"],
   ],
   "cluster.x-k8s.io/v1beta1 Machine": [
     ["Ready=True", "ready"],

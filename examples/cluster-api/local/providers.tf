@@ -1,0 +1,5 @@
+terraform {
+  required_providers {
+    local = { source = "hashicorp/local" }
+  }
+}

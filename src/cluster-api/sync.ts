@@ -1,0 +1,66 @@
+// Makes an object's children match its `spec.resources`.
+import { patchObject } from "../kube/objects.ts";
+import { type JsonObject } from "../model/json.ts";
+import { idOf, versionOf, type KubeObject } from "../model/object.ts";
+import { Stalled } from "../operator/errors.ts";
+import { deleteChild, isRestored, isSame, readChild, recordChildren, requireServed, writeChild } from "./children.ts";
+import type { Child, Parent } from "./children.ts";
+import { childName } from "./names.ts";
+import type { Scope } from "./placeholders.ts";
+import { requireGone, requireReady, VANISHED } from "./reconcile.ts";
+import { outputsOf, type Wanted } from "./resources.ts";
+
+/**
+ * Creates, updates and deletes children, and returns the outputs once all are ready. `known` are those that were made
+ * earlier. Throws NotReady until then.
+ */
+export async function syncChildren(
+  parent: Parent,
+  scope: Scope,
+  wanted: Wanted[],
+  known: Child[],
+): Promise<JsonObject> {
+  const wasRestored = isRestored(parent.object);
+  const pairs = await Promise.all(
+    wanted.map(async (one) => {
+      const made = known.find((child) => isSame(child, one));
+      return { ...one, wasMade: made !== undefined, child: made ?? (await readChild(parent, one.resource, one.kind)) };
+    }),
+  );
+  const missing = pairs.filter(({ child }) => !child.live);
+  const lost = missing.find(({ wasMade, spec }) => wasMade && !wasRestored && spec.replacePolicy === "Never");
+  if (lost)
+    throw new Stalled(VANISHED, {
+      message: `${lost.kind.kind}/${childName(parent.object, lost.resource)} was deleted, and is never made again.`,
+      next: scope.machine ? "Delete the Machine, so that it is replaced." : "Rename the resource, to make a new one.",
+    });
+  for (const one of missing) await requireServed(parent, one);
+
+  const dropped = known.filter((child) => child.live && !wanted.some((one) => isSame(child, one)));
+  const children: Child[] = [];
+  try {
+    for (const { child, spec, wasMade } of pairs)
+      children.push(await writeChild(parent, child, spec, wasMade && wasRestored && !child.live));
+  } catch (error) {
+    // Those that were made before the refusal must still be paused and deleted with their owner.
+    const added = children.filter((child) => !known.some((one) => isSame(child, one)));
+    if (added.length > 0 && !wasRestored) await recordChildren(parent, [...known, ...added]);
+    throw error;
+  }
+  await recordChildren(parent, [...children, ...dropped]);
+  await Promise.all(dropped.map((child) => deleteChild(parent, child)));
+  requireReady(children);
+  requireGone(dropped);
+  return outputsOf(
+    scope,
+    new Map(children.flatMap(({ resource, live }): [string, KubeObject][] => (live ? [[resource, live]] : []))),
+  );
+}
+
+export async function setInSpec(parent: Parent, spec: JsonObject): Promise<void> {
+  const { client, kind, object } = parent;
+  parent.object = await patchObject(client, kind, idOf(object), {
+    metadata: { resourceVersion: versionOf(object) },
+    spec,
+  });
+}
