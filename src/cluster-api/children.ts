@@ -6,13 +6,16 @@ import { deleteObject, getObject, patchObject, putObject } from "../kube/objects
 import { shortNameOf } from "../model/bridged.ts";
 import { at, equal, listAt, objectAt, stringAt, tryParseJson, type JsonObject } from "../model/json.ts";
 import { crdId, CRDS } from "../model/kinds.ts";
-import { annotationOf, idOf, isTerminating, uidOf, versionOf, type KubeObject } from "../model/object.ts";
+import { annotationOf, idOf, isTerminating, ownersOf, uidOf, versionOf, type KubeObject } from "../model/object.ts";
 import { NotReady, Stalled } from "../operator/errors.ts";
 import { HAS_RECORD_ANNOTATION, kindOf, providerOf, type Kind } from "../operator/names.ts";
 import { isObserved, type Subject } from "../operator/subject.ts";
 import { conditionOf, isTrue } from "../readiness/verdict.ts";
 import { childName, CHILDREN_ANNOTATION, CLUSTER_NAME, OWNER_ANNOTATION, PAUSED } from "./names.ts";
 import type { Wanted } from "./resources.ts";
+
+/** The reason with which the bridge, and then a machine, says that a real resource is gone. */
+export const VANISHED = "Vanished";
 
 /** A BridgeCluster or BridgeMachine during one reconcile. */
 export interface Parent extends Subject {
@@ -134,13 +137,17 @@ export function ownedMetadata(
 }
 
 /**
- * Creates or updates the child. With `hadRecord`, a new object stalls unless the bridge finds its state, so that no
+ * Creates or updates the child. Unless `mayCreate`, a new object stalls if the bridge does not find its state, so that no
  * second real resource is created.
  */
-export async function writeChild(parent: Parent, child: Child, wanted: JsonObject, hadRecord = false): Promise<Child> {
+export async function writeChild(parent: Parent, child: Child, wanted: JsonObject, mayCreate: boolean): Promise<Child> {
   const { resource, kind, live } = child;
   const metadata = ownedMetadata(parent, childName(parent.object, resource), live);
-  if (hadRecord) metadata.annotations = { ...objectAt(metadata, "annotations"), [HAS_RECORD_ANNOTATION]: "true" };
+  if (!live && !mayCreate) {
+    // The bridge ignores the value. `wasDestroyed` reads it.
+    const mark = isRestored(parent.object) ? "true" : uidOf(parent.object);
+    metadata.annotations = { ...objectAt(metadata, "annotations"), [HAS_RECORD_ANNOTATION]: mark };
+  }
   // A stalled object asks for these two, and people set them on that object.
   const spec = { consent: at(live, "spec", "consent"), importId: at(live, "spec", "importId"), ...wanted };
   const next = { ...live, apiVersion: kind.apiVersion, kind: kind.kind, metadata, spec };
@@ -173,7 +180,19 @@ export async function setPaused({ client }: Parent, child: Child, isPaused: bool
 }
 
 export async function deleteChild({ client }: Parent, { kind, live }: Child): Promise<void> {
-  if (live && !isTerminating(live)) await deleteObject(client, kind, idOf(live), { uid: uidOf(live) });
+  if (!live) return;
+  // The bridge would otherwise hold the object until someone found its state.
+  if (wasDestroyed(live)) await patchObject(client, kind, idOf(live), { spec: { deletionPolicy: "Keep" } });
+  if (!isTerminating(live)) await deleteObject(client, kind, idOf(live), { uid: uidOf(live) });
+}
+
+/**
+ * Whether an earlier object of this name was deleted under this very owner, and its state went with it. The bridge
+ * removes the state only once it has destroyed the real resource, and not when a CRD's deletion takes the object.
+ */
+function wasDestroyed(live: KubeObject): boolean {
+  const mark = annotationOf(live, HAS_RECORD_ANNOTATION);
+  return reasonOf(live) === "RecordMissing" && ownersOf(live).some((uid) => uid === mark);
 }
 
 /** The reason of the bridge's Ready condition. */
@@ -190,6 +209,11 @@ export function troubleOf(live: KubeObject, { typeName }: Kind): NotReady | unde
   if (!isObserved(live))
     return new NotReady("Updating", { message: `${name}: Its bridge has not seen the change yet.` });
   if (isTrue(ready)) return undefined;
+  if (wasDestroyed(live) && !isTerminating(live))
+    return new Stalled(VANISHED, {
+      message: `${name} was deleted with its real resource, which is never made again.`,
+      next: "If it is a machine's, delete the Machine. Otherwise rename the resource, to make a new one.",
+    });
   const [cause, next] = (stringAt(ready, "message") ?? "").split("\n");
   const Trouble = isTrue(conditionOf(live, "Stalled")) ? Stalled : NotReady;
   return new Trouble(reasonOf(live) ?? "NotReady", { message: `${name}: ${cause}`, next });

@@ -11,12 +11,9 @@ import { errorText, type Log } from "../operator/log.ts";
 import { announce, conditionsFor, hasFinalizer, newCondition, setFinalizer, setStatus } from "../operator/subject.ts";
 import type { Outcome } from "../operator/subject.ts";
 import { conditionOf, isTrue } from "../readiness/verdict.ts";
-import { annotate, deleteChild, readChildren, reasonOf, setPaused, troubleOf } from "./children.ts";
+import { annotate, deleteChild, readChildren, reasonOf, setPaused, troubleOf, VANISHED } from "./children.ts";
 import type { Child, Parent } from "./children.ts";
 import { BLOCK_MOVE, CLUSTER_NAME, CLUSTERS, DELETE_FOR_MOVE, MANAGED_BY, PAUSED } from "./names.ts";
-
-/** The reason with which a machine says that its server is gone. */
-export const VANISHED = "Vanished";
 
 /** What differs between the two kinds. */
 export interface Role {

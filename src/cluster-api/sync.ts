@@ -1,13 +1,11 @@
 // Makes an object's children match its `spec.resources`.
 import { patchObject } from "../kube/objects.ts";
-import { type JsonObject } from "../model/json.ts";
+import type { JsonObject } from "../model/json.ts";
 import { idOf, versionOf, type KubeObject } from "../model/object.ts";
-import { Stalled } from "../operator/errors.ts";
 import { deleteChild, isRestored, isSame, readChild, recordChildren, requireServed, writeChild } from "./children.ts";
 import type { Child, Parent } from "./children.ts";
-import { childName } from "./names.ts";
 import type { Scope } from "./placeholders.ts";
-import { requireGone, requireReady, VANISHED } from "./reconcile.ts";
+import { requireGone, requireReady } from "./reconcile.ts";
 import { outputsOf, type Wanted } from "./resources.ts";
 
 /**
@@ -27,20 +25,15 @@ export async function syncChildren(
       return { ...one, wasMade: made !== undefined, child: made ?? (await readChild(parent, one.resource, one.kind)) };
     }),
   );
-  const missing = pairs.filter(({ child }) => !child.live);
-  const lost = missing.find(({ wasMade, spec }) => wasMade && !wasRestored && spec.replacePolicy === "Never");
-  if (lost)
-    throw new Stalled(VANISHED, {
-      message: `${lost.kind.kind}/${childName(parent.object, lost.resource)} was deleted, and is never made again.`,
-      next: scope.machine ? "Delete the Machine, so that it is replaced." : "Rename the resource, to make a new one.",
-    });
-  for (const one of missing) await requireServed(parent, one);
+  for (const one of pairs) if (!one.child.live) await requireServed(parent, one);
 
   const dropped = known.filter((child) => child.live && !wanted.some((one) => isSame(child, one)));
   const children: Child[] = [];
   try {
-    for (const { child, spec, wasMade } of pairs)
-      children.push(await writeChild(parent, child, spec, wasMade && wasRestored && !child.live));
+    for (const { child, spec, wasMade } of pairs) {
+      const mayCreate = !wasMade || (!wasRestored && spec.replacePolicy !== "Never");
+      children.push(await writeChild(parent, child, spec, mayCreate));
+    }
   } catch (error) {
     // Those that were made before the refusal must still be paused and deleted with their owner.
     const added = children.filter((child) => !known.some((one) => isSame(child, one)));

@@ -106,9 +106,19 @@ describe.concurrent("the Cluster API provider", { timeout: 300_000 }, () => {
     box.write({ "demo/members/one": null });
     await eventually(() => expect(box.read("demo/members/one")).toContain("behind"));
 
-    // One server vanishes, and the object of another is deleted.
     await box.addMachine("two");
     await box.reaches(bridgeMachine("two"), "Provisioned");
+    // An object that goes and leaves its server, as when its CRD is deleted, loses no machine.
+    const server = await api.get("localsensitivefile.local.tfk8s.io/two.server");
+    await api.patch(box.cluster, { spec: { paused: true } });
+    await box.reaches(server, "Paused");
+    await api.delete(server);
+    await api.patch(server, { metadata: { finalizers: null } });
+    await api.patch(box.cluster, { spec: { paused: false } });
+    await box.reaches(server, "UpToDate");
+    await box.reaches(bridgeMachine("two"), "Provisioned");
+
+    // One server vanishes, and the object of another is deleted.
     box.write({ "demo/servers/one": null });
     await api.delete("localsensitivefile.local.tfk8s.io/two.server");
     await api.delete("localfile.local.tfk8s.io/two.member");
