@@ -1,59 +1,62 @@
+// Runs one of Terraform's calls, and turns its events and errors into progress lines and diagnostics.
+import { appendFileSync } from "node:fs";
 import { explained } from "../command/lifetime.ts";
-import { defuse, linesOf } from "../report/escape.ts";
-import { problemText } from "../report/problems.ts";
 import { Failure, type Problem } from "../model/errors.ts";
 import type { Emit } from "../model/events.ts";
+import { nameOf } from "../model/object.ts";
 import type { Stack } from "../model/stack.ts";
 import { UNKNOWN_SCALAR, UNKNOWN_VALUE } from "../model/values.ts";
 import { createRedactor } from "../redact/redactor.ts";
+import { defuse, linesOf, oneLine } from "../report/escape.ts";
+import { problemText } from "../report/problems.ts";
+import { writeErr } from "../report/streams.ts";
 import type { HostContext } from "../system/host.ts";
 import { SEVERITY, type Message } from "../tfplugin/messages.ts";
 import type { TfObject } from "../tfplugin/values.ts";
-import { inTerraformWords } from "./advice.ts";
 import { textIn } from "./inputs.ts";
-import { createProgress } from "./progress.ts";
-import type { Provider } from "./provider.ts";
-import type { Answer } from "./state.ts";
+import type { ProviderProcess } from "./provider.ts";
+import { inTerraformWords } from "./request.ts";
+import type { CallResponse } from "./state.ts";
 
-/** One of Terraform's calls at work. */
-export interface Call extends HostContext {
-  provider: Provider;
+/** The context of one running call from Terraform. */
+export interface ProviderCall extends HostContext {
+  provider: ProviderProcess;
   emit: Emit;
   warnings: Problem[];
 }
 
-/** An answer that is not in Terraform's words yet. */
-export interface CallResult extends Omit<Answer, "diagnostics"> {
+/** A call's result, before its problems and notes become diagnostics. */
+export interface CallResult extends Omit<CallResponse, "diagnostics"> {
   problems?: Problem[];
-  /** A chart's. */
+  /** The chart's rendered NOTES.txt. */
   notes?: string;
 }
 
-/** The stack that a state or a configuration names. A part that is unknown is empty. */
+/** The stack that a state or a configuration names. An unknown name or namespace is "". */
 export function stackIn(attributes: TfObject): Stack {
   const namespace = (attributes.namespace ?? null) === null ? "default" : textIn(attributes, "namespace");
   return { name: textIn(attributes, "name") ?? "", namespace: namespace ?? "" };
 }
 
 /**
- * The one place where the provider's errors end. If the work throws, the answer is `unchanged` with the problems.
- * `failed` completes "The stack NAME ...".
+ * Runs a call's work, and reports its problems and warnings as diagnostics. If the work throws, the response is
+ * `unchanged`. `about` names the stack, and `failed` completes the error's summary, "The stack NAME ...".
  */
-export async function answering(
-  provider: Provider,
-  { about, failed, unchanged }: { about: TfObject; failed: string; unchanged: Omit<Answer, "diagnostics"> },
-  work: (call: Call) => Promise<CallResult>,
-): Promise<Answer> {
+export async function runCall(
+  provider: ProviderProcess,
+  { about, failed, unchanged }: { about: TfObject; failed: string; unchanged: Omit<CallResponse, "diagnostics"> },
+  work: (call: ProviderCall) => Promise<CallResult>,
+): Promise<CallResponse> {
   const { host, signal } = provider;
   const stack = stackIn(about);
   const subject = stack.name === "" ? "" : ` ${stack.name}`;
-  const progress = createProgress(`tfk8s${subject}`, host.env);
+  const progress = terraformProgress(`tfk8s${subject}`, host.env);
   const warnings: Problem[] = [];
   const emit: Emit = (event) =>
     event.type === "warning"
       ? void warnings.push({ object: event.object, message: event.text, next: event.next })
       : progress.emit(event);
-  const call: Call = { ...host, provider, signal, redactor: createRedactor(), emit, warnings };
+  const call: ProviderCall = { ...host, provider, signal, redactor: createRedactor(), emit, warnings };
   const {
     problems = [],
     notes,
@@ -96,9 +99,44 @@ function detailOf(problems: Problem[], severity: number): string {
     .replaceAll(UNKNOWN_VALUE, "(known after apply)");
 }
 
-/** Runs the work, and adds a note to whatever problems it has. */
+/** If `work` fails, adds `message` to its problems as a note. */
 export function withNote<T>(work: Promise<T>, message: string): Promise<T> {
   return work.catch((error: unknown) => {
     throw error instanceof Failure ? new Failure([...error.problems, { message, aside: true }]) : error;
   });
+}
+
+// The protocol has no progress messages: Terraform prints only "Still creating...". So progress goes straight to the
+// terminal, if there is one, and to Terraform's log, where TF_LOG_PROVIDER=info shows it.
+
+const PAUSE = 3000;
+const MOST_NAMED = 3;
+
+/** Prints at most one line every few seconds, and only if it differs from the last. */
+export function terraformProgress(label: string, env: NodeJS.ProcessEnv): { emit: Emit; stop: () => void } {
+  let [latest, said] = ["", ""];
+  const say = (text: string): void => {
+    const line = oneLine(`${label}: ${text}`);
+    writeErr(`${JSON.stringify({ "@level": "info", "@message": line })}\n`);
+    if (env.TF_IN_AUTOMATION) return;
+    try {
+      appendFileSync(process.platform === "win32" ? "\\\\.\\CONOUT$" : "/dev/tty", `${line}\n`, { flag: "r+" });
+    } catch {
+      // There is no terminal.
+    }
+  };
+  const timer = setInterval(() => {
+    if (latest !== said && latest !== "") say(latest);
+    said = latest;
+  }, PAUSE);
+  return {
+    emit(event) {
+      if (event.type === "notice") latest = event.text;
+      if (event.type !== "waiting") return;
+      const named = event.pending.slice(0, MOST_NAMED).map(({ id, reason }) => `${nameOf(id)} (${reason})`);
+      const rest = event.pending.length - named.length;
+      latest = named.length === 0 ? "" : `Waiting for ${named.join(", ")}${rest > 0 ? ` and ${rest} more` : ""}`;
+    },
+    stop: () => clearInterval(timer),
+  };
 }

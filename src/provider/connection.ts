@@ -1,13 +1,16 @@
+// Connects to the cluster that the provider block or a resource's `cluster` names.
 import { operationOf } from "../command/options.ts";
 import { connect, type Cluster, type ConnectOptions } from "../engine/cluster.ts";
 import type { Operation } from "../engine/operation.ts";
+import type { Access } from "../model/access.ts";
 import { Failure, type Problem } from "../model/errors.ts";
-import { stringifyJson, type JsonObject } from "../model/json.ts";
+import { isObject, stringifyJson, type JsonObject } from "../model/json.ts";
+import { accessFromProviderArguments } from "../sources/tfstate/provider-arguments.ts";
+import type { HostContext } from "../system/host.ts";
 import { isTfObject, isWhollyKnown, type TfObject } from "../tfplugin/values.ts";
-import { accessOf } from "./access.ts";
-import type { Call } from "./call.ts";
+import type { ProviderCall } from "./call.ts";
 import { jsonOf, textIn } from "./inputs.ts";
-import type { Provider } from "./provider.ts";
+import type { ProviderProcess } from "./provider.ts";
 import { CONNECTION } from "./schema.ts";
 
 /** The arguments that name a cluster, and where they were given. */
@@ -16,13 +19,16 @@ export interface ClusterArguments {
   origin: string;
 }
 
-/** A `cluster` whose attributes are all null is none, so a module can pass its inputs on as they are. */
+/**
+ * True if the resource sets `cluster`. One whose attributes are all null does not count, so a module can pass its
+ * inputs through.
+ */
 export function hasOwnCluster({ cluster = null }: TfObject): boolean {
   return isTfObject(cluster) ? Object.values(cluster).some((value) => value !== null) : cluster !== null;
 }
 
-/** Those of a resource's `cluster`, or else of the provider block. Undefined while any of them is unknown. */
-export function clusterArgumentsOf({ config }: Provider, attributes: TfObject): ClusterArguments | undefined {
+/** The arguments of the resource's `cluster`, or else of the provider block. Undefined while any of them is unknown. */
+export function clusterArgumentsOf({ config }: ProviderProcess, attributes: TfObject): ClusterArguments | undefined {
   const [given, origin] = hasOwnCluster(attributes) ? [attributes.cluster, "cluster"] : [config, "the provider block"];
   if (!isTfObject(given)) return undefined;
   const entries = Object.entries(given).filter(([name, value]) => name in CONNECTION && value !== null);
@@ -30,8 +36,8 @@ export function clusterArgumentsOf({ config }: Provider, attributes: TfObject): 
   return { fields: Object.fromEntries(entries.map(([name, value]) => [name, jsonOf(value)])), origin };
 }
 
-/** For an apply, by which time Terraform knows everything. */
-export function knownClusterArguments(provider: Provider, attributes: TfObject): ClusterArguments {
+/** Like `clusterArgumentsOf`, but throws if an argument is unknown. During apply, none is. */
+export function knownClusterArguments(provider: ProviderProcess, attributes: TfObject): ClusterArguments {
   const known = clusterArgumentsOf(provider, attributes);
   if (known) return known;
   throw new Failure({
@@ -40,8 +46,12 @@ export function knownClusterArguments(provider: Provider, attributes: TfObject):
   });
 }
 
-/** All the stacks on one cluster share its connections and its credential plugin. */
-export function clusterFor(call: Call, given: ClusterArguments, options: ConnectOptions = {}): Promise<Cluster> {
+/** The cached connection for these arguments. Stacks on one cluster share its sockets and its credential plugin. */
+export function clusterFor(
+  call: ProviderCall,
+  given: ClusterArguments,
+  options: ConnectOptions = {},
+): Promise<Cluster> {
   const { clusters, host } = call.provider;
   const key = stringifyJson([given.fields, options.mayBeNew === true]);
   const cluster =
@@ -52,14 +62,19 @@ export function clusterFor(call: Call, given: ClusterArguments, options: Connect
   return cluster;
 }
 
-export function operationFor(call: Call, attributes: TfObject): Operation {
+export function operationFor(call: ProviderCall, attributes: TfObject): Operation {
   return operationOf(call, { timeout: textIn(attributes, "timeout") }, call.emit);
 }
 
-export type Identified =
+export type ClusterIdentity =
   { identity: string; problems?: undefined } | { identity?: undefined; problems: Problem[]; unreachable?: boolean };
 
-export async function identify(call: Call, given: ClusterArguments, attributes: TfObject): Promise<Identified> {
+/** Asks which cluster the arguments lead to. A successful answer is cached for the process. */
+export async function identify(
+  call: ProviderCall,
+  given: ClusterArguments,
+  attributes: TfObject,
+): Promise<ClusterIdentity> {
   const { identities } = call.provider;
   const key = stringifyJson(given.fields);
   const known = identities.get(key);
@@ -74,4 +89,15 @@ export async function identify(call: Call, given: ClusterArguments, attributes: 
     if (error instanceof Failure) return { problems: error.problems };
     throw error;
   }
+}
+
+/**
+ * The access that the connection's arguments describe. `TFK8S_TOKEN` replaces their credentials, since nothing else can
+ * give a fresh token to a saved plan or a destroy. With `exec` it is ignored.
+ */
+export function accessOf(context: HostContext, connection: JsonObject, origin: string): Promise<Access> {
+  const token = context.env.TFK8S_TOKEN;
+  if (!token || isObject(connection.exec)) return accessFromProviderArguments(connection, origin, context);
+  const identity = { token, client_certificate: null, client_key: null, username: null, password: null };
+  return accessFromProviderArguments({ ...connection, ...identity }, `${origin} with TFK8S_TOKEN`, context);
 }

@@ -7,7 +7,7 @@ export const PROVIDER_DEFINITIONS: Definition[] = [
     description: "Reads the query of Terraform's external data source on stdin, and prints its result.",
     groups: [],
     examples: ['data "external" "app" { program = ["tfk8s", "external"] ... }'],
-    load: () => import("./external/run.ts"),
+    load: () => import("./external.ts"),
   },
   {
     name: "provider",

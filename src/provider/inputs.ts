@@ -1,10 +1,22 @@
-// From Terraform's values to plain ones. Where a value is unknown, a placeholder stands in for it.
+// Converts Terraform's values to JSON, with a placeholder for each unknown value, and reads a stack's variables and
+// `read` maps.
+import type { ReadOptions } from "../engine/read.ts";
 import { at, objectAt, stringsAt, type Json, type JsonObject } from "../model/json.ts";
 import { holdsUnknown, UNKNOWN_SCALAR, UNKNOWN_VALUE, type Scope, type Value } from "../model/values.ts";
 import { readVariables } from "../sources/manifests/variables.ts";
 import type { HostContext } from "../system/host.ts";
-import { Decimal, Dynamic, isTfObject, isUnknown, isWhollyKnown, memberType, UNKNOWN } from "../tfplugin/values.ts";
-import type { TfObject, TfType, TfValue } from "../tfplugin/values.ts";
+import {
+  Decimal,
+  Dynamic,
+  isTfObject,
+  isUnknown,
+  isWhollyKnown,
+  memberType,
+  UNKNOWN,
+  type TfObject,
+  type TfType,
+  type TfValue,
+} from "../tfplugin/values.ts";
 
 const SCALARS: TfType[] = ["string", "number", "bool"];
 export const VARIABLES = ["vars", "sensitive_vars", "vars_wo"];
@@ -14,7 +26,7 @@ export function jsonOf(value: TfValue | undefined, type: TfType = "dynamic"): Js
   if (value instanceof Dynamic) return jsonOf(value.value, value.type);
   if (value instanceof Decimal) return /^-?\d+$/.test(value.digits) ? BigInt(value.digits) : Number(value.digits);
   if (isUnknown(value)) return placeholderFor(type);
-  // Unknown members may turn out equal, and sort anywhere.
+  // A set with an unknown member has no known length or order.
   if (type[0] === "set" && !isWhollyKnown(value)) return UNKNOWN_VALUE;
   if (Array.isArray(value)) return value.map((item, i) => jsonOf(item, memberType(type, i)));
   if (!isTfObject(value)) return value ?? null;
@@ -29,18 +41,18 @@ function placeholderFor(type: TfType): Json {
   return jsonOf(Object.fromEntries(Object.keys(type[1]).map((name) => [name, UNKNOWN])), type);
 }
 
-export interface Variables {
+export interface StackVariables {
   values: Map<string, Value>;
-  /** The names of those that must leave no trace in the state. */
+  /** The names of the variables that must leave no trace in the state. */
   writeOnly: Set<string>;
-  /** Whether their very names are unknown. */
+  /** True if a whole map of variables is unknown, so that even their names are not known. */
   unknown: boolean;
 }
 
-/** Later wins, in the order: `vars`, `sensitive_vars`, `vars_wo`. Each keeps the type that Terraform gave it. */
-export function variablesOf(config: TfObject): Variables {
+/** Merges `vars`, `sensitive_vars` and `vars_wo`, of which the later wins. Each variable keeps its Terraform type. */
+export function variablesOf(config: TfObject): StackVariables {
   const shown = stringsAt(jsonOf(config.show_vars));
-  const variables: Variables = { values: new Map(), writeOnly: new Set(), unknown: false };
+  const variables: StackVariables = { values: new Map(), writeOnly: new Set(), unknown: false };
   for (const attribute of VARIABLES) {
     const given = config[attribute];
     const json = jsonOf(given);
@@ -56,7 +68,7 @@ export function variablesOf(config: TfObject): Variables {
   return variables;
 }
 
-/** Terraform's variables win over those of the environment. */
+/** The values that templates can refer to. `vars` win over TFK8S_VAR_ environment variables. */
 export async function scopeOf(
   vars: Scope["vars"],
   host: HostContext,
@@ -94,4 +106,44 @@ export function textIn(object: TfObject | null, name: string): string | undefine
 export function textsIn(map: TfValue | undefined): Map<string, string> {
   const entries = Object.entries(isTfObject(map) ? map : {});
   return new Map(entries.filter((entry): entry is [string, string] => typeof entry[1] === "string"));
+}
+
+/** One entry of `read` or `sensitive_read`. */
+export interface ValueToRead {
+  /** `OBJECT:JSONPATH` */
+  text: string;
+  output: "values" | "sensitive_values";
+}
+
+export function readsOf(config: TfObject | null): Map<string, ValueToRead> {
+  const reads = new Map<string, ValueToRead>();
+  for (const [name, text] of textsIn(config?.read))
+    reads.set(name, { text, output: /^secrets?\.?\//i.test(text) ? "sensitive_values" : "values" });
+  for (const [name, text] of textsIn(config?.sensitive_read)) reads.set(name, { text, output: "sensitive_values" });
+  return reads;
+}
+
+export function readOptionsOf(config: TfObject): ReadOptions {
+  const reads = [...readsOf(config)];
+  return {
+    reads: reads.map(([name, { text }]) => `${name}=${text}`),
+    shownReads: reads.filter(([, { output }]) => output === "values").map(([name]) => name),
+  };
+}
+
+/** The attributes `values` and `sensitive_values`. A name that has no value is left out. */
+export function outputsOf(
+  config: TfObject,
+  valueOf: (name: string, read: ValueToRead) => TfValue | undefined,
+): TfObject {
+  const entries = { values: [] as [string, TfValue][], sensitive_values: [] as [string, TfValue][] };
+  for (const [name, read] of readsOf(config)) {
+    const value = valueOf(name, read);
+    if (value !== undefined) entries[read.output].push([name, value]);
+  }
+  return { values: Object.fromEntries(entries.values), sensitive_values: Object.fromEntries(entries.sensitive_values) };
+}
+
+export function valueIn(values: Record<string, string> | undefined, name: string): string | undefined {
+  return values && Object.hasOwn(values, name) ? values[name] : undefined;
 }

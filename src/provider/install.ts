@@ -1,3 +1,4 @@
+// `tfk8s provider install`, and the launcher scripts that it writes.
 import { mkdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
@@ -38,12 +39,12 @@ function write(file: string, text: string): void {
   }
 }
 
-// Terraform starts a script that it finds in a local plugin folder, and the script starts tfk8s.
+// Terraform starts a launcher script that it finds in a local plugin folder, and the script starts tfk8s.
 //
-// Never change the scripts or their version: lock files hold their hash, and `init` fails on other bytes under the same
-// version, or on a version that is gone. So one hash holds for Linux and macOS, and for every release of tfk8s.
+// Never change the scripts or their version. Lock files hold their hash, and `init` fails if the bytes change under the
+// same version, or if that version is gone. One hash covers Linux and macOS, and every release of tfk8s.
 
-// Without the launcher, `init` contacts this host, so it is one that nobody can own.
+// If the launcher is missing, `init` contacts this host, so it is under a domain that nobody can register.
 const SOURCE = "tfk8s.invalid/local/tfk8s";
 const VERSION = "1.0.0";
 const PLATFORMS = ["darwin_amd64", "darwin_arm64", "linux_amd64", "linux_arm64"];
@@ -73,7 +74,7 @@ export const REQUIRED_PROVIDERS = `terraform {
 }
 `;
 
-/** By their paths within a plugin folder. */
+/** The files to write, with paths relative to a plugin folder. */
 export function launchers(): { path: string; text: string }[] {
   return [
     ...PLATFORMS.map((platform) => ({

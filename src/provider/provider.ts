@@ -4,28 +4,31 @@ import type { SourceText } from "../sources/manifests/sources.ts";
 import type { Host } from "../system/host.ts";
 import type { TfObject } from "../tfplugin/values.ts";
 import type { PlannedStack } from "./stack/conflicts.ts";
-import type { Desired } from "./stack/objects.ts";
+import type { DesiredStack } from "./stack/planned-objects.ts";
 
-/** One provider block during one of Terraform's walks: a plan, or an apply. Each walk starts a process of its own. */
-export interface Provider {
+/**
+ * The state of the provider's process. Terraform starts one for each provider block and each phase, such as plan or
+ * apply.
+ */
+export interface ProviderProcess {
   host: Host;
   signal: AbortSignal;
   config: TfObject;
-  /** Those under way. */
+  /** The calls in progress. */
   calls: Set<Promise<unknown>>;
-  /** By connection, as are the identities. */
+  /** This and `identities` are keyed by the connection's arguments. */
   clusters: Map<string, Promise<Cluster>>;
   identities: Map<string, string>;
-  /** The files that a tfk8s_files has read, by its inputs, for the stack that follows. */
+  /** The files that a tfk8s_files has read, keyed by its inputs, for the stack that reads the same files next. */
   files: Map<string, SourceText[]>;
-  /** By resource id: what its refresh read, until its plan takes that. */
+  /** The resources that this process has refreshed, by id, with what the refresh read until the plan has used it. */
   refreshed: Map<string, Observed | undefined>;
   planned: PlannedStack[];
-  /** By ticket. Terraform plans again just before it applies, and the apply takes the very manifests of that plan. */
-  rendered: Map<string, Desired>;
+  /** By `planId`. Terraform plans again just before it applies, and the apply uses that plan's manifests. */
+  rendered: Map<string, DesiredStack>;
 }
 
-export function createProvider(host: Host, signal: AbortSignal): Provider {
+export function createProvider(host: Host, signal: AbortSignal): ProviderProcess {
   return {
     host,
     signal,

@@ -1,6 +1,10 @@
+// Translates between Terraform's attributes and the engine's options: inputs one way, and advice the other.
+import { join } from "shlex";
 import { historyOptionsOf } from "../command/options.ts";
 import type { ApplyOptions } from "../engine/apply.ts";
 import type { PreviewOptions } from "../engine/plan.ts";
+import { adviceText, type OptionName, type Terms } from "../model/advice.ts";
+import { memoized } from "../model/collections.ts";
 import { Failure, type Problem } from "../model/errors.ts";
 import { SECRETS_CHOICES, type SecretsChoice } from "../model/history.ts";
 import {
@@ -21,7 +25,7 @@ import { pathsOf, type Sources } from "../sources/manifests/sources.ts";
 import { CHART } from "./schema.ts";
 
 /** What Terraform asks for, through a resource or the external data source. */
-export interface Request {
+export interface StackRequest {
   name?: string;
   namespace?: string;
   /** Undefined when no manifests are named. */
@@ -35,8 +39,8 @@ export const NO_MANIFESTS: Problem = {
   next: "Name them as paths, as inline manifests, with kustomize or as a chart.",
 };
 
-/** The way from an attribute to an option of the engine. */
-export function requestOf(fields: JsonObject): Request {
+/** Turns a stack's attributes into the engine's options. */
+export function requestOf(fields: JsonObject): StackRequest {
   const list = (name: string): string[] => stringsAt(fields, name);
   const isOn = (name: string): boolean => at(fields, name) === true;
   return {
@@ -91,7 +95,7 @@ function chartOf(fields: JsonObject): Chart | undefined {
   if (ref === undefined)
     throw new Failure({ message: "The chart has no ref.", next: "Add ref, with its folder, URL or name." });
   const isHidden = (name: string): boolean => shown !== true && !stringsAt(shown).includes(name);
-  // Each value stands alone here, so its commas and backslashes are text, unless it is a list in braces.
+  // Unlike in --set, each entry holds one value, so commas and backslashes are literal, except in a list in braces.
   const literal = (value: string): string => (/^\{[^{}"]*\}$/.test(value) ? value : literalText(value));
   const setIn = (attribute: string, type: SetText["type"]): SetText[] =>
     entriesOf(objectAt(chart, attribute)).map(([key, value]) => ({
@@ -143,4 +147,58 @@ function sourcesOf(sources: Sources): Sources | undefined {
       next: "Name a file, a folder or a URL.",
     });
   return paths.length > 0 || sources.inline?.length ? sources : undefined;
+}
+
+const ATTRIBUTES: Partial<Record<OptionName, string>> = {
+  "certificate-authority": "cluster_ca_certificate",
+  "chart-username": "chart.repository_username",
+  context: "config_context",
+  kubeconfig: "config_path",
+  "no-wait": "wait = false",
+  server: "host",
+  "skip-crds": "chart.skip_crds",
+  var: "vars",
+};
+
+const attributeOf = (option: OptionName): string => ATTRIBUTES[option] ?? option.replaceAll("-", "_");
+
+const TERMS: Terms = {
+  verb: "set",
+  // The --allow-delete token is left out here, since the suggested line below the message has it.
+  spell: ({ option, value }) => {
+    if (option === "var" && value) return `vars.${value.replace(/=.*/, "")}`;
+    return attributeOf(option) + (value && option !== "allow-delete" ? ` = "${value}"` : "");
+  },
+};
+
+/**
+ * Rewords advice for Terraform: options become attributes, written as HCL for a resource and as strings for a query.
+ */
+export function inTerraformWords(
+  problems: Problem[],
+  { name, namespace }: Partial<StackRequest>,
+  form: "resource" | "query",
+): Problem[] {
+  const uses = problems.flatMap(({ remedy }) =>
+    remedy && "option" in remedy && !("choices" in remedy) ? [remedy] : [],
+  );
+  const lineFor = memoized((wanted: OptionName): string => {
+    const values = [...new Set(uses.flatMap(({ option, value }) => (option === wanted && value) || []))];
+    const list = form === "resource" ? JSON.stringify(values) : `jsonencode(${JSON.stringify(values)})`;
+    return `${attributeOf(wanted)} = ${values.length > 0 ? list : "true"}`;
+  });
+  return problems.map((problem) => {
+    const { remedy } = problem;
+    const next = problem.next && adviceText(problem.next, TERMS);
+    if (!remedy) return { ...problem, next };
+    if ("choices" in remedy)
+      return { ...problem, next, commands: remedy.choices.map((one) => `${attributeOf(remedy.option)} = "${one}"`) };
+    if ("option" in remedy) return { ...problem, next, commands: [lineFor(remedy.option)] };
+    const onStack = name && ["--name", name, "-n", namespace ?? "default"];
+    return {
+      ...problem,
+      next,
+      commands: onStack ? [join(["tfk8s", remedy.command, ...remedy.objects, ...onStack])] : [],
+    };
+  });
 }

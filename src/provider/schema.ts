@@ -95,8 +95,11 @@ const READING: Attributes = {
   },
 };
 
+/** The format of a stack's state. When you raise it, add the migration to `upgradeState`. */
+export const STATE_VERSION = 1;
+
 export const STACK: Schema = {
-  version: 1,
+  version: STATE_VERSION,
   description: "A set of Kubernetes objects that is applied, pruned and destroyed together.",
   attributes: {
     name: { ...text("The stack's name. It cannot change while the stack exists."), required: true },

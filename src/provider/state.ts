@@ -1,49 +1,136 @@
-import type { Message } from "../tfplugin/messages.ts";
+// What Terraform stores for a tfk8s_stack: its state and its private data. Every stored form is checked here, and older
+// forms are migrated here, so the rest of the provider sees only the current ones.
+import { createDecipheriv, createHmac } from "node:crypto";
+import * as v from "valibot";
+import { at, isObject, stringAt, tryParseJson, type Json, type JsonObject } from "../model/json.ts";
+import { SEVERITY, type Message } from "../tfplugin/messages.ts";
 import type { TfObject } from "../tfplugin/values.ts";
+import { STATE_VERSION } from "./schema.ts";
 
-const VERSION = 1;
+const texts = v.record(v.string(), v.nullable(v.string()));
 
-/** A stack's private data, which Terraform stores and hands on from call to call but never shows. */
-export interface Memory {
-  /** The keyed digests of the values that `objects` hides, by which a plan tells which of them change. */
-  digests?: { key: string; all: string };
-  /** The key in `objects` of the object that each value is read from. */
-  readFrom?: Record<string, string>;
-  /** From a refresh: the keys of the objects that a chart brought, which are not in `objects`. */
-  unlisted?: string[];
-  /** From a refresh: the identity of the cluster, or null if the connection was not known yet. An apply clears it. */
-  refreshed?: string | null;
-  /** Its first apply may take the stack from another owner. */
-  imported?: boolean;
+/**
+ * Format 1 of the state: the stack's identity and the computed attributes. Terraform checks the other attributes, which
+ * are the user's inputs, against `STACK`. After an import or a move, most of these are null until the first apply.
+ */
+const STATE = v.object({
+  name: v.string(),
+  namespace: v.nullish(v.string()),
+  id: v.nullish(v.string()),
+  cluster_uid: v.nullish(v.string()),
+  digest: v.nullish(v.string()),
+  status: v.nullish(v.string()),
+  data_lost: v.nullish(v.array(v.string())),
+  objects: v.nullish(v.record(v.string(), v.nullable(texts))),
+  values: v.nullish(texts),
+  sensitive_values: v.nullish(texts),
+});
 
-  /** From the plan of a create or an update: names that plan within the process that made it. */
-  ticket?: string;
-  /** From the plan of a create, which the delete half of a replacement gets too: the new stack as NAMESPACE/NAME. */
-  creates?: string;
-  /** From the plan of a destroy. */
-  destroys?: boolean;
+/** Answers UpgradeResourceState, which Terraform calls each time it loads a stack's state. */
+export function upgradeState(version: number, json: Uint8Array | undefined): Message<"StateResponse"> {
+  const refusal = (summary: string, detail: string): Message<"StateResponse"> => ({
+    diagnostics: [{ severity: SEVERITY.error, summary, detail }],
+  });
+  if (version > STATE_VERSION)
+    return refusal(`A newer tfk8s wrote this stack's state, in format ${version}`, "Upgrade tfk8s.");
+  const { issues } = v.safeParse(STATE, tryParseJson(Buffer.from(json ?? []).toString()));
+  // Format 1 is the only one so far, so a valid state needs no migration.
+  if (!issues) return { state: { json } };
+  // The issue's own message quotes the value, which may be sensitive.
+  return refusal(
+    `This stack's state has no valid ${v.getDotPath(issues[0]) ?? "content"}`,
+    "Restore the state from a backup. Or remove the resource with state rm, and import it as NAMESPACE/NAME.",
+  );
 }
 
-/** A create or an update. */
+const PRIVATE_VERSION = 1;
+
+/** Terraform stores private data beside the state and passes it from call to call, but never shows it. */
+const PRIVATE_DATA = v.object({
+  version: v.literal(PRIVATE_VERSION),
+  /** HMACs of the values that `objects` hides, joined in `all`. A plan uses them to tell which hidden values change. */
+  digests: v.optional(v.object({ key: v.string(), all: v.string() })),
+  /** For each name in `read` and `sensitive_read`, the key in `objects` of the object that its value came from. */
+  readFrom: v.optional(v.record(v.string(), v.string())),
+  /** Set by a refresh: the keys of the chart's objects, which `objects` does not list. */
+  unlisted: v.optional(v.array(v.string())),
+  /** Set by a refresh: the cluster's identity, or null if the connection was still unknown. An apply clears it. */
+  refreshed: v.nullish(v.string()),
+  /** Set by an import: the first apply may take the stack from another owner. */
+  imported: v.optional(v.boolean()),
+  /** Set by the plan of a create or an update: its key in `ProviderProcess.rendered`. */
+  planId: v.optional(v.string()),
+  /** Set by the plan of a create: the new stack as NAMESPACE/NAME. The delete half of a replacement receives it too. */
+  creates: v.optional(v.string()),
+  /** Set by the plan of a destroy. */
+  destroys: v.optional(v.boolean()),
+});
+
+/** `version` is absent if Terraform passed no private data of ours. */
+export type PrivateData = Partial<v.InferOutput<typeof PRIVATE_DATA>>;
+
+export function encodePrivateData(privateData: PrivateData): Uint8Array {
+  return Buffer.from(JSON.stringify({ version: PRIVATE_VERSION, ...privateData }));
+}
+
+/** Data in any other form counts as none: after a `moved` block, Terraform may pass another provider's. */
+export function decodePrivateData(bytes: Uint8Array | undefined): PrivateData {
+  const parsed = v.safeParse(PRIVATE_DATA, tryParseJson(Buffer.from(bytes ?? []).toString()));
+  return parsed.success ? parsed.output : {};
+}
+
+const required = v.pipe(v.string(), v.nonEmpty());
+const optional = v.fallback(v.optional(v.string()), undefined);
+
+/** Format 1 of the module's state: the `terraform_data.stack` of release 0.1.0. The inventory names `id` as its owner. */
+const MODULE_STATE = v.object({
+  id: required,
+  input: v.object({ value: v.object({ format: v.literal(1), connection: optional, timeout: optional }) }),
+  triggers_replace: v.object({ value: v.object({ name: required, namespace: required, secrets: optional }) }),
+});
+
+/** The module's state as the state of a tfk8s_stack. Undefined if `json` is not the module's state. */
+export function migrateModuleState(json: string): TfObject | undefined {
+  const parsed = v.safeParse(MODULE_STATE, tryParseJson(json));
+  if (!parsed.success) return undefined;
+  const { id, input, triggers_replace } = parsed.output;
+  const { name, namespace, secrets = "" } = triggers_replace.value;
+  const { connection = "", timeout = null } = input.value;
+  const cluster = decryptConnection(connection, tryParseJson(secrets)) as TfObject | null;
+  return { id, name, namespace, timeout, cluster };
+}
+
+/**
+ * The module stored its connection as JSON under AES-256-GCM: base64 of the nonce, the tag and the ciphertext. `secrets`
+ * holds the key, and any short-lived token. Null if the key no longer fits, and the configuration then names the cluster.
+ */
+function decryptConnection(encrypted: string, secrets: Json | undefined): JsonObject | null {
+  const bytes = Buffer.from(encrypted, "base64");
+  const key = createHmac("sha256", stringAt(secrets, "key") ?? "")
+    .update("cipher")
+    .digest();
+  let connection: Json | undefined;
+  try {
+    const decipher = createDecipheriv("aes-256-gcm", key, bytes.subarray(0, 12)).setAuthTag(bytes.subarray(12, 28));
+    connection = tryParseJson(Buffer.concat([decipher.update(bytes.subarray(28)), decipher.final()]).toString());
+  } catch {
+    return null;
+  }
+  if (!isObject(connection)) return null;
+  const hasFirstToken = connection.first_token === true && connection.host === at(secrets, "host");
+  return hasFirstToken ? { ...connection, token: at(secrets, "token") ?? null } : connection;
+}
+
+/** What Terraform passes to the plan and the apply of a create or an update. `prior` is null for a create. */
 export interface StackChange {
   prior: TfObject | null;
   config: TfObject;
-  memory: Memory;
+  privateData: PrivateData;
 }
 
 /** What a call gives back to Terraform. */
-export interface Answer {
+export interface CallResponse {
   state: TfObject | null;
-  memory?: Memory;
+  privateData?: PrivateData;
   diagnostics?: Message<"Diagnostic">[];
-}
-
-export function encodeMemory(memory: Memory): Uint8Array {
-  return Buffer.from(JSON.stringify({ version: VERSION, ...memory }));
-}
-
-/** Terraform may hand over another provider's data after a move, which counts as none. */
-export function decodeMemory(bytes: Uint8Array | undefined): Memory {
-  const text = Buffer.from(bytes ?? []).toString();
-  return text.startsWith(`{"version":${VERSION},`) ? (JSON.parse(text) as Memory) : {};
 }

@@ -1,3 +1,4 @@
+// ApplyResourceChange for a create or an update.
 import { randomUUID } from "node:crypto";
 import { isOtherCluster } from "../../engine/identify.ts";
 import type { Review } from "../../engine/operation.ts";
@@ -7,28 +8,26 @@ import { Failure } from "../../model/errors.ts";
 import type { Manifest } from "../../model/manifest.ts";
 import { groupKind, nameOf } from "../../model/object.ts";
 import type { TfObject } from "../../tfplugin/values.ts";
-import { answering, stackIn } from "../call.ts";
-import { chartLoader } from "../chart.ts";
+import { runCall, stackIn } from "../call.ts";
 import { clusterFor, identify, knownClusterArguments, operationFor } from "../connection.ts";
-import { fieldsOf, textIn, textsIn } from "../inputs.ts";
-import type { Provider } from "../provider.ts";
-import { outputsOf, readOptionsOf, valueIn } from "../reads.ts";
-import { render } from "../render.ts";
+import { fieldsOf, outputsOf, readOptionsOf, textIn, textsIn, valueIn } from "../inputs.ts";
+import type { ProviderProcess } from "../provider.ts";
+import { chartLoader, render } from "../render.ts";
 import { requestOf } from "../request.ts";
-import type { Answer, StackChange } from "../state.ts";
-import { objectsIn, objectsValue } from "./fields.ts";
-import { liveKeys } from "./keys.ts";
-import { desire } from "./plan.ts";
+import type { CallResponse, StackChange } from "../state.ts";
+import { liveKeys, objectsIn, objectsValue } from "./objects.ts";
+import { desiredStackOf } from "./plan.ts";
 
 const PLAN_AGAIN = "Nothing was changed. Plan again.";
 
-export function applyStack(provider: Provider, change: StackChange, planned: TfObject): Promise<Answer> {
-  const { prior, config, memory } = change;
-  const { ticket = "", digests, imported, readFrom } = memory;
-  const unchanged = { state: prior, memory: { digests, imported, readFrom } };
-  return answering(provider, { about: config, failed: "was not applied in full", unchanged }, async (call) => {
-    const { redactor, ...desired } = provider.rendered.get(ticket) ?? desire(call, change, await render(call, config));
-    provider.rendered.delete(ticket);
+export function applyStack(provider: ProviderProcess, change: StackChange, planned: TfObject): Promise<CallResponse> {
+  const { prior, config, privateData } = change;
+  const { planId = "", digests, imported, readFrom } = privateData;
+  const unchanged = { state: prior, privateData: { digests, imported, readFrom } };
+  return runCall(provider, { about: config, failed: "was not applied in full", unchanged }, async (call) => {
+    const { redactor, ...desired } =
+      provider.rendered.get(planId) ?? desiredStackOf(call, change, await render(call, config));
+    provider.rendered.delete(planId);
     call.redactor.include(redactor);
     const stack = stackIn(config);
     const given = knownClusterArguments(provider, config);
@@ -46,10 +45,10 @@ export function applyStack(provider: Provider, change: StackChange, planned: TfO
       if (!isOtherCluster(expected, identity)) return withChart(desired.manifests, view);
       throw new Failure({ message: "This is another cluster than the one that the plan saw.", next: PLAN_AGAIN });
     };
-    // Only a refreshed state lists all that the plan saw.
+    // Without a refresh, the state may lack objects that the plan saw, so the check is skipped.
     const approve = (review: Review): boolean =>
-      typeof memory.refreshed === "string" &&
-      refuseUnplanned(review, stack.namespace, new Set([...objectsIn(prior).keys(), ...(memory.unlisted ?? [])]));
+      typeof privateData.refreshed === "string" &&
+      refuseUnplanned(review, stack.namespace, new Set([...objectsIn(prior).keys(), ...(privateData.unlisted ?? [])]));
     const cluster = await clusterFor(call, given, { mayBeNew: expected === undefined });
     const { problems, values, began, notes } = await cluster.stack(stack).apply(
       load,
@@ -66,7 +65,7 @@ export function applyStack(provider: Provider, change: StackChange, planned: TfO
     const failed = problems.length > 0;
     const state: TfObject = {
       ...planned,
-      // Terraform holds us to a value that the plan gave, even if it has changed since.
+      // Terraform requires the value that the plan showed, even if the live value has changed since.
       ...outputsOf(config, (name, { output }) => textsIn(planned[output]).get(name) ?? valueIn(values, name)),
       id,
       cluster_uid: expected ?? (await identify(call, given, config)).identity ?? null,
@@ -74,11 +73,14 @@ export function applyStack(provider: Provider, change: StackChange, planned: TfO
       data_lost: Array.isArray(planned.data_lost) ? planned.data_lost : [],
       objects: failed && prior ? (prior.objects ?? null) : objectsValue(desired.objects),
     };
-    return { state, memory: { digests: failed && prior ? digests : desired.digests }, problems, notes };
+    return { state, privateData: { digests: failed && prior ? digests : desired.digests }, problems, notes };
   });
 }
 
-/** It never consents to anything. */
+/**
+ * Throws if the apply would delete an object that the plan did not list. Otherwise it returns false, which approves
+ * nothing.
+ */
 function refuseUnplanned({ changes, confirmations }: Review, namespace: string, prior: Set<string>): false {
   const deletions =
     confirmations.length > 0 ? [] : changes().filter(({ action, incidental }) => action === "delete" && !incidental);

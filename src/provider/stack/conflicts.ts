@@ -1,26 +1,26 @@
-// Terraform orders two resources only where one refers to the other. One process plans them all, so it can refuse what
-// would lose data in the wrong order.
+// Finds conflicts between the plans of two stacks. Terraform orders two resources only if one refers to the other, but
+// one provider process plans them all, so it can refuse plans that would lose data in the wrong order.
 import type { Change } from "../../model/change.ts";
 import type { Problem } from "../../model/errors.ts";
 import { nameOf, type ObjectId } from "../../model/object.ts";
 import type { Stack } from "../../model/stack.ts";
-import { lastPart, liveKeys } from "./keys.ts";
+import { lastPart, liveKeys } from "./objects.ts";
 
 export interface PlannedStack {
-  /** The cluster's identity, and "provider" if it is the provider block's. */
+  /** Names for the stack's cluster: its identity if known, and "provider" if the provider block configures it. */
   clusters: string[];
-  /** Its namespace is empty while that is unknown. */
+  /** The namespace is "" while it is unknown. */
   stack: Stack;
-  /** A create has none yet. */
+  /** The resource's id. Absent in the plan of a create. */
   id?: string;
   destroys?: boolean;
   changes: Change[];
-  /** Where the changes are not known yet: the keys of its objects that no known manifest holds, and its `take_over`. */
+  /** Set when the changes are not known yet: the keys of the objects that no known manifest holds, and `take_over`. */
   mayDelete?: string[];
   mayTake?: string[];
 }
 
-/** The problems that a stack's plan has with those before it. */
+/** The conflicts between a stack's plan and the plans that this process has already made. */
 export function conflictsOf(planned: PlannedStack, earlier: PlannedStack[]): Problem[] {
   return earlier
     .filter(({ clusters, id }) => clusters.some((one) => planned.clusters.includes(one)) && (!id || id !== planned.id))
@@ -61,4 +61,8 @@ function unorderedMoves(from: PlannedStack, to: PlannedStack): Problem[] {
       next: `Move it in two applies. First leave ${from.stack.name} and its inputs as they were, and give ${to.stack.name} the manifest and take_over = ${JSON.stringify(moving)}. Then remove it from ${from.stack.name}.`,
     },
   ];
+}
+
+export function clustersOf(isOwn: boolean, identity: string | undefined): string[] {
+  return [...(isOwn ? [] : ["provider"]), ...(identity === undefined ? [] : [identity])];
 }

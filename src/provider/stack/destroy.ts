@@ -1,3 +1,4 @@
+// The plan and the apply of a destroy, and the delete half of a replacement.
 import type { StackClient } from "../../engine/cluster.ts";
 import type { DestroyOptions } from "../../engine/destroy.ts";
 import { isOtherCluster } from "../../engine/identify.ts";
@@ -6,16 +7,22 @@ import { Failure, type Problem } from "../../model/errors.ts";
 import { stringsAt } from "../../model/json.ts";
 import type { Manifest } from "../../model/manifest.ts";
 import type { TfObject } from "../../tfplugin/values.ts";
-import { answering, stackIn, type Call } from "../call.ts";
-import { chartLoader } from "../chart.ts";
-import { clusterArgumentsOf, clusterFor, hasOwnCluster, identify, knownClusterArguments } from "../connection.ts";
-import { operationFor, type ClusterArguments } from "../connection.ts";
+import { runCall, stackIn, type ProviderCall } from "../call.ts";
+import {
+  clusterArgumentsOf,
+  clusterFor,
+  hasOwnCluster,
+  identify,
+  knownClusterArguments,
+  operationFor,
+  type ClusterArguments,
+} from "../connection.ts";
 import { jsonOf, textIn } from "../inputs.ts";
-import type { Provider } from "../provider.ts";
-import { render } from "../render.ts";
-import type { Answer, Memory } from "../state.ts";
-import { notesOn } from "./notes.ts";
-import { clustersOf, register } from "./preview.ts";
+import type { ProviderProcess } from "../provider.ts";
+import { chartLoader, render } from "../render.ts";
+import type { CallResponse, PrivateData } from "../state.ts";
+import { clustersOf } from "./conflicts.ts";
+import { notesOn, register } from "./preview.ts";
 import { forgotten, IF_GONE } from "./read.ts";
 
 const STORED_CREDENTIALS: Problem = {
@@ -26,11 +33,18 @@ const STORED_CREDENTIALS: Problem = {
 const WHERE_TO_CONSENT =
   "A destroy takes allow_delete and no_hooks from the provider block, and from the resource as it was last applied.";
 
-/** Terraform lists what goes from the state. This asks the guards, so that they fail the plan and not the apply. */
-export function planDestroy(provider: Provider, state: TfObject | null, memory: Memory): Promise<Answer> {
-  const answer = { state: null, memory: { ...memory, destroys: true } };
+/**
+ * Terraform lists the objects to delete from the state by itself. This runs the deletion guards, so that a refusal
+ * fails the plan and not the apply.
+ */
+export function planDestroy(
+  provider: ProviderProcess,
+  state: TfObject | null,
+  privateData: PrivateData,
+): Promise<CallResponse> {
+  const answer = { state: null, privateData: { ...privateData, destroys: true } };
   if (!state) return Promise.resolve(answer);
-  return answering(provider, { about: state, failed: "cannot be destroyed", unchanged: answer }, async (call) => {
+  return runCall(provider, { about: state, failed: "cannot be destroyed", unchanged: answer }, async (call) => {
     const given = clusterArgumentsOf(provider, state);
     const planned = { stack: stackIn(state), id: textIn(state, "id"), destroys: true, changes: [] };
     if (!given) {
@@ -50,29 +64,37 @@ export function planDestroy(provider: Provider, state: TfObject | null, memory: 
 }
 
 /**
- * Terraform also deletes to replace: after a failed create, a taint or -replace. That must not cost any object, and is
- * told by its private data, which is that of the create's plan.
+ * Deletes the stack's objects only for a destroy. Terraform also calls this to replace a resource, after a failed
+ * create, a taint or -replace, and that must delete nothing. The private data tells the two apart: in a replacement it
+ * comes from the create's plan.
  */
-export function deleteStack(provider: Provider, state: TfObject, memory: Memory): Promise<Answer> {
-  const unchanged = { state, memory: { ...memory, destroys: undefined, creates: undefined } };
-  return answering(provider, { about: state, failed: "was not destroyed in full", unchanged }, async (call) => {
+export function deleteStack(
+  provider: ProviderProcess,
+  state: TfObject,
+  privateData: PrivateData,
+): Promise<CallResponse> {
+  const unchanged = { state, privateData: { ...privateData, destroys: undefined, creates: undefined } };
+  return runCall(provider, { about: state, failed: "was not destroyed in full", unchanged }, async (call) => {
     const given = knownClusterArguments(provider, state);
-    if (memory.destroys) {
+    if (privateData.destroys) {
       const found = await open(call, given, state);
       const report = await found?.stack.destroy(optionsOf(call, state), operationFor(call, state));
       if (report?.problems.length) throw new Failure(withConsentNote(report.problems));
-    } else if (memory.creates === undefined)
+    } else if (privateData.creates === undefined)
       throw new Failure({
         message: "This Terraform has not said whether the stack is destroyed or replaced, so nothing was deleted.",
         next: "Use a release that tfk8s is tested with. Or run tfk8s destroy, and remove the resource with state rm.",
       });
-    else await release(call, given, state, memory.creates);
+    else await release(call, given, state, privateData.creates);
     return { state: null };
   });
 }
 
-/** It cannot fail: the cluster may be gone, and the create that follows says what else is wrong. */
-async function release(call: Call, given: ClusterArguments, state: TfObject, successor: string): Promise<void> {
+/**
+ * Gives up this resource's ownership of the stack. Problems are ignored: the cluster may be gone, and the create that
+ * follows reports anything else.
+ */
+async function release(call: ProviderCall, given: ClusterArguments, state: TfObject, successor: string): Promise<void> {
   const stack = stackIn(state);
   const [namespace, name] = successor.split("/");
   if ((name || stack.name) !== stack.name || (namespace || stack.namespace) !== stack.namespace)
@@ -84,16 +106,19 @@ async function release(call: Call, given: ClusterArguments, state: TfObject, suc
   await (await clusterFor(call, given)).stack(stack).release(textIn(state, "id") ?? "", operationFor(call, state));
 }
 
-/** The stack on the cluster that it was applied to. Undefined if that is gone, and the stack is to be forgotten. */
+/**
+ * Opens the stack, and checks that this is the cluster that it was applied to. Undefined if that cluster is gone and
+ * `forget_if_gone` is set.
+ */
 async function open(
-  call: Call,
+  call: ProviderCall,
   given: ClusterArguments,
   state: TfObject,
 ): Promise<{ stack: StackClient; identity: string } | undefined> {
   const found = await identify(call, given, state);
   const { identity } = found;
-  const isElsewhere = identity !== undefined && isOtherCluster(textIn(state, "cluster_uid") ?? identity, identity);
-  const isGone = found.problems ? found.unreachable : isElsewhere;
+  const isOnOtherCluster = identity !== undefined && isOtherCluster(textIn(state, "cluster_uid") ?? identity, identity);
+  const isGone = found.problems ? found.unreachable : isOnOtherCluster;
   if (isGone && call.provider.config.forget_if_gone === true) return void forgotten(call);
   if (found.problems)
     throw new Failure([
@@ -101,12 +126,13 @@ async function open(
       ...(hasOwnCluster(state) ? [STORED_CREDENTIALS] : []),
       ...(isGone ? [IF_GONE] : []),
     ]);
-  if (!isElsewhere) return { stack: (await clusterFor(call, given)).stack(stackIn(state)), identity: found.identity };
+  if (!isOnOtherCluster)
+    return { stack: (await clusterFor(call, given)).stack(stackIn(state)), identity: found.identity };
   const message = "This is another cluster than the one that the stack was applied to, so nothing is deleted.";
   throw new Failure([{ message, next: "Point the connection back at that one." }, IF_GONE]);
 }
 
-function optionsOf(call: Call, state: TfObject): DestroyOptions {
+function optionsOf(call: ProviderCall, state: TfObject): DestroyOptions {
   const { provider } = call;
   const allowDelete = [provider.config, state].flatMap(({ allow_delete }) => stringsAt(jsonOf(allow_delete)));
   const hooks = ![provider.config, state].some(({ no_hooks }) => no_hooks === true);
@@ -128,8 +154,11 @@ function withConsentNote(problems: Problem[]): Problem[] {
     : problems;
 }
 
-/** The files may have gone along with the resource. The engine then says which values it lacks. */
-async function lastManifests(call: Call, state: TfObject, view: ClusterView): Promise<Manifest[]> {
+/**
+ * Renders the manifests from the inputs in the state. If the files are gone it returns none, and the engine reports the
+ * values that it lacks.
+ */
+async function lastManifests(call: ProviderCall, state: TfObject, view: ClusterView): Promise<Manifest[]> {
   try {
     const { manifests } = await render(call, state);
     return (await (await chartLoader(call, state))?.(manifests, view)) ?? manifests;

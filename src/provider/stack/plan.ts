@@ -1,3 +1,5 @@
+// PlanResourceChange for a create or an update. Terraform plans twice: during `terraform plan`, and again just before
+// it applies. The second plan must repeat every value that the first one knew.
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { isOtherCluster } from "../../engine/identify.ts";
@@ -6,39 +8,38 @@ import { Failure, type Problem } from "../../model/errors.ts";
 import { REPLACE } from "../../model/marks.ts";
 import { annotationOf } from "../../model/object.ts";
 import { checkedStack } from "../../model/stack.ts";
-import { isWhollyKnown, UNKNOWN, type TfObject, type TfValue } from "../../tfplugin/values.ts";
-import { answering, stackIn, withNote, type Call, type CallResult } from "../call.ts";
-import { hasChart } from "../chart.ts";
+import { GOOGLE_TOKEN_PREFIX, tokenExpiry } from "../../sources/tfstate/clouds.ts";
+import { isTfObject, isWhollyKnown, UNKNOWN, type TfObject, type TfValue } from "../../tfplugin/values.ts";
+import { runCall, stackIn, withNote, type CallResult, type ProviderCall } from "../call.ts";
 import { clusterArgumentsOf, operationFor } from "../connection.ts";
-import { textIn, VARIABLES, withoutWriteOnly } from "../inputs.ts";
-import type { Provider } from "../provider.ts";
-import { outputsOf, readsOf, valueIn } from "../reads.ts";
-import { filesDigest, render, type Rendered } from "../render.ts";
-import type { Answer, StackChange } from "../state.ts";
-import { inputsDiffer, mayChange, priorValues, refuseRename } from "./differences.ts";
-import { objectsIn } from "./fields.ts";
-import { desiredOf, type Desired } from "./objects.ts";
-import { preview, type Preview } from "./preview.ts";
+import { outputsOf, readsOf, textIn, textsIn, valueIn, VARIABLES, withoutWriteOnly } from "../inputs.ts";
+import type { ProviderProcess } from "../provider.ts";
+import { filesDigest, hasChart, render, type RenderedStack } from "../render.ts";
+import { STACK } from "../schema.ts";
+import type { CallResponse, StackChange } from "../state.ts";
+import { objectsIn } from "./objects.ts";
+import { desiredOf, type DesiredStack } from "./planned-objects.ts";
+import { preview, type ClusterPreview } from "./preview.ts";
 
 const BLOCKS_DESTROY = "terraform destroy makes this plan first. To destroy the stack regardless, add -refresh=false.";
 
-/** Plans a create, or an update in place. Nothing that users change replaces a stack. */
-export function planStack(provider: Provider, change: StackChange): Promise<Answer> {
+/** Plans a create, or an update in place. No change of an input forces a replacement. */
+export function planStack(provider: ProviderProcess, change: StackChange): Promise<CallResponse> {
   const { prior, config } = change;
-  return answering(provider, { about: config, failed: "cannot be applied", unchanged: { state: prior } }, (call) =>
+  return runCall(provider, { about: config, failed: "cannot be applied", unchanged: { state: prior } }, (call) =>
     prior ? withNote(plan(call, change), BLOCKS_DESTROY) : plan(call, change),
   );
 }
 
-async function plan(call: Call, change: StackChange): Promise<CallResult> {
+async function plan(call: ProviderCall, change: StackChange): Promise<CallResult> {
   const { provider } = call;
-  const { prior, config, memory } = change;
+  const { prior, config, privateData } = change;
   if (prior) refuseRename(prior, config);
   const stack = stackIn(prior ?? config);
   checkedStack({ name: stack.name || "unknown", namespace: stack.namespace || "unknown" });
   operationFor(call, config);
   const rendered = await render(call, config);
-  const desired = desire(call, change, rendered);
+  const desired = desiredStackOf(call, change, rendered);
   const isWhole = rendered.gaps.length === 0 && stack.namespace !== "" && isWhollyKnown(config.create_namespace);
   const leaving = [...desired.changed].filter((key) => !desired.objects.has(key));
   if (prior && !isWhole) call.warnings.push(cannotList(leaving), ...rendered.gaps);
@@ -46,85 +47,92 @@ async function plan(call: Call, change: StackChange): Promise<CallResult> {
   const given = clusterArgumentsOf(provider, config);
   const hasMoved = prior !== null && !isDeepStrictEqual(given, clusterArgumentsOf(provider, prior));
   const known = priorValues(change, (key) => mayChange(desired, key));
-  const isUnanswered = [...readsOf(config).keys()].some((name) => !known.has(name));
+  const hasUnreadValue = [...readsOf(config).keys()].some((name) => !known.has(name));
   const mayLoseData = consentsToLoss(config, desired);
   const lastCluster = textIn(prior, "cluster_uid");
-  const isElsewhere = (identity?: string | null): boolean =>
+  const isOnOtherCluster = (identity?: string | null): boolean =>
     typeof identity !== "string" || isOtherCluster(lastCluster ?? identity, identity);
-  // Only a plan that follows its own refresh is sure to be the first. A second one must repeat all that the first said.
+  // A plan is known to be the first only if this process also ran the refresh. Any other may be the second, which must
+  // repeat the first.
   const isFirstPlan = provider.refreshed.has(textIn(prior, "id") ?? "");
-  const digest = isFirstPlan ? undefined : await digestOf(config, rendered);
+  const digest = isFirstPlan ? undefined : await checkedFilesDigest(config, rendered);
   const differs =
     !prior ||
     !isWhole ||
     !["ready", "applied"].includes(textIn(prior, "status") ?? "") ||
     inputsDiffer(prior, withoutWriteOnly(config)) ||
-    // Where the engine finds nothing to do, a difference in `objects` is one of spelling, which no apply would end.
+    // The first plan leaves this to the engine. If that finds nothing to do, `objects` differs only in formatting,
+    // which no apply would change.
     (!isFirstPlan && (hasMoved || desired.changed.size > 0 || digest !== prior.digest)) ||
-    (memory.refreshed !== undefined && !hasMoved && isElsewhere(memory.refreshed));
+    (privateData.refreshed !== undefined && !hasMoved && isOnOtherCluster(privateData.refreshed));
 
-  // The engine's apply plans for itself. So Terraform's second plan, which follows a refresh that another process made,
-  // asks the cluster only if it has to repeat something that the first learnt there.
-  const isSecondPlan = memory.refreshed !== undefined && !isFirstPlan;
-  const canRepeat = memory.refreshed === null || (differs && !isUnanswered && !mayLoseData);
+  // The engine plans again when it applies. So Terraform's second plan, which follows a refresh in another process,
+  // asks the cluster only if it must repeat a value that the first plan got from there.
+  const isSecondPlan = privateData.refreshed !== undefined && !isFirstPlan;
+  const canRepeat = privateData.refreshed === null || (differs && !hasUnreadValue && !mayLoseData);
   // With -replace, the plan of a create follows that of an update, and gets its private data.
-  const isRepeat = prior ? isSecondPlan && canRepeat && !hasMoved : Object.keys(memory).length > 0;
+  const isRepeat = prior ? isSecondPlan && canRepeat && !hasMoved : privateData.version !== undefined;
   const isListed = isWhole && stack.name !== "";
-  const seen: Preview = isRepeat
-    ? { identity: memory.refreshed ?? undefined, pending: true }
+  const seen: ClusterPreview = isRepeat
+    ? { identity: privateData.refreshed ?? undefined, pending: true }
     : await preview(call, change, { given, stack, desired: isListed ? desired : undefined, leaving, hasMoved });
 
-  const staysPut = prior !== null && !isElsewhere(seen.identity);
-  if (prior && !staysPut && seen.identity !== undefined) call.warnings.push(OTHER_CLUSTER);
+  const isSameCluster = prior !== null && !isOnOtherCluster(seen.identity);
+  if (prior && !isSameCluster && seen.identity !== undefined) call.warnings.push(OTHER_CLUSTER);
 
-  // A chart may change any object, whatever this plan has seen.
+  // A value to read is known only if its object cannot change. A chart may change any object, whatever this plan has
+  // seen.
   const valueOf = (name: string): TfValue =>
-    (staysPut && !hasChart(config) && !hasChart(prior)
+    (isSameCluster && !hasChart(config) && !hasChart(prior)
       ? known.has(name)
         ? known.get(name)
         : valueIn(seen.settledValues, name)
       : undefined) ?? UNKNOWN;
   const knowsReads = isWhollyKnown([config.read ?? null, config.sensitive_read ?? null]);
   const outputs = knowsReads ? outputsOf(config, valueOf) : { values: UNKNOWN, sensitive_values: UNKNOWN };
-  const valuesStay = !isUnanswered || isDeepStrictEqual({ ...prior, ...outputs }, prior);
-  if (staysPut && !differs && !seen.pending && valuesStay) return { state: prior, memory };
+  const valuesStay = !hasUnreadValue || isDeepStrictEqual({ ...prior, ...outputs }, prior);
+  if (isSameCluster && !differs && !seen.pending && valuesStay) return { state: prior, privateData };
 
-  const ticket = randomUUID();
-  provider.rendered.set(ticket, desired);
+  const planId = randomUUID();
+  provider.rendered.set(planId, desired);
   const state: TfObject = {
     ...withoutWriteOnly(config),
     ...outputs,
     id: prior?.id ?? UNKNOWN,
-    cluster_uid: (prior && (staysPut ? (lastCluster ?? seen.identity) : seen.identity)) ?? UNKNOWN,
-    digest: digest ?? (await digestOf(config, rendered)),
+    cluster_uid: (prior && (isSameCluster ? (lastCluster ?? seen.identity) : seen.identity)) ?? UNKNOWN,
+    digest: digest ?? (await checkedFilesDigest(config, rendered)),
     status: UNKNOWN,
-    data_lost: mayLoseData ? ((staysPut ? seen.dataLost : undefined) ?? UNKNOWN) : [],
+    data_lost: mayLoseData ? ((isSameCluster ? seen.dataLost : undefined) ?? UNKNOWN) : [],
     objects: isWhole ? desired.planned : UNKNOWN,
   };
-  if (!prior) return { state, memory: { ticket, creates: `${stack.namespace}/${stack.name}` } };
-  return { state, memory: { ...memory, ticket, refreshed: hasMoved ? undefined : memory.refreshed } };
+  if (!prior) return { state, privateData: { planId, creates: `${stack.namespace}/${stack.name}` } };
+  return { state, privateData: { ...privateData, planId, refreshed: hasMoved ? undefined : privateData.refreshed } };
 }
 
-export function desire({ redactor }: Call, { prior, config, memory }: StackChange, rendered: Rendered): Desired {
+export function desiredStackOf(
+  { redactor }: ProviderCall,
+  { prior, config, privateData }: StackChange,
+  rendered: RenderedStack,
+): DesiredStack {
   return desiredOf(rendered, {
     namespace: stackIn(prior ?? config).namespace,
     createNamespace: config.create_namespace === true,
     prior: objectsIn(prior),
-    digests: prior ? memory.digests : undefined,
-    undecided: !isWhollyKnown([config.show_vars ?? null, config.show_manifests ?? null]),
+    digests: prior ? privateData.digests : undefined,
+    isShowUnknown: !isWhollyKnown([config.show_vars ?? null, config.show_manifests ?? null]),
     hasUnknownVariable: !isWhollyKnown(VARIABLES.map((name) => config[name] ?? null)),
     redactor,
   });
 }
 
-/** Without such consent, a guard refuses whatever would lose data. */
-function consentsToLoss(config: TfObject, { manifests }: Desired): boolean {
+/** True if the configuration allows a deletion or replacement that could lose data. Otherwise the guards refuse any. */
+function consentsToLoss(config: TfObject, { manifests }: DesiredStack): boolean {
   const isGiven = (list: TfValue | undefined): boolean => (Array.isArray(list) ? list.length > 0 : list !== null);
   const isMarked = manifests.some(({ object }) => annotationOf(object, REPLACE) !== undefined);
   return isGiven(config.allow_delete) || isGiven(config.replace) || isMarked;
 }
 
-async function digestOf(config: TfObject, { files }: Rendered): Promise<TfValue> {
+async function checkedFilesDigest(config: TfObject, { files }: RenderedStack): Promise<TfValue> {
   const digest = files && (await filesDigest(files));
   if (digest === undefined || (textIn(config, "expect_digest") ?? digest) === digest) return digest ?? UNKNOWN;
   throw new Failure({
@@ -150,3 +158,54 @@ const OTHER_CLUSTER = {
     "It now points at another cluster. The apply fills that one, and leaves the objects in the old one as they are.",
   next: "If that is not meant, check the connection.",
 };
+
+export function refuseRename(prior: TfObject, config: TfObject): void {
+  const [old, next] = [stackIn(prior), stackIn(config)];
+  if ((next.name || old.name) === old.name && (next.namespace || old.namespace) === old.namespace) return;
+  throw new Failure({
+    message: `The stack is ${old.name} in namespace ${old.namespace}, and its name and namespace cannot change.`,
+    next: "Set them back. For a new stack beside it, add another resource. To delete every object and create it anew, destroy this one first, with -target.",
+  });
+}
+
+export function inputsDiffer(prior: TfObject, config: TfObject): boolean {
+  const comparable = (state: TfObject, name: string): TfValue | undefined =>
+    name === "cluster" ? withoutExpiringToken(state.cluster) : state[name];
+  return Object.entries(STACK.attributes).some(
+    ([name, { computed, writeOnly }]) =>
+      !computed && !writeOnly && !isDeepStrictEqual(comparable(prior, name), comparable(config, name)),
+  );
+}
+
+/** EKS and GKE issue a new token for every plan. Comparing it would make every plan show a change. */
+function withoutExpiringToken(cluster: TfValue | undefined): TfValue | undefined {
+  if (!isTfObject(cluster)) return cluster;
+  const token = textIn(cluster, "token");
+  const expires = tokenExpiry(token) !== undefined || token?.startsWith(GOOGLE_TOKEN_PREFIX);
+  return expires ? { ...cluster, token: "" } : cluster;
+}
+
+/**
+ * For each name in `read` and `sensitive_read`: its value in the state, or null if the object that it comes from
+ * changes. Names that the state has no value for are left out.
+ */
+export function priorValues(
+  { prior, config, privateData }: StackChange,
+  changes: (key: string) => boolean,
+): Map<string, string | null> {
+  const before = readsOf(prior);
+  const stored = { values: textsIn(prior?.values), sensitive_values: textsIn(prior?.sensitive_values) };
+  const readFrom = new Map(Object.entries(privateData.readFrom ?? {}));
+  const values = new Map<string, string | null>();
+  for (const [name, read] of readsOf(config)) {
+    const [key, value] = [readFrom.get(name), stored[read.output].get(name)];
+    if (key === undefined || !isDeepStrictEqual(before.get(name), read)) continue;
+    if (changes(key)) values.set(name, null);
+    else if (value !== undefined) values.set(name, value);
+  }
+  return values;
+}
+
+export function mayChange({ changed, mayChangeUnseen }: DesiredStack, key: string): boolean {
+  return changed.has(key) || mayChangeUnseen.has(key);
+}

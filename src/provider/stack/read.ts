@@ -1,3 +1,4 @@
+// ReadResource: the refresh of a stack.
 import { randomBytes } from "node:crypto";
 import type { RefreshReport } from "../../engine/refresh.ts";
 import type { FlatField } from "../../merge/flatten.ts";
@@ -5,29 +6,37 @@ import { Failure } from "../../model/errors.ts";
 import { EXISTS } from "../../model/result.ts";
 import { MASK } from "../../redact/redactor.ts";
 import type { TfObject } from "../../tfplugin/values.ts";
-import { answering, stackIn, type Call, type CallResult } from "../call.ts";
-import { hasChart } from "../chart.ts";
+import { runCall, stackIn, type CallResult, type ProviderCall } from "../call.ts";
 import { clusterArgumentsOf, clusterFor, hasOwnCluster, identify, operationFor } from "../connection.ts";
-import { textIn } from "../inputs.ts";
-import type { Provider } from "../provider.ts";
-import { outputsOf, readOptionsOf, valueIn } from "../reads.ts";
-import type { Answer, Memory } from "../state.ts";
-import { CONTENT, hiddenDigest, objectsIn, objectsValue, splitDigests, storable, summaryOf } from "./fields.ts";
-import type { Fields, Objects } from "./fields.ts";
-import { liveKeys } from "./keys.ts";
+import { outputsOf, readOptionsOf, textIn, valueIn } from "../inputs.ts";
+import type { ProviderProcess } from "../provider.ts";
+import { hasChart } from "../render.ts";
+import type { CallResponse, PrivateData } from "../state.ts";
+import {
+  CONTENT,
+  hiddenDigest,
+  liveKeys,
+  objectsIn,
+  objectsValue,
+  splitDigests,
+  storable,
+  summaryOf,
+  type ObjectFields,
+  type ObjectsAttribute,
+} from "./objects.ts";
 
 const DRIFTED = "(changed in the cluster)";
-/** A patch sets none of these but a keep mark. */
+/** Annotations that direct tfk8s. A patch does not write them to its target, except for `tfk8s.io/keep`. */
 const DIRECTS_TFK8S = /^metadata\.annotations\["tfk8s\.io\/(?!keep")/;
 
 /** Writes what the cluster holds into the state, so that the plan's diff shows drift. */
-export function readStack(provider: Provider, state: TfObject, memory: Memory): Promise<Answer> {
-  const unchanged = { state, memory: { ...memory, refreshed: undefined } };
-  return answering(provider, { about: state, failed: "cannot be read", unchanged }, async (call) => {
+export function readStack(provider: ProviderProcess, state: TfObject, privateData: PrivateData): Promise<CallResponse> {
+  const unchanged = { state, privateData: { ...privateData, refreshed: undefined } };
+  return runCall(provider, { about: state, failed: "cannot be read", unchanged }, async (call) => {
     const id = textIn(state, "id") ?? "";
     provider.refreshed.set(id, undefined);
     const given = clusterArgumentsOf(provider, state);
-    if (!given) return { state, memory: { ...memory, refreshed: null } };
+    if (!given) return { state, privateData: { ...privateData, refreshed: null } };
 
     const refreshing = clusterFor(call, given).then((cluster) =>
       cluster.stack(stackIn(state)).refresh(readOptionsOf(state), operationFor(call, state)),
@@ -42,11 +51,11 @@ export function readStack(provider: Provider, state: TfObject, memory: Memory): 
     }
     const { problems, found = [], values, readFrom = {}, exists, observed } = await refreshing;
     if (problems.length > 0) throw new Failure(problems);
-    if (memory.imported && !exists) return { state: null };
+    if (privateData.imported && !exists) return { state: null };
     provider.refreshed.set(id, observed);
 
     const { namespace } = stackIn(state);
-    const { objects, digests } = refreshedObjects(found, namespace, objectsIn(state), memory.digests);
+    const { objects, digests } = refreshedObjects(found, namespace, objectsIn(state), privateData.digests);
     const listed = hasChart(state) ? objectsIn(state) : objects;
     const unlisted = [...objects.keys()].filter((key) => !listed.has(key));
     const keys = liveKeys(Object.values(readFrom), namespace, new Set(objects.keys()));
@@ -59,8 +68,8 @@ export function readStack(provider: Provider, state: TfObject, memory: Memory): 
         data_lost: [],
         objects: objectsValue(objects),
       },
-      memory: {
-        ...memory,
+      privateData: {
+        ...privateData,
         digests,
         unlisted,
         readFrom: Object.fromEntries(Object.keys(readFrom).map((name, i) => [name, keys[i] ?? ""])),
@@ -75,22 +84,25 @@ export const IF_GONE = {
   aside: true,
 };
 
-export function forgotten(call: Call): CallResult {
+export function forgotten(call: ProviderCall): CallResult {
   call.warnings.push({ message: "Its cluster is gone, so it is dropped from the state. Nothing is deleted." });
   return { state: null };
 }
 
-/** A state that was imported or moved has no digests yet, so they are taken of the live values. */
+/**
+ * `objects` as the cluster has them. A state that was imported or moved has no digests yet, so they are computed from
+ * the live values.
+ */
 export function refreshedObjects(
   found: RefreshReport["found"],
   namespace: string,
-  prior: Objects,
-  known: Memory["digests"],
-): { objects: Objects; digests: Memory["digests"] } {
+  prior: ObjectsAttribute,
+  known: PrivateData["digests"],
+): { objects: ObjectsAttribute; digests: PrivateData["digests"] } {
   const digests = known ?? { key: randomBytes(16).toString("base64url"), all: "" };
   const unchanged = splitDigests(digests.all);
   const ids = found.map(({ id }) => id);
-  const objects: Objects = new Map();
+  const objects: ObjectsAttribute = new Map();
   for (const [i, key] of liveKeys(ids, namespace, new Set(prior.keys())).entries()) {
     const { apart, returned, patched } = found[i] ?? {};
     if (apart) {
@@ -98,7 +110,8 @@ export function refreshedObjects(
       if (prior.has(key)) objects.set(key, new Map(returned ? [...applied, [EXISTS, DRIFTED]] : applied));
       continue;
     }
-    // The engine takes any write by someone else to a hidden field for drift, even one of the same value.
+    // The engine reports drift whenever another manager wrote a hidden field. The digest shows whether the value really
+    // changed.
     const fields = found[i]?.fields?.map((field) =>
       field.masked && field.drift && unchanged.has(hiddenDigest(digests.key, key, field))
         ? { ...field, drift: undefined }
@@ -112,15 +125,16 @@ export function refreshedObjects(
   return { objects, digests };
 }
 
-function withDrift(flat: FlatField[], prior: Fields | undefined): Fields {
+function withDrift(flat: FlatField[], prior: ObjectFields | undefined): ObjectFields {
   const summary = summaryOf(flat.filter(({ position }) => position.length > 0));
   if (summary !== undefined)
     return new Map([[CONTENT, flat.some(({ drift }) => drift) ? `${summary} ${DRIFTED}` : summary]]);
-  const fields: Fields = new Map();
+  const fields: ObjectFields = new Map();
   for (const { path: given, text, masked, drift } of flat) {
     const path = storable(given);
     const old = prior?.get(path)?.replace(` ${DRIFTED}`, "");
-    // Only a plan knows how a hidden field is written, and it may hide more than the annotation does.
+    // Keep the state's text for a hidden field: only a plan knows its template, and a plan may hide more than the
+    // annotation does.
     const applied = old !== undefined && (masked || old === MASK) ? old : storable(text);
     if (drift === "hidden" || (drift && drift !== "removed" && applied === MASK))
       fields.set(path, `${applied} ${DRIFTED}`.trimStart());

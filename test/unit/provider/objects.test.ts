@@ -10,9 +10,8 @@ import { patchedFields } from "../../../src/merge/patch-annotation.ts";
 import { idOf } from "../../../src/model/object.ts";
 import { createProvider } from "../../../src/provider/provider.ts";
 import { render } from "../../../src/provider/render.ts";
-import { objectsValue } from "../../../src/provider/stack/fields.ts";
-import { liveKeys, manifestKeys } from "../../../src/provider/stack/keys.ts";
-import { desire } from "../../../src/provider/stack/plan.ts";
+import { liveKeys, manifestKeys, objectsValue } from "../../../src/provider/stack/objects.ts";
+import { desiredStackOf } from "../../../src/provider/stack/plan.ts";
 import { refreshedObjects } from "../../../src/provider/stack/read.ts";
 import { Dynamic, isUnknown, UNKNOWN, type TfType } from "../../../src/tfplugin/values.ts";
 import { hostContext } from "../../support/host.ts";
@@ -50,7 +49,7 @@ async function plan(
   };
   const prior = before ? { ...stack, objects: objectsValue(before.objects) } : null;
   const rendered = await render(call, config);
-  const desired = desire(call, { prior, config, memory: { digests: before?.digests } }, rendered);
+  const desired = desiredStackOf(call, { prior, config, privateData: { digests: before?.digests } }, rendered);
   return { ...desired, gaps: rendered.gaps };
 }
 
@@ -253,7 +252,7 @@ describe("an update", () => {
   ])("of the ConfigMap %s may also change %s", async (name, keys) => {
     const hook = "apiVersion: batch/v1\nkind: Job\nmetadata: {name: migrate, annotations: {helm.sh/hook: pre-upgrade}}";
     const file = [web(), hook, withData("v: ${x}").replace("name: a", `name: ${name}`)].join("\n---\n");
-    expect([...(await plan(file, "new", { before: await plan(file, "old") })).unseen]).toEqual(keys);
+    expect([...(await plan(file, "new", { before: await plan(file, "old") })).mayChangeUnseen]).toEqual(keys);
   });
 });
 

@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { handlersOf } from "../../../src/provider/calls.ts";
 import { jsonOf } from "../../../src/provider/inputs.ts";
 import { launchers } from "../../../src/provider/install.ts";
 import { createProvider } from "../../../src/provider/provider.ts";
-import { mistakesIn } from "../../../src/provider/validate.ts";
+import { handlersOf, validateStack } from "../../../src/provider/serve.ts";
+import { decodePrivateData, upgradeState } from "../../../src/provider/state.ts";
 import { decodeMessage, encodeMessage, pathOf } from "../../../src/tfplugin/messages.ts";
 import {
   Decimal,
@@ -47,13 +47,30 @@ test("the state of a newer tfk8s is refused", async () => {
   expect(decodeMessage("StateResponse", answer).diagnostics).toMatchObject([{ detail: "Upgrade tfk8s." }]);
 });
 
+test("a stored state is passed on unchanged, and a damaged one is refused without quoting it", () => {
+  const json = Buffer.from('{"name":"shop","id":"1","objects":null,"history":10000000000000000001}');
+  expect(upgradeState(1, json)).toEqual({ state: { json } });
+  const { diagnostics } = upgradeState(1, Buffer.from('{"name":"shop","sensitive_values":"hunter2"}'));
+  expect(diagnostics).toMatchObject([{ summary: "This stack's state has no valid sensitive_values" }]);
+  expect(JSON.stringify(diagnostics)).not.toContain("hunter2");
+});
+
+test("the private data of release 0.2.0 is read, and data in any other form counts as none", () => {
+  const decode = (data: unknown) => decodePrivateData(Buffer.from(JSON.stringify(data)));
+  const stored = { version: 1, digests: { key: "k", all: "abcdef" }, readFrom: { ip: "Service/a/b" }, refreshed: null };
+  expect(decode({ ...stored, ticket: "of a plan in another process" })).toEqual(stored);
+  for (const other of [{ schema_version: "1" }, { version: 1, destroys: "yes" }, null])
+    expect(decode(other)).toEqual({});
+  expect(decodePrivateData(undefined)).toEqual({});
+});
+
 test.each([
   [{ vars: new Dynamic("string", "a=b") }, true, "vars is not a map"],
   [{ show_manifests: new Dynamic(["list", "number"], [0]) }, true, "show_manifests is not a bool"],
   [{ vars_wo: new Dynamic(["map", "string"], {}) }, false, "vars_wo needs Terraform or OpenTofu 1.11 or later"],
   [{ vars: UNKNOWN, show_manifests: new Dynamic(["list", "bool"], [UNKNOWN, true]) }, false, undefined],
 ])("validation of %j", (config, takesWriteOnly, summary) => {
-  expect(mistakesIn(config, takesWriteOnly)[0]?.summary).toBe(summary);
+  expect(validateStack(config, takesWriteOnly)[0]?.summary).toBe(summary);
 });
 
 test("the launchers never change, since lock files hold their hashes", () => {

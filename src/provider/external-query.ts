@@ -1,8 +1,14 @@
-import { Failure } from "../../model/errors.ts";
-import { entriesOf, isObject, objectAt, stringAt, tryParseJson, type Json, type JsonObject } from "../../model/json.ts";
-import { nearest } from "../../model/suggest.ts";
-import type { Value } from "../../model/values.ts";
-import type { Redactor } from "../../redact/redactor.ts";
+// The protocol of Terraform's external data source: a query of strings on stdin, and a result of strings on stdout.
+import { Failure, type Problem } from "../model/errors.ts";
+import { entriesOf, isObject, objectAt, stringAt, tryParseJson, type Json, type JsonObject } from "../model/json.ts";
+import { nearest } from "../model/suggest.ts";
+import type { Value } from "../model/values.ts";
+import type { Redactor } from "../redact/redactor.ts";
+import { harmlessJson } from "../report/escape.ts";
+import { problemText } from "../report/problems.ts";
+import { writeErr, writeOut } from "../report/streams.ts";
+import { MEBIBYTE, readText } from "../system/files.ts";
+import { processHost } from "../system/host.ts";
 
 // A query holds only strings. Each reader gives undefined for one that is not of its type.
 const TYPES = {
@@ -17,9 +23,9 @@ const TYPES = {
     expected: "jsonencode() of a map",
   },
 };
-type Type = keyof typeof TYPES;
+type QueryType = keyof typeof TYPES;
 
-export const CONNECTION_KEYS: Record<string, Type> = {
+export const CONNECTION_KEYS: Record<string, QueryType> = {
   host: "text",
   cluster_ca_certificate: "text",
   tls_server_name: "text",
@@ -35,7 +41,7 @@ export const CONNECTION_KEYS: Record<string, Type> = {
   config_context: "text",
 };
 
-const KEYS = new Map<string, Type>(
+const KEYS = new Map<string, QueryType>(
   Object.entries({
     action: "text",
     at: "text",
@@ -69,10 +75,10 @@ const KEYS = new Map<string, Type>(
     history: "text",
     rollback_on_failure: "flag",
     ...CONNECTION_KEYS,
-  } satisfies Record<string, Type>),
+  } satisfies Record<string, QueryType>),
 );
 
-// What people know from the command line or from other providers.
+// Names from the command line or other providers, for "Did you mean".
 const KNOWN_AS = new Map(
   Object.entries({
     server: "host",
@@ -87,13 +93,14 @@ const KNOWN_AS = new Map(
   }),
 );
 
-/** The query of a bare data source, with the names and types that a stack's inputs have. */
-export function fieldsOf(query: JsonObject): JsonObject {
+/** Converts a query's strings to the names and types that a tfk8s_stack's inputs have. */
+export function queryFields(query: JsonObject): JsonObject {
   const fields: JsonObject = {};
   for (const [key, given] of entriesOf(query)) {
     const type = KEYS.get(key);
     if (!type) throw unknownKey(key);
-    // As in providers, "" means not set. For these it could be a variable that nobody filled in, so it is refused later.
+    // As in other providers, "" means unset. For the keys listed here it may be a forgotten variable, so it is kept and
+    // refused later.
     if (given === null || (given === "" && !["name", "namespace", "path", "from_tfstate", "action"].includes(key)))
       continue;
     const text = stringAt(given);
@@ -124,4 +131,23 @@ function unknownKey(key: string): Failure {
     message: `The query has an unknown key, "${key}".`,
     next: guess ? `Did you mean ${guess}?` : `The keys are ${[...KEYS.keys()].join(", ")}.`,
   });
+}
+
+const LARGEST_QUERY = 64 * MEBIBYTE;
+
+/** Reads the query: one JSON object on stdin. */
+export async function readQuery(): Promise<JsonObject> {
+  const query = process.stdin.isTTY ? undefined : tryParseJson(await readText("-", LARGEST_QUERY, processHost()));
+  if (isObject(query)) return query;
+  throw new Failure({
+    message: "Stdin holds no JSON object.",
+    next: 'This command is for Terraform: data "external" "app" { program = ["tfk8s", "external"], query = {...} }.',
+  });
+}
+
+/** Prints the result as one flat object of strings on stdout, or the problems on stderr. Returns the exit code. */
+export function answer(result: Record<string, string>, problems: Problem[]): number {
+  if (problems.length > 0) writeErr(`${problemText(problems)}\n`);
+  else writeOut(`${harmlessJson(JSON.stringify(result))}\n`);
+  return problems.length > 0 ? 1 : 0;
 }
