@@ -1,4 +1,4 @@
-// Takes an instance from a Terraform state. It calls no provider, so it cannot touch the real thing.
+// `bridge adopt`: copies an instance from a Terraform state into a record. No provider is called, so no resource changes.
 import type { Client } from "../kube/client.ts";
 import { Failure } from "../model/errors.ts";
 import { at, isObject, listAt, numberAt, stringAt, stringifyJson, type Json } from "../model/json.ts";
@@ -9,12 +9,13 @@ import { kindOf, type Kind, type Namespaces } from "../operator/names.ts";
 import type { StoredInstance } from "./plugin/resource.ts";
 import { newNonce, openRecord } from "./record.ts";
 
-export interface Adoptee {
+export interface FoundInstance {
   kind: Kind;
   instance: StoredInstance;
 }
 
-export function findInstance(state: Json, address: string, file: string): Adoptee {
+/** The instance at this address of a Terraform state. `file` names the state in errors. */
+export function findInstance(state: Json, address: string, file: string): FoundInstance {
   const refuse = (message: string, next: string): Failure => new Failure({ source: { file }, message, next });
   if (at(state, "version") !== 4)
     throw refuse(
@@ -60,11 +61,11 @@ export function findInstance(state: Json, address: string, file: string): Adopte
   };
 }
 
-/** Writes the record that the object of this name will find. Returns where it is. */
+/** Writes the record that the object of this name will find. Returns the Secret's namespace and name. */
 export async function adopt(
   client: Client,
   namespaces: Namespaces,
-  { kind, instance }: Adoptee,
+  { kind, instance }: FoundInstance,
   name: string,
 ): Promise<string> {
   await requireCrd(client, kind);

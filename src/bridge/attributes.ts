@@ -5,7 +5,7 @@ import type { Problem } from "../model/errors.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { nearest } from "../model/suggest.ts";
 import { overlap, parsePath, pathText, type ValuePath } from "../operator/references.ts";
-import { createRedactor } from "../redact/redactor.ts";
+import { createRedactor, spellings } from "../redact/redactor.ts";
 import { Dynamic, isTfObject, isUnknown, isWhollyKnown, memberType } from "../tfplugin/values.ts";
 import type { TfObject, TfType, TfValue } from "../tfplugin/values.ts";
 import type { ResourceType } from "./plugin/provider.ts";
@@ -28,7 +28,8 @@ export function attributesOf(resource: ResourceType, state: TfObject, secretPath
   const { type, fields } = resource;
   const marks = marked(state, fields);
   const sensitive = [...marks.map(([path]) => path), ...secretPaths].map((path) => upToSet(path, type));
-  const secrets = createRedactor();
+  // Only whole values count. A public key shares lines with its private key, and must still be fit to publish.
+  const secrets = createRedactor(spellings);
   secrets.add(
     [...marks.map(([, value]) => value), ...secretPaths.map((path) => leafAt(state, type, path))].flatMap(textsOf),
   );

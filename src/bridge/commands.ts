@@ -10,6 +10,7 @@ import { counted, groupBy } from "../model/collections.ts";
 import { Failure, type Problem } from "../model/errors.ts";
 import { parseJson } from "../model/json.ts";
 import { isBridged } from "../model/kinds.ts";
+import type { Manifest } from "../model/manifest.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { checkedStack } from "../model/stack.ts";
 import { connectOperator } from "../operator/connection.ts";
@@ -60,14 +61,9 @@ export function crds(call: Call): Promise<number> {
 export function check(call: Call): Promise<number> {
   return invoke("render", call, async (invocation) => {
     const all = await manifestsOf(invocation, requiredSources(call.flags), await terraformOf(invocation));
-    const bridged = all.filter(({ object }) => isBridged(idOf(object)));
-    if (bridged.length === 0)
-      throw new Failure({
-        message: "The manifests hold no bridged object.",
-        next: "Check the paths. Its apiVersion is like local.tfk8s.io/v1alpha1.",
-      });
+    const bridged = bridgedAmong(all);
     const problems: Problem[] = [];
-    for (const [name, manifests] of groupBy(bridged, ({ object }) => object.apiVersion.replace(/\..*/, ""))) {
+    for (const [name, manifests] of byProvider(bridged)) {
       const findings = await withProvider(name, invocation, (provider) =>
         checkManifests(manifests, bridged, provider, invocation.redactor),
       );
@@ -77,6 +73,19 @@ export function check(call: Call): Promise<number> {
     if (problems.length > 0) throw new Failure(problems);
     printLines([`${counted(bridged.length, "bridged object")} checked, and no fault found.`]);
   });
+}
+
+export function bridgedAmong(manifests: Manifest[]): Manifest[] {
+  const bridged = manifests.filter(({ object }) => isBridged(idOf(object)));
+  if (bridged.length > 0) return bridged;
+  throw new Failure({
+    message: "The manifests hold no bridged object.",
+    next: "Check the paths. Its apiVersion is like local.tfk8s.io/v1alpha1.",
+  });
+}
+
+export function byProvider(bridged: Manifest[]): Map<string, Manifest[]> {
+  return groupBy(bridged, ({ object }) => object.apiVersion.replace(/\..*/, ""));
 }
 
 export function run(call: Call): Promise<number> {
@@ -92,7 +101,7 @@ export function run(call: Call): Promise<number> {
       log: logTo(invocation.clock, flags.verbose === true),
     };
     const file = await locateProvider(name, providerPath(flags), invocation);
-    const config = await readProviderConfig(flags.config, name, invocation);
+    const config = await readProviderConfig([flags.config].flat()[0], name, invocation);
     const access = await accessOf(invocation, await terraformOf(invocation));
     await runBridge({ ...options, provider: { name, file, config } }, access, invocation);
   };
@@ -115,8 +124,8 @@ export function adopt(call: Call): Promise<number> {
       parseJson,
     );
     const terraform = dataOf(state, invocation);
-    const adoptee = findInstance(state.document, address, state.origin);
-    const { kind, apiVersion } = adoptee.kind;
+    const found = findInstance(state.document, address, state.origin);
+    const { kind, apiVersion } = found.kind;
     const name = object.toLowerCase().startsWith(`${kind.toLowerCase()}/`) ? object.slice(kind.length + 1) : object;
     if (!isObjectName(name))
       throw new Failure({
@@ -129,7 +138,7 @@ export function adopt(call: Call): Promise<number> {
     );
     const connection = connectOperator(access, invocation);
     const location = await connection
-      .withClient((client) => adoptInstance(client, namespaces, adoptee, name), invocation.signal)
+      .withClient((client) => adoptInstance(client, namespaces, found, name), invocation.signal)
       .finally(() => connection.close());
     printLines([
       `${address} is recorded in the Secret ${location} at ${access.server}.`,
@@ -189,7 +198,7 @@ async function withProvider<T>(
   }
 }
 
-function providerPath({ provider = "." }: Flags): string {
+export function providerPath({ provider = "." }: Flags): string {
   if (provider === "")
     throw new Failure({ message: "--provider is empty.", next: "Give it a value, or leave it out." });
   return provider;
@@ -225,7 +234,7 @@ async function ofOneProvider(call: Call, invocation: Invocation): Promise<{ kind
   });
 }
 
-function namespacesIn({ namespace, stateNamespace }: Flags): Namespaces {
+export function namespacesIn({ namespace, stateNamespace }: Flags): Namespaces {
   if (namespace === undefined || stateNamespace === undefined)
     throw new Failure({
       message: `${namespace === undefined ? "-n" : "--state-namespace"} is missing.`,
@@ -247,7 +256,7 @@ function paceIn({ interval = "", parallelism = "" }: Flags): { interval: number;
   return { interval: milliseconds, concurrency: countIn(parallelism, "parallelism", "--parallelism") };
 }
 
-/** The bridge is at home in a Terraform folder, for the provider's sake. Its CRDs show whether the cluster is the right one. */
-function accessOf(invocation: Invocation, terraform: TerraformData | undefined): Promise<Access> {
+/** The bridge runs in a Terraform folder to find its provider, so the current context is used there too. */
+export function accessOf(invocation: Invocation, terraform: TerraformData | undefined): Promise<Access> {
   return chooseAccess(invocation.flags, terraform, invocation, { inAnyFolder: true });
 }

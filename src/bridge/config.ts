@@ -19,7 +19,7 @@ export async function readProviderConfig(
         text,
         'Write each argument as "name: value". A file in Terraform\'s syntax must be named *.tf or *.hcl.',
       );
-  // A provider left to its defaults may reach another server, where every resource would seem to have vanished.
+  // An empty file is refused: with its defaults, the provider may reach another server and create resources there.
   if (!input) throw new Failure({ source: { file }, message: "It is empty.", next: "Fill it, or leave out --config." });
   for (const position of encrypted === "whole" ? [[]] : encrypted.flat()) host.redactor.add(at(input, ...position));
   return { file, input };

@@ -1,4 +1,4 @@
-// A resource type's CRD. It checks names and types; the provider checks the rest.
+// The CRD of a resource type. The API server checks names and types with it, and the provider checks the rest.
 import { equal, stringifyJson, type JsonObject } from "../model/json.ts";
 import { crdId, CRDS } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
@@ -8,7 +8,7 @@ import { ANYTHING, CONDITIONS, listOf, mapOf, object, READY_COLUMNS, text } from
 import type { ResourceType } from "./plugin/provider.ts";
 import { isArgument, plainFields, type Field, type Fields } from "./plugin/schema.ts";
 
-// kubectl's last-applied annotation, which holds a copy, may have 256 KiB.
+// kubectl apply copies a CRD into its last-applied annotation, which may hold 256 KiB.
 const LARGEST = 200_000;
 const DEEPEST = 16;
 const SENSITIVE = "is sensitive: put it in a Secret and name that in spec.argumentsFrom, or take it from a reference";

@@ -79,6 +79,32 @@ export const BRIDGE_DEFINITIONS: Definition[] = [
     load: load("check"),
   },
   {
+    name: "bridge plan",
+    summary: "show what would happen to the real resources",
+    description:
+      "Asks the providers what the bridged objects among the manifests would do to the real resources. It writes nothing.",
+    groups: [
+      { title: "Manifests", flags: [...SOURCES, ...VARIABLES] },
+      {
+        title: "Provider",
+        flags: [
+          PROVIDER,
+          {
+            usage: "--config <[NAME=]FILE>",
+            help: "its arguments; NAME says which provider's",
+            many: true,
+            path: "file",
+          },
+        ],
+      },
+      NAMESPACES,
+      cluster,
+      { title: "Output", flags: [{ usage: "--detailed-exitcode", help: "exit with 2 if changes are pending" }, UNCUT] },
+    ],
+    examples: ["tfk8s bridge plan -f k8s/ --config provider.yaml -n shop --state-namespace bridge"],
+    load: async () => ({ run: (await import("./plan/command.ts")).plan }),
+  },
+  {
     name: "bridge run",
     operands: TYPES,
     summary: "keep real resources in step with their objects",

@@ -108,7 +108,7 @@ export async function openRecord(
       data,
     }).catch(async (error: unknown) => {
       if (!isConflict(error)) throw error;
-      // The write may have got through and lost its answer.
+      // An earlier try of this write may have succeeded, with its response lost.
       const live = await getObject(client, SECRETS, place);
       if (live && equal(live.data, data)) return live;
       if (!live || !equal(live.data, secret?.data))

@@ -86,7 +86,8 @@ export interface Flags extends ClusterFlags {
   markdownFile?: string;
   verbose?: boolean;
   provider?: string;
-  config?: string;
+  /** A list for `bridge plan`, which may start several providers. */
+  config?: string | string[];
   stateNamespace?: string;
   interval?: string;
   parallelism?: string;

@@ -9,7 +9,7 @@ const REQUESTS_AT_A_TIME = 4;
 // A transport remembers every credential that it has used, and a Pod's token changes by the hour.
 const TRANSPORT_LIFETIME = 24 * 60 * 60_000;
 
-/** A connection for a process that runs for months: nothing that it learns is kept for ever. */
+/** A connection for a process that runs for months. The secrets that its redactors learn are dropped again. */
 export interface OperatorConnection {
   /** The client and its redactor end with the work. Without a signal nothing interrupts it. */
   withClient<T>(work: (client: Client) => Promise<T>, signal?: AbortSignal): Promise<T>;

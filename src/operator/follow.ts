@@ -1,5 +1,5 @@
-// List, then watch. The client library's informer would keep every object, each Secret of the namespace too, stops at
-// its first error, and brings the generated API along.
+// Lists a kind's objects and then watches them. The client library's informer is not used: it keeps every object in
+// memory, Secrets included, stops at its first error, and loads the whole generated API.
 import { hasStatus } from "../kube/api-error.ts";
 import type { Client } from "../kube/client.ts";
 import { listObjects } from "../kube/objects.ts";

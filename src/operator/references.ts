@@ -33,7 +33,8 @@ export interface Placeholder {
   path: ValuePath;
 }
 
-const PLACEHOLDER = /(\$?)(\$\((([\w-]+)(?:[.[](?:"(?:[^"\\]|\\.){0,1000}"|[^"()]){0,1000})?)\))/g;
+// Quotes count only within brackets, so a shell's `$(run.sh "$(vpc.id)")` does not swallow the placeholder in it.
+const PLACEHOLDER = /(\$?)(\$\((([\w-]+)(?:(?=[.[])(?:\["(?:[^"\\]|\\.){0,1000}"\]|[^"()]){1,1000})?)\))/g;
 
 /**
  * Splits a string into plain text and placeholders. Only the given names make a placeholder, so a shell's `$(date)` is

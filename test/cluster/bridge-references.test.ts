@@ -1,12 +1,10 @@
 // Objects that refer to each other, with providers that need no server.
 import { existsSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { bridged, bridgeProject, tokenIn, type BridgeProject } from "../support/bridge.ts";
-import { eventually, type Json } from "../support/index.ts";
+import { bridged, bridgeProject, SUCCESS, tokenIn, type BridgeProject } from "../support/bridge.ts";
+import { eventually, startRelay, type Json } from "../support/index.ts";
 
 const DELETE = { deletionPolicy: "Delete" };
-// With the text in the pattern, a failure shows it.
-const SUCCESS = { code: 0, text: expect.not.stringContaining("Error") };
 const ALWAYS = { replacePolicy: "Always" };
 const secret = (name: string, stringData: Json) => ({
   apiVersion: "v1",
@@ -47,7 +45,7 @@ describe.concurrent("bridged objects", { timeout: 400_000 }, () => {
     a.spec.consent = tokenIn(asked.text);
     const { text } = await box.apply([a, b, c, d]);
     expect(text).toContain("LocalFile/b, LocalFile/c would be destroyed first and created again. LocalFile/d would be");
-    expect(text).toContain("delete LocalFile/b, or give them spec.replacePolicy: Always");
+    expect(text).toContain("set spec.replacePolicy: Always on LocalFile/b.");
     expect(["a", "b", "c"].map((name) => existsSync(box.path(`${name}.txt`)))).toEqual([true, true, true]);
 
     let before = output.stderr.length;
@@ -161,5 +159,58 @@ describe.concurrent("bridged objects", { timeout: 400_000 }, () => {
     await box.reaches(first, "ReplacementNeeded");
     const shown = [await box.api.list(first), await box.api.list("event"), bridge.output];
     expect(JSON.stringify(shown)).not.toContain("Zk38");
+  });
+
+  test("are planned with what they refer to, by a command that writes nothing and shows no secret", async () => {
+    const box = await bridgeProject(["local_file", "random_pet"]);
+    for (const type of ["local_file", "random_pet"]) box.start(["bridge", "run", type, ...box.namespaces]);
+    const token = secret("token", { value: "first-Jw55" });
+    const pet = bridged("random_pet", "pet", { keepers: { round: "1" } }, { outputs: ["id"], writeSecret: "pet" });
+    const a = file("a", "$(token.value)", refersTo(token));
+    const b = file("b", "$(a.id)", refersTo(a));
+    const c = file("c", "$(pet.id)", refersTo(pet));
+    const argumentsFrom = [{ path: "content", secretKeyRef: { name: "pet", key: "id" } }];
+    const d = bridged("local_file", "d", { filename: "d.txt" }, { argumentsFrom });
+    const relay = await startRelay(box);
+    async function plan(...objects: Json[]) {
+      box.write({ "k8s.yaml": objects });
+      const args = ["bridge", "plan", "-f", "k8s.yaml", ...box.namespaces, "--detailed-exitcode"];
+      const { code, stdout, stderr } = await box.tfk8s(args, { env: { KUBECONFIG: relay.kubeconfig } });
+      return { code, text: (stdout + stderr).replaceAll(`${box.namespace}/`, "") };
+    }
+    const first = await plan(token, pet, a, b, c, d);
+    expect(first).toMatchObject({ code: 2, text: expect.stringContaining("Plan: 5 to create, 0 to update") });
+    expect(first.text).toMatch(/# LocalFile\/a will be created\n.*\n\+ content: \(sensitive\)\n/);
+    expect(first.text).toMatch(/# LocalFile\/b will be created\n.*\n\+ content: \(known after apply\)\n/);
+    expect(await box.apply([token, pet, a, b, c, d])).toMatchObject(SUCCESS);
+    expect(await plan(token, pet, a, b, c, d)).toMatchObject({ code: 0, text: expect.stringContaining("No changes.") });
+
+    token.stringData.value = "second-Jw56";
+    pet.spec.arguments.keepers.round = "2";
+    const { text } = await plan(token, pet, a);
+    expect(text).toContain("~ content: (sensitive) -> (sensitive)  # forces replacement");
+    expect(text).toContain('~ keepers.round: "1" -> "2"  # forces replacement');
+    expect(text).toContain("# not among these manifests, but it refers to one\n# It is destroyed before LocalFile/a");
+    expect(text).toContain("Plan: 0 to create, 0 to update, 5 to replace, 0 unchanged.");
+    expect(first.text + text).not.toMatch(/Jw5\d/);
+    expect(relay.requests.filter(({ write }) => write)).toEqual([]);
+
+    // The token from the plan is the one that the bridge asks for.
+    a.spec.consent = tokenIn(text.slice(text.indexOf("# LocalFile/a will")));
+    await box.api.patch(token, { stringData: token.stringData });
+    await box.api.patch(a, { spec: { consent: a.spec.consent } });
+    await eventually(() => box.read("a.txt") === "second-Jw56");
+
+    const mistakes = await plan(
+      file("e", "$(a.contents)", refersTo(a)),
+      file("f", "$(a)", { ...refersTo(a), ignoreChanges: ["contnt"] }),
+    );
+    expect(mistakes.code).toBe(1);
+    for (const part of [
+      "LocalFile/a has no attribute contents",
+      "names no attribute",
+      "contnt, which is not an argument",
+    ])
+      expect(mistakes.text).toContain(part);
   });
 });

@@ -17,7 +17,8 @@ export function bridged(type: string, name: string, args: Json, spec: Json = {})
   return { apiVersion, kind, metadata: { name }, spec: { arguments: args, ...spec } };
 }
 
-export async function bridgeProject(types: string[], { installsCrds = true } = {}) {
+/** `plugins` are the folders that hold the providers, where they are not among the usual programs. */
+export async function bridgeProject(types: string[], { installsCrds = true, plugins = [] as string[] } = {}) {
   const box = await sandbox({ programs: ["terraform"] });
   const providers = [...new Set(types.map(providerOf))];
   const required = Object.fromEntries(providers.map((name) => [name, { source: `hashicorp/${name}` }]));
@@ -28,7 +29,8 @@ export async function bridgeProject(types: string[], { installsCrds = true } = {
     return stdout;
   }
   const terraform = (args: string[], options?: RunOptions) => succeed(box.run("terraform", args, options));
-  const folders = await Promise.all(providers.map((name) => providerDirectory(name as never)));
+  const folders =
+    plugins.length > 0 ? plugins : await Promise.all(providers.map((name) => providerDirectory(name as never)));
   await terraform(["init", ...folders.map((folder) => `-plugin-dir=${folder}`)]);
   const stateNamespace = `${box.namespace}-state`;
   const namespaces = ["-n", box.namespace, "--state-namespace", stateNamespace];
@@ -81,3 +83,6 @@ export async function bridgeProject(types: string[], { installsCrds = true } = {
 }
 
 export const tokenIn = (text: string): string => /ok-[0-9a-f]{16}/.exec(text)![0];
+
+/** For the result of `apply`. With the text in the pattern, a failure shows it. */
+export const SUCCESS = { code: 0, text: expect.not.stringContaining("Error") };

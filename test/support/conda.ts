@@ -9,6 +9,8 @@ import { run } from "./process.ts";
 export interface Pin {
   package: string;
   version: string;
+  /** Packages that it needs and does not declare. */
+  extras?: string[];
 }
 
 const cache = fileURLToPath(new URL("../../.cache/programs", import.meta.url));
@@ -32,7 +34,7 @@ export async function install(pin: Pin, problem: string, finish?: (prefix: strin
   mkdirSync(cache, { recursive: true });
   const prefix = `${link}.${randomBytes(4).toString("hex")}`;
   try {
-    await createPrefix(prefix, `${pin.package}=${pin.version}`, problem);
+    await createPrefix(prefix, `${pin.package}=${pin.version}`, pin.extras ?? [], problem);
     finish?.(prefix);
     symlinkSync(basename(prefix), link, "junction");
   } catch (error) {
@@ -50,7 +52,7 @@ async function findInstaller(): Promise<string> {
   return fetchMicromamba(dirname(cache));
 }
 
-async function createPrefix(prefix: string, spec: string, problem: string): Promise<void> {
+async function createPrefix(prefix: string, spec: string, extras: string[], problem: string): Promise<void> {
   const installer = await findInstaller().catch((error: Error) =>
     Promise.reject(new Error(`${problem}\n${error.message}`)),
   );
@@ -58,6 +60,6 @@ async function createPrefix(prefix: string, spec: string, problem: string): Prom
   const args = ["create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "-c", "conda-forge", spec];
   // A fetched micromamba keeps its packages in the cache too.
   const root = installers.includes(installer) ? {} : { MAMBA_ROOT_PREFIX: join(dirname(cache), "mamba") };
-  const { code, stdout, stderr } = await run(installer, args, { env: { ...process.env, ...root } });
+  const { code, stdout, stderr } = await run(installer, [...args, ...extras], { env: { ...process.env, ...root } });
   if (code !== 0) throw new Error(`${problem}\n${basename(installer)} could not install ${spec}:\n${stdout}${stderr}`);
 }

@@ -2,7 +2,7 @@
 import { getObject } from "../../kube/objects.ts";
 import { stringAt } from "../../model/json.ts";
 import { crdId, CRDS } from "../../model/kinds.ts";
-import { isTerminating } from "../../model/object.ts";
+import { isTerminating, uidOf } from "../../model/object.ts";
 import { NotReady, Stalled } from "../../operator/errors.ts";
 import { errorText } from "../../operator/log.ts";
 import { parsePath } from "../../operator/references.ts";
@@ -80,7 +80,7 @@ async function applyLastEdits(work: Work, found: Instance): Promise<void> {
   const { client, object, provider, bridge } = work;
   const { settled, phase } = work.store.record;
   // The deletion itself raises the generation by one. An edit to a Secret does not raise it.
-  const isEdited = !settled || generationOf(object) > settled.generation + 1;
+  const isEdited = settled?.uid !== uidOf(object) || generationOf(object) > settled.generation + 1;
   const hasFailed = conditionOf(object, "Ready")?.reason === "DeleteFailed";
   if (phase === "tainted" || !(isEdited || (hasFailed && secretNamesOf(object).length > 0))) return;
 

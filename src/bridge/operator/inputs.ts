@@ -120,12 +120,16 @@ function unreadyState(target: KubeObject | undefined): string | undefined {
 /** Gives the attributes of one object that is referred to. It is undefined if it does not exist. */
 export type AttributesReader = (target: ObjectId, object: KubeObject | undefined) => Promise<Attributes>;
 
-/** The redactor of the client learns the text of each Secret's key that `spec.argumentsFrom` names. */
+/**
+ * The client's redactor learns the text of each key that `spec.argumentsFrom` names. In a plan, `isUnknown` says which keys
+ * have no value yet.
+ */
 export async function inputsOf(
   client: Client,
   object: KubeObject,
   sources: Sources,
   readAttributes: AttributesReader,
+  isUnknown: (secret: string, key: string) => boolean = () => false,
 ): Promise<Inputs> {
   const secretNamed = (name: string): KubeObject => {
     const secret = sources.get(shortNameOf({ kind: "Secret", name }));
@@ -133,6 +137,7 @@ export async function inputsOf(
     throw new NotReady("SecretMissing", { message: `The Secret ${name} does not exist.` });
   };
   const texts = secretArgumentsOf(object).map(({ name, key }) => {
+    if (isUnknown(name, key)) return undefined;
     const text = textIn(secretNamed(name), key);
     client.redactor.add([text, text.normalize(), tryParseJson(text) ?? null]);
     return text;
@@ -140,9 +145,11 @@ export async function inputsOf(
   const references = new Map<string, Attributes>();
   for (const { alias, target } of referencesOf(object))
     if (isSecret(target)) {
-      const secret = secretNamed(target.name);
+      if (!isUnknown(target.name, "")) secretNamed(target.name);
       // A key may hold dots, as tls.key does.
-      references.set(alias, (path) => ({ value: textIn(secret, path.join(".")), isSensitive: true }));
+      const valueOf = (key: string): string | undefined =>
+        isUnknown(target.name, key) ? undefined : textIn(secretNamed(target.name), key);
+      references.set(alias, (path) => ({ value: valueOf(path.join(".")), isSensitive: true }));
     } else references.set(alias, await readAttributes(target, sources.get(shortNameOf(target))));
   return { texts, references };
 }

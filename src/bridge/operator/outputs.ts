@@ -24,6 +24,14 @@ export async function publish(work: Work, state: TfObject, status: JsonObject): 
   if (problems.length > 0) throw new Stalled("InvalidOutputs", problems);
 }
 
+/** A Secret's data with a key for each attribute that is not null. */
+export function secretData(state: TfObject, fields: Fields): JsonObject {
+  const data: JsonObject = {};
+  for (const [key, { type }] of fields)
+    if (state[key] !== null) data[key] = Buffer.from(plainText(state[key] ?? null, type)).toString("base64");
+  return data;
+}
+
 /** Writes the attributes to the Secret of this name, unless that is someone else's. */
 async function writeSecret(
   client: Client,
@@ -39,9 +47,7 @@ async function writeSecret(
       message: `The Secret ${name} exists, and is not this object's.`,
       next: "Delete it, or give spec.writeSecret another name.",
     });
-  const data: JsonObject = {};
-  for (const [key, { type }] of fields)
-    if (state[key] !== null) data[key] = Buffer.from(plainText(state[key] ?? null, type)).toString("base64");
+  const data = secretData(state, fields);
   const { apiVersion, kind, metadata } = object;
   const owner = { apiVersion, kind, name: metadata.name, uid: uidOf(object), controller: true };
   const owners = listAt(live, "metadata", "ownerReferences");

@@ -13,6 +13,7 @@ import { fromStored, read, type Instance } from "../plugin/resource.ts";
 import { argumentsOf, pausedBy, replacePolicyOf, type Arguments } from "../spec.ts";
 import { isConsented, isUnconfirmed, requireConsent, stall, type Managed, type Question } from "./consent.ts";
 import { decide, recordedResource, type Decision } from "./decide.ts";
+import type { Graph } from "./graph.ts";
 import { inputsOf, readSources, readTarget, recordedAttributes } from "./inputs.ts";
 import { begin, create, destroy, Postponed } from "./steps.ts";
 import { startWork, type Work } from "./work.ts";
@@ -44,15 +45,8 @@ export async function replace(
   const { question, isAnswered } = decision;
   await bridge.findDependents(key);
   const direct = bridge.graph.dependentsOf(key);
-  const all = [...reachableFrom(key, bridge.graph.dependentsOf).keys()].filter((one) => one !== key).sort();
-  // The token names every dependent, with or without a resource, so it still holds if the work stops half way.
-  const withDependents: Question = {
-    reason: "HasDependents",
-    message: "",
-    otherwise: "",
-    consent: "to go ahead with all of this",
-    scope: [question?.message, ...all].join("\n"),
-  };
+  const all = allDependents(key, bridge.graph);
+  const withDependents = dependentsQuestion(question, key, bridge.graph);
   const hasConsentForAll = question?.consent !== undefined && isConsented(work, config, withDependents);
   if (question && !isAnswered && !hasConsentForAll) {
     const note = direct.length > 0 ? ` It has dependents: ${namesOf(direct)}.` : "";
@@ -69,7 +63,7 @@ export async function replace(
   const wasHeld = await bridge.hold(key, served, async () => {
     work.client.restartTimeout();
     const effects = await effectsOn(work, all, plannedAttributes(work, decision));
-    const refusal = objection(effects, withDependents, question?.message ?? "");
+    const refusal = objection(affectedBy(effects), withDependents);
     if (refusal && !(refusal.consent && hasConsentForAll)) throw stall(work, config, refusal);
     await begin(work, "Replacing");
     await destroyDependents(work, effects);
@@ -152,19 +146,50 @@ async function effectOn(root: Work, object: KubeObject, changed: Map<string, Att
   };
 }
 
-/** The question to ask if a dependent does not allow its part in the replacement. */
-function objection(effects: Map<string, Effect>, base: Question, cause: string): Question | undefined {
-  const keysWhere = (test: (effect: Effect) => boolean): string[] =>
-    [...effects].flatMap(([key, effect]) => (test(effect) ? key : [])).sort();
-  const unwilling = keysWhere((effect) => effect.type !== "absent" && !effect.isAllowed);
+function allDependents(key: string, graph: Graph): string[] {
+  return [...reachableFrom(key, graph.dependentsOf).keys()].filter((one) => one !== key).sort();
+}
+
+/**
+ * The question whose token agrees to a replacement with all that it does to dependents. The token stands for every
+ * dependent, with or without a resource, so it still holds if the work stops half way.
+ */
+export function dependentsQuestion(replacement: Question | undefined, key: string, graph: Graph): Question {
+  const message = replacement?.message ?? "";
+  const scope = [message, ...allDependents(key, graph)].join("\n");
+  return { reason: "HasDependents", message, otherwise: "", consent: "to go ahead with all of this", scope };
+}
+
+/** A dependent whose real resource is affected by a replacement. */
+export interface Dependent {
+  key: string;
+  isReplaced: boolean;
+  /** Its own spec allows that, so nobody need be asked. */
+  isAllowed: boolean;
+  policy?: ReturnType<typeof replacePolicyOf>;
+}
+
+function affectedBy(effects: Map<string, Effect>): Dependent[] {
+  return [...effects].flatMap(([key, effect]): Dependent | [] => {
+    if (effect.type === "absent") return [];
+    const policy = effect.type === "replace" ? replacePolicyOf(effect.work.object) : undefined;
+    return { key, isReplaced: effect.type === "replace", isAllowed: effect.isAllowed, policy };
+  });
+}
+
+/** `base` with the dependents named, if any of them does not allow its part in the replacement. */
+export function objection(dependents: Dependent[], base: Question): Question | undefined {
+  const keysWhere = (test: (one: Dependent) => boolean): string[] =>
+    dependents
+      .filter(test)
+      .map(({ key }) => key)
+      .sort();
+  const unwilling = keysWhere(({ isAllowed }) => !isAllowed);
   if (unwilling.length === 0) return undefined;
-  const [replaced, following] = [
-    keysWhere(({ type }) => type === "replace"),
-    keysWhere(({ type }) => type === "follow"),
-  ];
-  const never = keysWhere((effect) => effect.type === "replace" && replacePolicyOf(effect.work.object) === "Never");
+  const [replaced, following] = [keysWhere(({ isReplaced }) => isReplaced), keysWhere(({ isReplaced }) => !isReplaced)];
+  const never = keysWhere(({ isReplaced, policy }) => isReplaced && policy === "Never");
   const message = [
-    `${cause} Other objects depend on it.`,
+    `${base.message} Other objects depend on it.`,
     replaced.length > 0 && `${namesOf(replaced)} would be destroyed first and created again.`,
     following.length > 0 && `${namesOf(following)} would be brought in step afterwards.`,
   ]
@@ -179,7 +204,7 @@ function objection(effects: Map<string, Effect>, base: Question, cause: string):
   return {
     ...base,
     message,
-    otherwise: `Undo the change, or delete ${namesOf(unwilling)}, or give them spec.replacePolicy: Always.`,
+    otherwise: `Undo the change, or set spec.replacePolicy: Always on ${namesOf(unwilling)}.`,
   };
 }
 

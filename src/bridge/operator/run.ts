@@ -30,7 +30,7 @@ export async function runBridge(options: BridgeOptions, access: Access, host: Ho
   const connection = connectOperator(access, host);
   try {
     const types = await supervisor.use(({ resourceType }) => kinds.map(({ typeName }) => resourceType(typeName)));
-    // A missing CRD or right ends the process here, where it is seen, and not in a retry.
+    // A missing CRD or permission ends the process now. Later it would only be retried in the background.
     await connection.withClient(async (client) => {
       if (options.installsCrds) await installCrdsOf(client, types, log);
       else for (const kind of kinds) await requireCrd(client, kind);

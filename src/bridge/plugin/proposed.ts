@@ -1,4 +1,4 @@
-// The part of a plan that Terraform's core does, around the provider's:
+// What Terraform's core does before and after it asks a provider for a plan:
 // https://github.com/hashicorp/terraform/blob/main/docs/resource-instance-change-lifecycle.md
 import { groupBy } from "../../model/collections.ts";
 import { isTfObject, isWhollyKnown, type TfObject, type TfValue } from "../../tfplugin/values.ts";
@@ -32,7 +32,10 @@ function wasConfigured({ nested, optional }: Field, value: TfValue): boolean {
   return found;
 }
 
-/** The members of a set have no key. Each is paired, once, with a prior member that these arguments could have made. */
+/**
+ * The members of a set have no key. The returned function finds, for one configured member, a prior member that those
+ * arguments could have made. It gives each prior member only once.
+ */
 function pairing({ fields }: Nested, prior: TfValue): (config: TfObject) => TfValue {
   const type = typeOfFields(fields);
   const keyOf = (object: TfObject): string =>
@@ -50,7 +53,7 @@ function pairing({ fields }: Nested, prior: TfValue): (config: TfObject) => TfVa
   };
 }
 
-/** The attributes that a plan sets to something other than their argument or their prior value, which no provider may. */
+/** The attributes that a plan sets to neither their argument nor their prior value. The protocol forbids that. */
 export function overridden(fields: Fields, prior: TfValue, config: TfObject, planned: TfValue): string[] {
   return [...fields].flatMap(([name, { type, nested, computed, writeOnly }]) => {
     const [before, wanted, after] = [memberOf(prior, name), config[name] ?? null, memberOf(planned, name)];

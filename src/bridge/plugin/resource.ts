@@ -190,7 +190,7 @@ export async function plan(
   // The legacy SDK may plan a change to an ignored argument all the same, such as to a hash of its value.
   const kept = prior && response.legacy ? withIgnored(value, prior.state, ignored, type) : value;
   const planned = normalised(kept, fields);
-  // The legacy SDK cannot keep to the rules, so Terraform does not hold it to them.
+  // Terraform does not check the plans of the legacy SDK, which cannot keep to the protocol's rules.
   const wrong = response.legacy ? [] : overridden(fields, before, config, planned);
   if (wrong.length > 0)
     throw new Stalled("InvalidPlan", {
@@ -237,7 +237,7 @@ export async function planDelete(caller: ResourceCaller, prior: Instance): Promi
   };
 }
 
-/** A change that fails may still give a state, which must be stored. It throws only if the outcome is not known. */
+/** Applies a plan. A change that fails may still give a state, which must be stored. Throws only if the outcome is unknown. */
 export async function apply(
   caller: ResourceCaller,
   { action, planned, request }: InstancePlan,

@@ -5,7 +5,7 @@ import type { Log } from "../../operator/log.ts";
 import type { HostContext } from "../../system/host.ts";
 import { configure, startProvider, type Provider, type ProviderConfig } from "./provider.ts";
 
-const PAUSE_AFTER_CRASH = 1000;
+const PAUSE_AFTER_FAILURE = 1000;
 // Providers are written for one short run, and were seen to grow by some 25 kB a call. One cause is that the plugin
 // framework keeps every call's context until StopProvider:
 // https://github.com/hashicorp/terraform-plugin-framework/blob/70b8de0d6d5bc9b3e1232ca05f2c7376f8f67a38/internal/proto5server/serve.go
@@ -25,7 +25,8 @@ export interface Supervisor {
 interface ProviderProcess {
   starting: Promise<Provider>;
   startedAt: number;
-  isDead: () => boolean;
+  /** Why the process can no longer be used, if it cannot. */
+  failure: () => "crash" | "failedStart" | undefined;
   uses: number;
   borrowers: number;
 }
@@ -37,8 +38,8 @@ export function supervise(file: string, config: ProviderConfig, host: HostContex
   let lastWarnings: string[] = [];
   let current: ProviderProcess | undefined;
 
-  async function start(hasCrashed: boolean): Promise<Provider> {
-    if (hasCrashed) await clock.sleep(PAUSE_AFTER_CRASH);
+  async function start(cause: "crash" | "failedStart" | undefined): Promise<Provider> {
+    if (cause) await clock.sleep(PAUSE_AFTER_FAILURE);
     // Another release may have other schemas, and would upgrade states unasked.
     if (stampOf() !== stamp)
       throw new Failure({
@@ -52,7 +53,8 @@ export function supervise(file: string, config: ProviderConfig, host: HostContex
     });
     for (const message of warnings) if (!lastWarnings.includes(message)) log({ reason: "ProviderWarning", message });
     lastWarnings = warnings;
-    if (hasCrashed) log({ reason: "ProviderRestarted", message: "The provider had crashed, and was started again." });
+    if (cause === "crash")
+      log({ reason: "ProviderRestarted", message: "The provider had crashed, and was started again." });
     else log({ reason: "ProviderStarted", message: "A new process of the provider has logged in.", isRoutine: true });
     return provider;
   }
@@ -61,11 +63,11 @@ export function supervise(file: string, config: ProviderConfig, host: HostContex
     (await process?.starting.catch(() => undefined))?.plugin.stop();
 
   function replace(old: ProviderProcess | undefined): ProviderProcess {
-    const starting = start(old?.isDead() ?? false);
-    const next: ProviderProcess = { starting, startedAt: clock.now(), isDead: () => false, uses: 0, borrowers: 0 };
+    const starting = start(old?.failure());
+    const next: ProviderProcess = { starting, startedAt: clock.now(), failure: () => undefined, uses: 0, borrowers: 0 };
     starting.then(
-      ({ plugin }) => (next.isDead = () => !plugin.isRunning()),
-      () => (next.isDead = () => true),
+      ({ plugin }) => (next.failure = () => (plugin.isRunning() ? undefined : "crash")),
+      () => (next.failure = () => "failedStart"),
     );
     if (old?.borrowers === 0) void end(old);
     return next;
@@ -74,7 +76,7 @@ export function supervise(file: string, config: ProviderConfig, host: HostContex
   return {
     async use(work, startedSince = 0) {
       const oldest = Math.max(startedSince, clock.now() - LIFETIME);
-      if (!current || current.isDead() || current.uses >= USES_OF_A_PROCESS || current.startedAt < oldest)
+      if (!current || current.failure() || current.uses >= USES_OF_A_PROCESS || current.startedAt < oldest)
         current = replace(current);
       const used = current;
       used.uses++;

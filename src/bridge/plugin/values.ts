@@ -71,7 +71,7 @@ export function differsAt(path: ValuePath, a: TfValue, b: TfValue, type: TfType)
   return !isWhollyKnown([one, other]) || jsonText(one, oneType) !== jsonText(other, otherType);
 }
 
-/** Whether all that is known of `expected` is in `actual`. */
+/** True if `actual` has every value of `expected` that is known. */
 export function fulfils(actual: TfValue, expected: TfValue, type: TfType): boolean {
   if (expected instanceof Dynamic)
     return fulfils(actual instanceof Dynamic ? actual.value : actual, expected.value, expected.type);
@@ -81,7 +81,7 @@ export function fulfils(actual: TfValue, expected: TfValue, type: TfType): boole
   return members.every(([key, one]) => fulfils(memberOf(actual, key), one, memberType(type, key)));
 }
 
-/** A state as Terraform keeps it: with no write-only value, and no null for a list of blocks, as the legacy SDK gives. */
+/** A state as Terraform keeps it: write-only values are null, and the legacy SDK's null lists of blocks are empty. */
 export function normalised(state: TfObject, fields: Fields): TfObject {
   return objectOf(fields, (field, name) => {
     const { nested, writeOnly } = field;
