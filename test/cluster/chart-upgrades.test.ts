@@ -179,8 +179,9 @@ describe.concurrent("an upgrade that would lose a generated secret", () => {
     const kept = await succeeds(box.apply("--set", "host=b", "--secrets", "keep"));
     expect(await box.secret("login")).toEqual({ ...first, url: `postgres://shop:${first.password}@b/db` });
     expect((await box.api.get("cm/trust")).data).toEqual({ bundle, build: expect.stringMatching(/^b-/) });
-    expect(kept.said).toMatch(/keep their whole live values.* header.* generated anew: ConfigMap\/trust data.build\./);
-    expect(kept.said).not.toMatch(/login url/);
+    expect(kept.said).toContain(
+      `no other change reaches them: Secret/${box.namespace}/login (ca.crt, header, password). These fields were generated anew: ConfigMap/trust (data.build).`,
+    );
     expect(JSON.stringify([planned, kept, await box.api.list("cm")])).not.toContain(first.password);
     expect((await succeeds(box.plan("--set", "host=b"))).did).toEqual([]);
 

@@ -4,7 +4,8 @@ import { describe, expect, test } from "vitest";
 import { adviceText } from "../../../src/model/advice.ts";
 import { warnOfExpiry } from "../../../src/sources/charts/certificates.ts";
 import { differingPositions, withGenerated } from "../../../src/sources/charts/generated.ts";
-import { compareSecrets, withLostKeysKept } from "../../../src/sources/charts/keep.ts";
+import { withLostKeysKept } from "../../../src/sources/charts/keep.ts";
+import { compareSecrets } from "../../../src/sources/charts/lost-secrets.ts";
 import type { Json } from "../../support/index.ts";
 
 const stack = { name: "shop", namespace: "store" };
@@ -73,7 +74,7 @@ describe("keeping", () => {
       const live = secret({ url: "old", password, twice: "old" });
       const { kept, warning } = await upgrade(chart, live, chart, [text(length, 94), text(length, 94)]);
       expect(kept).toEqual(chart(password));
-      expect(warning).toMatch(/reaches them: Secret\/login password\.$/);
+      expect(warning).toMatch(/reaches them: Secret\/login \(password\)\.$/);
     }
   });
 
