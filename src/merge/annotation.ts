@@ -1,16 +1,24 @@
+// The stored format of the last-applied and patch annotations: versioned JSON, compressed when it is large.
 import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
+import * as v from "valibot";
 import { Failure } from "../model/errors.ts";
-import type { JsonObject } from "../model/json.ts";
-import { entriesOf, equal, isObject, listAt, objectAt, sortKeys, stringifyJson, tryParseJson } from "../model/json.ts";
+import {
+  entriesOf,
+  equal,
+  isObject,
+  objectAt,
+  sortKeys,
+  stringifyJson,
+  tryParseJson,
+  type Json,
+  type JsonObject,
+} from "../model/json.ts";
 import { declaredPaths, type Manifest } from "../model/manifest.ts";
 import { annotationOf, idOf, type KubeObject } from "../model/object.ts";
-import type { FieldPath } from "../model/sensitive.ts";
-import { isFieldPath } from "../model/sensitive.ts";
+import { isFieldPath, type FieldPath } from "../model/sensitive.ts";
 import { secretValuePaths, valuesAt, withoutPaths } from "../redact/paths.ts";
 import { annotationKeysOf } from "./metadata.ts";
 import { isHiddenKey, mentionsHiddenKeys, revealKeys, storedPaths } from "./placeholders.ts";
-
-// The stored format of the last-applied and patch annotations: versioned JSON, compressed when it is large.
 
 const VERSION = 1;
 const ANNOTATION_LIMIT = 256 * 1024;
@@ -19,21 +27,54 @@ const HEADROOM = 16 * 1024;
 const LARGEST_PLAIN = 64 * 1024;
 const LARGEST_UNPACKED = 16 * 1024 * 1024;
 
-export interface Stored {
-  content: JsonObject;
-  /** Every path that is masked. */
+// Every object's annotation is parsed on every run, so the schema neither walks nor copies the manifests in it. A damaged
+// part counts as absent, and the other parts are still read.
+const manifestPart = v.fallback(v.optional(v.custom<JsonObject>(isObject)), undefined);
+const fieldPaths = v.fallback(
+  v.pipe(
+    v.optional(v.array(v.unknown()), () => []),
+    v.transform((paths): FieldPath[] => (paths as Json[]).filter(isFieldPath)),
+  ),
+  () => [],
+);
+
+/** Format 1, the only one so far. */
+const CONTENT = v.object({
+  version: v.number(),
+  /** The manifest, or the fields that a patch sets, with placeholders for secret and large values. */
+  object: manifestPart,
+  /** The paths that the manifest declares sensitive. */
+  sensitive: fieldPaths,
+  /** The other masked paths: copies of secrets, and secrets that an earlier manifest left in the object. */
+  copies: fieldPaths,
+  /** Only in a patch annotation: the stack's name and namespace. See `PatchAnnotation` for `before` and `keyed`. */
+  stack: manifestPart,
+  before: manifestPart,
+  keyed: v.fallback(v.optional(v.boolean(), false), false),
+});
+
+export type AnnotationContent = v.InferOutput<typeof CONTENT>;
+
+export interface StoredAnnotation {
+  content: AnnotationContent;
+  /** Every path that is masked: `content.sensitive` and `content.copies`. */
   sensitive: FieldPath[];
-  /** Those of them that no manifest declares: copies of secrets, and secrets that an earlier manifest left behind. */
   copies: FieldPath[];
-  /** The steps of those paths that are themselves secret. */
+  /** The map keys in those paths that are themselves secret. */
   secretKeys: string[];
 }
 
-/** A damaged annotation counts as missing. Hidden keys are looked for in `live`, and in `others`. */
-export function readAnnotation(live: KubeObject, key: string, others: KubeObject[] = []): Stored | undefined {
-  const text = unpack(annotationOf(live, key) ?? "null");
-  const stored = tryParseJson(text);
-  if (!isObject(stored) || typeof stored.version !== "number") return undefined;
+/**
+ * Reads the annotation `key` of a live object. Undefined if it is missing or damaged. A secret key is stored as a digest,
+ * and is restored if it occurs in `live` or in `others`.
+ */
+export function readAnnotation(live: KubeObject, key: string, others: KubeObject[] = []): StoredAnnotation | undefined {
+  const packed = annotationOf(live, key);
+  if (packed === undefined) return undefined;
+  const text = unpack(packed);
+  const parsed = v.safeParse(CONTENT, tryParseJson(text));
+  if (!parsed.success) return undefined;
+  const stored = parsed.output;
   if (stored.version > VERSION) {
     throw new Failure({
       message: `Its ${key} annotation was written by a newer tfk8s (format ${stored.version}; this one reads ${VERSION}).`,
@@ -41,21 +82,19 @@ export function readAnnotation(live: KubeObject, key: string, others: KubeObject
       next: "Upgrade tfk8s.",
     });
   }
-  const content = mentionsHiddenKeys(text) ? revealKeys(stored, [live, ...others]) : stored;
-  const pathsIn = (json: JsonObject): FieldPath[] =>
-    [...listAt(json, "sensitive"), ...listAt(json, "copies")].filter(isFieldPath);
-  const sensitive = pathsIn(content);
-  const hiddenSteps = pathsIn(stored).flat().map(isHiddenKey);
+  const content = mentionsHiddenKeys(text) ? v.parse(CONTENT, revealKeys(stored, [live, ...others])) : stored;
+  const sensitive = [...content.sensitive, ...content.copies];
+  const hiddenSteps = [...stored.sensitive, ...stored.copies].flat().map(isHiddenKey);
   const secretKeys = sensitive.flat().filter((step, i): step is string => hiddenSteps[i] === true);
-  return { content, sensitive, copies: listAt(content, "copies").filter(isFieldPath), secretKeys };
+  return { content, sensitive, copies: content.copies, secretKeys };
 }
 
 /** The last-applied annotation and every patch annotation. */
-export function readAnnotations(live: KubeObject, others: KubeObject[] = []): Stored[] {
+export function readAnnotations(live: KubeObject, others: KubeObject[] = []): StoredAnnotation[] {
   return annotationKeysOf(live).flatMap((key) => readAnnotation(live, key, others) ?? []);
 }
 
-/** The sensitive paths of a manifest that were found by value. */
+/** The paths of a manifest that are sensitive only because their values contain a copy of a secret. */
 export function copiesIn({ object, sensitive, declared }: Manifest): FieldPath[] {
   return declared ? withoutPaths(sensitive, [...declared, ...secretValuePaths(object)]) : [];
 }
@@ -69,15 +108,15 @@ export function storedMasks(manifest: Manifest, owner: KubeObject): JsonObject {
   };
 }
 
-/** The manifest with the copies that an annotation masks in place of its own, so that the two can be compared. */
-export function maskedLike(manifest: Manifest, { copies, secretKeys }: Stored): Manifest {
+/** The manifest, masked at the annotation's `copies` in place of its own, so that the two can be compared. */
+export function maskedLike(manifest: Manifest, { copies, secretKeys }: StoredAnnotation): Manifest {
   const declared = declaredPaths(manifest);
   return { ...manifest, sensitive: [...declared, ...copies], declared, sensitiveKeys: secretKeys };
 }
 
 /**
- * What to store under `key` when `live` becomes `desired`. Which values are copies depends on other objects, so an
- * annotation that differs in nothing else is kept: masking alone never causes a write.
+ * The text of the annotation `key` when `live` becomes `desired`. Which values count as copies of secrets depends on
+ * other objects. If the current annotation differs only in that, it is kept, so masking alone never causes a write.
  */
 export function nextAnnotation<Text extends string | undefined>(
   { live, desired, manifest }: { live?: KubeObject; desired: KubeObject; manifest: Manifest },

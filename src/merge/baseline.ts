@@ -7,11 +7,15 @@ import { normaliseObject } from "./normalise.ts";
 import { kubectlLastApplied } from "./other-tools.ts";
 import { readLastApplied } from "./last-applied.ts";
 
-/** What was applied before: by this stack or, on adoption and take-over, by kubectl or another stack. */
+/**
+ * The last-applied manifest for the three-way merge: this stack's, or on adoption and take-over that of kubectl or
+ * another stack.
+ */
 export function baselineOf(live: KubeObject, stack: Stack): JsonObject | undefined {
   const isOurs = isOwnedBy(live, stack);
   const own = stackOf(live) && readLastApplied(live)?.object;
-  // A keep mark protects the object, not the stack, so it outlasts a take-over.
+  // `tfk8s.io/keep` protects the object, whichever stack owns it. Leaving it out of the baseline makes it survive a
+  // take-over.
   if (own) return isOurs ? own : withoutEntries(identified(own, live), "annotations", [KEEP]);
   // `kubectl rollout undo` to a revision from before the adoption puts kubectl's annotation back in place of ours.
   const stored = isOurs || !stackOf(live) ? kubectlLastApplied(live) : undefined;

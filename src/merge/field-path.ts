@@ -1,16 +1,16 @@
+// Field paths as people read and write them: spec.template.spec.containers[app].ports[53/UDP], data["app.conf"],
+// args[0].
 import { isObject, stringifyJson, type Json } from "../model/json.ts";
 import { keyValues } from "./lists.ts";
 import type { MergeStrategy } from "./strategy.ts";
 import { fieldOf } from "./values.ts";
-
-// Paths as people read and write them: spec.template.spec.containers[app].ports[53/UDP], data["app.conf"], args[0].
 
 export function pathToField(path: string, field: string): string {
   if (!/^[\w-]+$/.test(field)) return `${path}[${JSON.stringify(field)}]`;
   return path === "" ? field : `${path}.${field}`;
 }
 
-/** What stands in the brackets for a list item, if it has something better than its position. */
+/** The label of a list item in a path: its key or its name. Undefined if it has neither. */
 export function itemLabel(item: Json, list: MergeStrategy): string | undefined {
   if (list.key && (isObject(item) || list.key.length === 0))
     return keyValues(item, list)

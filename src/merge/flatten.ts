@@ -1,5 +1,5 @@
-// An object as a flat list of fields, which is how Terraform's plan shows it. A manifest and the last-applied annotation
-// that it leaves give the same list.
+// An object as a flat list of fields, which is how Terraform's plan shows it. A manifest gives the same list as the
+// last-applied annotation that is made from it.
 import { groupBy } from "../model/collections.ts";
 import { at, isObject, sortKeys, stringifyJson, type Json, type JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
@@ -25,15 +25,18 @@ import { describeDifference } from "./view.ts";
 export interface FlatField {
   /** `spec.template.spec.containers[app].image` */
   path: string;
-  /** Fit to print. A list of scalars is one field, and a long value is a digest. */
+  /** Safe to print. A list of scalars is one field, and a long value is a digest. */
   text: string;
   /** Whether it holds something sensitive, so that its value can change while its text does not. */
   masked: boolean;
-  /** Not fit to print. */
+  /** The real value, which may be secret. */
   value: Field;
   /** Where `value` stands in the object. */
   position: (string | number)[];
-  /** Set if someone changed it in the cluster: to a text that is fit to print, to one that is not, or to nothing. */
+  /**
+   * Set if someone changed the field in the cluster: to a value that may be printed, to one that may not, or by
+   * removing it.
+   */
   drift?: { text: string } | "hidden" | "removed";
 }
 
@@ -41,17 +44,23 @@ const LONGEST_TEXT = 4096;
 const MOST_LINES = 80;
 const POD_ANNOTATIONS = "spec.template.metadata.annotations";
 export const RESTART_PATH = pathToField(POD_ANNOTATIONS, RESTART_CHECKSUM);
-/** An object's identity, and what only the annotation has: the checksum of `restart-on`, even in an empty map. */
+/**
+ * Paths that are not listed: the object's identity, and the checksum of `restart-on` with its map, which only the
+ * annotation has.
+ */
 const UNLISTED = new Set(["kind", "metadata", "metadata.name", "metadata.namespace", POD_ANNOTATIONS, RESTART_PATH]);
 
-/** Of a normalised manifest. */
+/** The fields of a manifest, which must be normalised. */
 export function flattenManifest(manifest: Manifest): FlatField[] {
   const { object, sensitive } = manifest;
   const form = lastAppliedForm(manifest);
   return flatten(sensitive.length > 0 ? revealKeys(form, [object]) : form, object, masksFor([], manifest));
 }
 
-/** What the stack last applied to an object or set on it, with the drift since. Undefined if that is not recorded. */
+/**
+ * The fields that the stack last applied or patched, marked where they have drifted. Undefined if the object has no
+ * such annotation.
+ */
 export function flattenLive(
   live: KubeObject,
   stack: Stack,
@@ -59,10 +68,10 @@ export function flattenLive(
   redactor: Redactor,
 ): FlatField[] | undefined {
   const applied = readAnnotation(live, appliedKeyOf(live, stack))?.content.object;
-  if (!isObject(applied)) return undefined;
+  if (!applied) return undefined;
   const form = { apiVersion: live.apiVersion, kind: live.kind, ...applied } as KubeObject;
   const masks = masksFor([live], undefined);
-  // An annotation may be older than the secret that it holds a copy of.
+  // A value may have become a secret since the annotation was written.
   const fields = flatten(form, live, masks).map((field) =>
     redactor.redactCopies(field.text) === field.text ? field : { ...field, text: MASK, masked: true },
   );
@@ -147,8 +156,8 @@ function flatten(form: JsonObject, object: KubeObject, masks: Masks): FlatField[
 }
 
 /**
- * The text or list of scalars that a large object's annotation has as a digest. The object's size may be unknown in
- * Terraform's first plan, so it must not decide how such a field reads.
+ * Restores a text or list of scalars that a large object's annotation stores as a digest. The object's size may be
+ * unknown in Terraform's first plan, so it must not decide how such a field is shown.
  */
 function unshortened(shape: Json, value: Field): Json {
   const isOneField = typeof value === "string" ? value.length <= LONGEST_TEXT : isScalarList(value);

@@ -1,16 +1,21 @@
-import { at, scalarsOf, type Json, type Scalar } from "../model/json.ts";
+// Decides which values of an object may be printed. A live object can hold secrets that others put there, so a value is
+// shown only if it is known to be harmless.
+import { at, equal, scalarsOf, type Json, type Scalar } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
-import { stackOf } from "../model/marks.ts";
+import { KEEP, RESTART_CHECKSUM, stackOf } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { addNames } from "../redact/copies.ts";
+import { pathsInField, pathsInItem, type PathTree } from "../redact/paths.ts";
 import { createRedactor, MASK, SHORTEST_IN_TEXT, type Redactor } from "../redact/redactor.ts";
 import { readAnnotations } from "./annotation.ts";
 import { strategyOf } from "./kind-strategies.ts";
+import { isPerson, managersOfField, writtenOnlyByUs, writtenSinceByOthers, type Managers } from "./managers.ts";
 import type { Masks } from "./masks.ts";
 import { withoutBookkeeping } from "./metadata.ts";
 import { kubectlLastApplied } from "./other-tools.ts";
-import type { Place } from "./place.ts";
-import { isOmitted, omitted, withPlaceholders } from "./placeholders.ts";
+import { hasPlaceholders, isOmitted, omitted, withPlaceholders } from "./placeholders.ts";
+import { fieldStrategy, itemStrategy, type MergeStrategy } from "./strategy.ts";
+import { fieldOf, type Field } from "./values.ts";
 
 /** Stands for a live value that is not known to be harmless. */
 export const NOT_SHOWN = "(not shown)";
@@ -27,7 +32,7 @@ const SERVER_VALUES = new Set(
 ).add("");
 const ADDRESS_FIELD = /^clusterIPs?$/;
 
-/** The texts of a live object that neither a manifest nor the server is known to have put there. */
+/** The strings in a live object that are not known to come from a manifest or from the server's defaults. */
 export function foreignTexts(live: KubeObject, manifest: Manifest): Scalar[] {
   const ours = new Set(scalarsOf([manifest.object, ...readAnnotations(live).map(({ content }) => content)]));
   return scalarsOf({ ...withoutBookkeeping(live, []), status: undefined }).filter(
@@ -37,27 +42,30 @@ export function foreignTexts(live: KubeObject, manifest: Manifest): Scalar[] {
 }
 
 /** Decides how each value and key of one object is shown. */
-export interface Display {
-  value: (value: Scalar, place: Place, isChanging: boolean) => Scalar;
+export interface ValueDisplay {
+  value: (value: Scalar, place: FieldContext, isChanging: boolean) => Scalar;
   /** For a value at a sensitive path. */
   sensitive: (value: Json) => Scalar;
   isSecretKey: (key: string) => boolean;
-  /** Whether the last-applied annotation holds the digest of this very value, in place of the value. */
+  /** True if the last-applied annotation stores this value as a digest. */
   wasApplied: (value: Json | undefined) => boolean;
 }
 
-export interface Evidence {
+export interface DisplayInput {
   live?: KubeObject;
   /** The result of the merge, or the server's answer to a dry run of it. */
   desired?: KubeObject;
   manifest?: Manifest;
   redactor: Redactor;
-  /** Masks known secrets and shows all else. It tells where secrets are, and is not fit to print. */
+  /** Masks only known secrets. The result shows where the secrets are, and is not safe to print. */
   onlySecrets?: boolean;
 }
 
-/** A value is shown only if it is known to be harmless: a manifest holds or held it, or it is no free text. */
-export function displayFor(object: KubeObject, masks: Masks, evidence: Evidence): Display {
+/**
+ * A value is shown only if a manifest holds or held it, or it cannot be free text: a boolean, an enum value, a quantity
+ * and so on.
+ */
+export function displayFor(object: KubeObject, masks: Masks, evidence: DisplayInput): ValueDisplay {
   const { live, desired, manifest, redactor, onlySecrets } = evidence;
   const secrets = createRedactor();
   secrets.include(redactor);
@@ -66,7 +74,7 @@ export function displayFor(object: KubeObject, masks: Masks, evidence: Evidence)
   const openIn = (value: Json | undefined): Scalar[] =>
     scalarsOf(withPlaceholders(value ?? null, masks, strategyOf(object), object));
   const stored = live ? readAnnotations(live) : [];
-  // kubectl's annotation was the object's manifest only if it is being adopted. Later it is another writer's.
+  // kubectl's annotation counts as an earlier manifest only during adoption. After that, another writer put it there.
   const adopted = live && !stackOf(live) && desired && stackOf(desired) ? kubectlLastApplied(live) : undefined;
   const identity = [object.apiVersion, object.kind, object.metadata.name, at(object, "metadata", "namespace") ?? ""];
   const written = new Set([...scalarsOf(identity), ...openIn(manifest?.object ?? (live ? undefined : desired))]);
@@ -76,10 +84,10 @@ export function displayFor(object: KubeObject, masks: Masks, evidence: Evidence)
     hasDigests && value !== undefined && applied.has(omitted(value));
   // In another API version, a sensitive value may stand anywhere.
   const isConverted = stored.some(
-    ({ content, sensitive }) => sensitive.length > 0 && at(content, "object", "apiVersion") !== object.apiVersion,
+    ({ content, sensitive }) => sensitive.length > 0 && content.object?.apiVersion !== object.apiVersion,
   );
 
-  function isHarmless(value: Scalar, place: Place, isChanging: boolean): boolean {
+  function isHarmless(value: Scalar, place: FieldContext, isChanging: boolean): boolean {
     if (place.isHarmless || applied.has(value) || typeof value === "boolean") return true;
     const { custom, quantity, each } = place.strategy;
     const isOurs = isChanging || place.lastApplied !== undefined || place.declared !== undefined;
@@ -99,7 +107,8 @@ export function displayFor(object: KubeObject, masks: Masks, evidence: Evidence)
         !(secrets.isWord(text) && (written.has(value) || applied.has(value)))
       )
         return MASK;
-      // The loader has marked the copies in a manifest. An image that it left open only shares its tag with a Secret.
+      // The loader has already marked the copies of secrets in a manifest. An image that it did not mark merely has a
+      // tag that a Secret also holds.
       if (place.field === "image" && (written.has(value) || applied.has(value))) return value;
       if (!written.has(value)) {
         if (secrets.isCopy(text, place.field)) return MASK;
@@ -115,4 +124,91 @@ export function displayFor(object: KubeObject, masks: Masks, evidence: Evidence)
     isSecretKey: (key) => masks.keys.has(key) || secrets.redactCopies(key) !== key,
     wasApplied,
   };
+}
+
+// Fields that the server fills in from others: a sensitive port becomes a targetPort, a limit a request, and so on.
+const COPIES = new Set([
+  "labels",
+  "selector",
+  "requests",
+  "targetPort",
+  "hostPort",
+  "clusterIP",
+  "clusterIPs",
+  "serviceAccount",
+  "serviceAccountName",
+  "default",
+  "defaultRequest",
+]);
+
+/** What is known about one field of an object. A walk of the object narrows it at each step. */
+export interface FieldContext {
+  strategy: MergeStrategy;
+  /** The nearest map key. */
+  field: string;
+  sensitive: PathTree;
+  /**
+   * True if the value may be shown: it is a list item's key, an annotation of tfk8s, or in a list that is unchanged
+   * since it was applied.
+   */
+  isHarmless: boolean;
+  mayBeCopy: boolean;
+  managers: Managers;
+  /** The field's last-applied value and its value in the manifest now, both with the annotation's placeholders. */
+  lastApplied: Field;
+  declared: Field;
+}
+
+export function fieldPlace(place: FieldContext, field: string): FieldContext {
+  return {
+    strategy: fieldStrategy(place.strategy, field),
+    field,
+    isHarmless: place.isHarmless || (place.field === "annotations" && (field === RESTART_CHECKSUM || field === KEEP)),
+    sensitive: pathsInField(place.sensitive, field),
+    mayBeCopy: place.mayBeCopy || (COPIES.has(field) && !place.strategy.each && !place.strategy.custom),
+    managers: managersOfField(place.managers, field),
+    lastApplied: isPlaceholder(place.lastApplied) ? place.lastApplied : fieldOf(place.lastApplied, field),
+    declared: isPlaceholder(place.declared) ? place.declared : fieldOf(place.declared, field),
+  };
+}
+
+/** The context of a list item. If the list's last-applied value is a placeholder, each item gets that placeholder. */
+export function itemPlace(
+  place: FieldContext,
+  items: Json[],
+  managers: Managers,
+  lastApplied: Field,
+  declared: Field,
+): FieldContext {
+  return {
+    ...place,
+    strategy: itemStrategy(place.strategy),
+    sensitive: items.flatMap((item) => pathsInItem(place.sensitive, item)),
+    managers,
+    lastApplied: isPlaceholder(place.lastApplied) ? place.lastApplied : lastApplied,
+    declared: isPlaceholder(place.declared) ? place.declared : declared,
+  };
+}
+
+function isPlaceholder(value: Field): boolean {
+  return value === MASK || isOmitted(value);
+}
+
+/**
+ * True if someone else caused the difference in this field. `sameManifest` is true if the whole manifest is as last
+ * applied.
+ */
+export function isDrift(
+  { lastApplied, declared, managers }: FieldContext,
+  live: Field,
+  sameManifest: boolean,
+): boolean {
+  if (!equal(lastApplied, declared)) return false;
+  // Nobody has written it since we did, so a webhook made the difference.
+  if (live !== undefined && typeof live !== "object" && writtenOnlyByUs(managers)) return false;
+  // Neither manifest names the field, so someone added it, or it is a default that follows from another change.
+  if (lastApplied === undefined)
+    return sameManifest || (live !== undefined && (writtenSinceByOthers(managers) || managers.some(isPerson)));
+  if (isOmitted(lastApplied) || !hasPlaceholders(lastApplied)) return true;
+  return live === undefined || writtenSinceByOthers(managers);
 }

@@ -1,4 +1,4 @@
-// Finds the hidden values that a write would change, and keeps the live ones. Only paths decide, never texts.
+// Finds the hidden values that a write would change, for `--secrets keep`. It goes by sensitive paths, never by values.
 import { entriesOf, equal, isObject, listAt, objectAt, own, stringAt, type Json } from "../model/json.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { FieldPath } from "../model/sensitive.ts";
@@ -6,15 +6,15 @@ import { endsHere, pathsInField, pathsInItem, pathTree, secretValuePaths, type P
 import { pathToField } from "./field-path.ts";
 import { withField } from "./values.ts";
 
-/** A map key, or the list item with a name. */
-type Place = (string | { name: string })[];
+/** Each step is a map key, or a list item's name. */
+type HiddenFieldPath = (string | { name: string })[];
 
 /**
- * The smallest part of an object that holds a hidden value and can be told from the rest: a key of a map, a list item
- * with a name, such as an environment variable, or a whole list whose items have no names, such as `args`.
+ * The smallest addressable part of an object that holds a hidden value: a map's key, a named list item such as an
+ * environment variable, or a whole list whose items have no names, such as `args`.
  */
 export interface HiddenField {
-  place: Place;
+  place: HiddenFieldPath;
   live: Json;
   /** True if the write would remove the field. */
   isRemoved: boolean;
@@ -39,16 +39,16 @@ export function changedHiddenFields(
     return value.flatMap((item) => secretsIn(item, pathsInItem(tree, item))).filter((item) => !harmless.has(item));
   };
 
-  function compareWhole(before: Json, after: Json | undefined, tree: PathTree, place: Place): void {
+  function compareWhole(before: Json, after: Json | undefined, tree: PathTree, place: HiddenFieldPath): void {
     const secrets = secretsIn(before, tree);
     if (secrets.length > 0 && !equal(secrets, secretsIn(after, tree)))
       fields.push({ place, live: before, isRemoved: after === undefined });
   }
 
-  function visit(before: Json, after: Json | undefined, tree: PathTree, place: Place): void {
+  function visit(before: Json, after: Json | undefined, tree: PathTree, place: HiddenFieldPath): void {
     if (tree.length === 0 || equal(before, after)) return;
     if (endsHere(tree)) return compareWhole(before, after, tree, place);
-    // Where a whole container or probe goes, its hidden values have no place left to stay in.
+    // If a whole container or probe is removed, the hidden values inside it cannot be kept.
     if (isObject(before)) {
       for (const [key, item] of entriesOf(before)) {
         const below = pathsInField(tree, key);
@@ -90,7 +90,7 @@ export function withLiveFields(object: KubeObject, fields: HiddenField[]): KubeO
   return fields.reduce((result: Json, { place, live }) => withValueAt(result, place, live), object) as KubeObject;
 }
 
-function withValueAt(parent: Json | undefined, [step, ...rest]: Place, value: Json): Json {
+function withValueAt(parent: Json | undefined, [step, ...rest]: HiddenFieldPath, value: Json): Json {
   if (step === undefined) return value;
   if (typeof step === "string")
     return withField(objectAt(parent), step, withValueAt(own(objectAt(parent), step), rest, value));
@@ -100,7 +100,7 @@ function withValueAt(parent: Json | undefined, [step, ...rest]: Place, value: Js
 }
 
 /** `spec.template.spec.containers[app].env[URL]` */
-export function textOfPlace(place: (Place[number] | number)[]): string {
+export function textOfPlace(place: (HiddenFieldPath[number] | number)[]): string {
   return place.reduce((text: string, step) => {
     if (typeof step === "string") return pathToField(text, step);
     return `${text}[${typeof step === "number" ? step : step.name}]`;

@@ -1,3 +1,4 @@
+// The tfk8s.io/ignore annotation: fields that are set when an object is created, and then left to others.
 import { isObject, listAt, own, type Json, type JsonObject } from "../model/json.ts";
 import { IGNORE } from "../model/marks.ts";
 import { annotationOf } from "../model/object.ts";
@@ -35,7 +36,7 @@ function keep(desired: Field, live: Field, path: IgnoredPath, strategy: MergeStr
   } else if (isObject(desired ?? live) && (isObject(live) || !isStruct(strategy))) {
     kept = keepInMap(isObject(desired) ? desired : {}, live, path, strategy);
   } else {
-    // A block that is being created takes the manifest's values, as a new object does.
+    // The live object lacks this whole block, so it takes the manifest's values, as a new object would.
     return desired;
   }
   return isEmpty(kept) && (desired === undefined || (live === undefined && !isEmpty(desired))) ? undefined : kept;
@@ -85,7 +86,10 @@ function omitFromMap<T extends JsonObject>(map: T, path: IgnoredPath, strategy: 
   );
 }
 
-/** The fields that the path starts with, each with the rest of the path. A key's own dots need no quoting. */
+/**
+ * The fields that match the start of the path, each with the rest of the path. A key that contains dots needs no
+ * quotes.
+ */
 function matchingFields(fields: Set<string>, path: IgnoredPath): Map<string, IgnoredPath> {
   if (path[0] === "*") return new Map([...fields].map((field) => [field, path.slice(1)]));
   const starts = path.map((_, i): [string, IgnoredPath] => [path.slice(0, i + 1).join("."), path.slice(i + 1)]);

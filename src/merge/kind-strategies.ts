@@ -1,8 +1,107 @@
-import { at, equal, type Json, type JsonObject } from "../model/json.ts";
+// The merge strategies of the built-in kinds: the list keys, unions and defaults of their API types.
+import { at, equal, own, type Json, type JsonObject } from "../model/json.ts";
 import { isCustom } from "../model/kinds.ts";
 import { groupKind, groupOf, type KubeObject } from "../model/object.ts";
-import { CLAIM_SPEC, FREE_MAP, listBy, oneOf, POD_SPEC, QUANTITIES, QUANTITY } from "./pod-strategy.ts";
 import { CUSTOM, METADATA, PLAIN, SHARED_MAP, type MergeStrategy } from "./strategy.ts";
+
+export const FREE_MAP: MergeStrategy = { each: PLAIN };
+export const QUANTITY: MergeStrategy = { quantity: true };
+export const QUANTITIES: MergeStrategy = { each: QUANTITY };
+export const RESOURCES: MergeStrategy = { fields: { limits: QUANTITIES, requests: QUANTITIES } };
+
+export function listBy(key: string | string[], items: MergeStrategy = PLAIN): MergeStrategy {
+  return { key: [key].flat(), shared: true, items };
+}
+
+function isSet(desired: JsonObject, field: string): boolean {
+  return (own(desired, field) ?? null) !== null;
+}
+
+/** Fields of which the server accepts only one. */
+export function oneOf(...alternatives: string[]): MergeStrategy {
+  return {
+    displaces: (desired, field) => alternatives.includes(field) && alternatives.some((other) => isSet(desired, other)),
+  };
+}
+
+/** A named list item whose other fields exclude each other, like the sources of a volume. */
+const NAMED_CHOICE: MergeStrategy = {
+  displaces: (desired) => Object.keys(desired).some((field) => field !== "name" && isSet(desired, field)),
+};
+
+const HTTP_GET: MergeStrategy = { defaults: { scheme: "HTTP" } };
+const PROBE: MergeStrategy = { ...oneOf("exec", "httpGet", "tcpSocket", "grpc"), fields: { httpGet: HTTP_GET } };
+const HOOK: MergeStrategy = oneOf("exec", "httpGet", "tcpSocket", "sleep");
+const FIELD_REFERENCES: Record<string, MergeStrategy> = {
+  fieldRef: { defaults: { apiVersion: "v1" } },
+  resourceFieldRef: { defaults: { divisor: "0" }, fields: { divisor: QUANTITY } },
+};
+const DOWNWARD_API: MergeStrategy = { fields: { items: { items: { fields: FIELD_REFERENCES } } } };
+
+const VARIABLE: MergeStrategy = {
+  ...oneOf("value", "valueFrom"),
+  defaults: { value: "" },
+  fields: {
+    valueFrom: {
+      ...oneOf("fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef", "fileKeyRef"),
+      fields: FIELD_REFERENCES,
+    },
+  },
+};
+
+const CONTAINERS: MergeStrategy = listBy("name", {
+  defaults: { stdin: false, tty: false },
+  fields: {
+    env: { ...listBy("name", VARIABLE), exclusive: (variable) => at(variable, "name") },
+    ports: {
+      ...listBy(["containerPort", "protocol"], { defaults: { protocol: "TCP" } }),
+      exclusive: (port) => at(port, "name"),
+    },
+    volumeMounts: listBy("mountPath", { defaults: { readOnly: false, subPath: "" } }),
+    volumeDevices: listBy("devicePath"),
+    resources: RESOURCES,
+    livenessProbe: PROBE,
+    readinessProbe: PROBE,
+    startupProbe: PROBE,
+    lifecycle: { fields: { postStart: HOOK, preStop: HOOK } },
+  },
+});
+
+export const CLAIM_SPEC: MergeStrategy = {
+  defaults: { volumeMode: "Filesystem" },
+  fields: { resources: RESOURCES, volumeName: { assigned: true } },
+};
+
+export const POD_SPEC: MergeStrategy = {
+  defaults: { hostNetwork: false, hostPID: false, hostIPC: false, priorityClassName: "" },
+  fields: {
+    containers: CONTAINERS,
+    initContainers: CONTAINERS,
+    ephemeralContainers: CONTAINERS,
+    imagePullSecrets: listBy("name"),
+    schedulingGates: listBy("name"),
+    hostAliases: listBy("ip"),
+    topologySpreadConstraints: listBy(["topologyKey", "whenUnsatisfiable"]),
+    resourceClaims: listBy("name", NAMED_CHOICE),
+    volumes: listBy("name", {
+      ...NAMED_CHOICE,
+      fields: {
+        emptyDir: { fields: { sizeLimit: QUANTITY } },
+        downwardAPI: DOWNWARD_API,
+        projected: { fields: { sources: { items: { fields: { downwardAPI: DOWNWARD_API } } } } },
+        ephemeral: { fields: { volumeClaimTemplate: { fields: { spec: CLAIM_SPEC } } } },
+      },
+    }),
+    nodeSelector: FREE_MAP,
+    nodeName: { assigned: true },
+    overhead: QUANTITIES,
+    resources: RESOURCES,
+  },
+};
+
+export function isPodSpec(strategy: MergeStrategy): boolean {
+  return strategy.fields?.containers === CONTAINERS;
+}
 
 const withSpec = (fields: Record<string, MergeStrategy>, defaults?: JsonObject): MergeStrategy => ({
   fields: { spec: { fields, defaults } },
@@ -37,7 +136,10 @@ const WEBHOOKS: MergeStrategy = {
   },
 };
 
-/** A strategy keeps only the fields that the manifest names, and those that the server would put straight back. */
+/**
+ * A Deployment's `strategy` keeps only the fields that the manifest names, and those that the server would default
+ * again.
+ */
 function displacedFromStrategy(desired: JsonObject, field: string, live: Json): boolean {
   if (Object.values(desired).every((value) => value === null)) return false;
   if (field === "type") return live !== "RollingUpdate";
@@ -113,14 +215,20 @@ export function strategyOf({ apiVersion, kind }: Pick<KubeObject, "apiVersion" |
   return (Object.hasOwn(STRATEGIES, name) ? STRATEGIES[name] : undefined) ?? PLAIN;
 }
 
-/** For the last-applied annotation, which must be able to tell our `imagePullSecrets` from others' by a secret name. */
+/**
+ * The strategy for writing the last-applied annotation. It keys `imagePullSecrets` by name, so that an item with a
+ * sensitive name can still be told from others' items.
+ */
 export function storedStrategyOf(object: Pick<KubeObject, "apiVersion" | "kind">): MergeStrategy {
   const strategy = strategyOf(object);
   if (!strategy.fields?.imagePullSecrets?.appended) return strategy;
   return { ...strategy, fields: { ...strategy.fields, imagePullSecrets: listBy("name") } };
 }
 
-/** For an object that the stack owns. In a patch of someone else's, a null removes a field. */
+/**
+ * The strategy for an object that the stack owns, where a custom resource may store nulls. In a patch, a null removes a
+ * field.
+ */
 export function ownedStrategyOf(object: Pick<KubeObject, "apiVersion" | "kind">): MergeStrategy {
   const strategy = strategyOf(object);
   return strategy.custom

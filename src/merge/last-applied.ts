@@ -1,21 +1,26 @@
-import { entriesOf, equal, isObject, objectAt, stringifyJson, type JsonObject } from "../model/json.ts";
+// Builds the last-applied annotation from a manifest. annotation.ts has the stored format.
+import { entriesOf, equal, objectAt, stringifyJson, type JsonObject } from "../model/json.ts";
 import { declaredPaths, type Manifest } from "../model/manifest.ts";
 import { IGNORE, LAST_APPLIED } from "../model/marks.ts";
 import { annotationOf, type KubeObject } from "../model/object.ts";
 import type { FieldPath } from "../model/sensitive.ts";
+import { pathTree, secretValuePaths, valuesByPath } from "../redact/paths.ts";
 import { annotationText, fitAnnotation, nextAnnotation, readAnnotation, storedMasks } from "./annotation.ts";
-import { withPlaceholders, omitLongValues } from "./placeholders.ts";
 import { ignoredPaths, withoutIgnored } from "./ignore.ts";
 import { storedStrategyOf, strategyOf } from "./kind-strategies.ts";
 import { withEntries } from "./metadata.ts";
+import { omitLongValues, withPlaceholders } from "./placeholders.ts";
 import type { MergeStrategy } from "./strategy.ts";
-import { pathTree, secretValuePaths, valuesByPath } from "../redact/paths.ts";
 
-// Every run downloads the annotation, and every ReplicaSet keeps a copy.
+// Past this size, long values are stored as digests: every run downloads the annotation, and every ReplicaSet keeps a
+// copy.
 const LARGEST_WHOLE = 32 * 1024;
 const LONGEST_VALUE = 64;
 
-/** Annotations that decide what happens to an object when there is no manifest: ours, and other tools' keep marks. */
+/**
+ * The annotations that decide what happens to an object after its manifest is gone: those of tfk8s, and other tools'
+ * annotations against pruning.
+ */
 export const DIRECTIVE =
   /^(tfk8s\.io|helm\.sh|kapp\.k14s\.io|kustomize\.toolkit\.fluxcd\.io|cli-utils\.sigs\.k8s\.io|argocd\.argoproj\.io|config\.kubernetes\.io)\//;
 
@@ -23,31 +28,33 @@ export const DIRECTIVE =
 export function readLastApplied(live: KubeObject): { object: JsonObject; sensitive: FieldPath[] } | undefined {
   const stored = readAnnotation(live, LAST_APPLIED);
   const object = stored?.content.object;
-  if (!stored || !isObject(object)) return undefined;
+  if (!stored || !object) return undefined;
   return { object, sensitive: stored.sensitive };
 }
 
 export function withLastApplied(desired: KubeObject, given: Manifest, live?: KubeObject): KubeObject {
-  const manifest = live ? withLeftovers(given, live, desired) : given;
+  const manifest = live ? withRemainingSecrets(given, live, desired) : given;
   const textBy = (strategy: MergeStrategy): string =>
     nextAnnotation({ live, desired, manifest }, LAST_APPLIED, (masked) => {
       const object = lastAppliedForm(masked, strategy);
       const { sensitive, copies } = storedMasks(masked, masked.object);
       return (
         fitAnnotation(annotationText({ object, sensitive, copies }), desired, LAST_APPLIED) ??
-        // Not even the keys fit. Fields that later leave the manifest will stay, but the object can be applied.
+        // Even the field names do not fit. The object can still be applied, but fields that later leave the manifest
+        // will not be removed.
         annotationText({ object: { metadata: { annotations: directivesOf(object) } }, sensitive })
       );
     });
   const [keyed, plain] = [storedStrategyOf(manifest.object), strategyOf(manifest.object)];
-  // Format 1 may have a bare mask for a list's secret key, which alone is no reason to write.
+  // Older annotations have a plain mask where a list's secret key is now a digest. That difference alone must not cause
+  // a write.
   if (live && keyed !== plain && equal(live, desired) && textBy(plain) === annotationOf(live, LAST_APPLIED))
     return desired;
   return withEntries(desired, "annotations", { [LAST_APPLIED]: textBy(keyed) });
 }
 
 /** A sensitive value that stays in the object although the manifest lacks it, as after a take-over, stays sensitive. */
-function withLeftovers(manifest: Manifest, live: KubeObject, desired: KubeObject): Manifest {
+function withRemainingSecrets(manifest: Manifest, live: KubeObject, desired: KubeObject): Manifest {
   const stored = readAnnotation(live, LAST_APPLIED);
   if (!stored?.sensitive.length) return manifest;
   const written = valuesByPath(manifest.object, stored.sensitive);

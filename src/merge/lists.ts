@@ -1,3 +1,4 @@
+// Identifies and orders the items of lists that merge by key.
 import { equal, listAt, sortKeys, stringifyJson, type Json } from "../model/json.ts";
 import { itemStrategy, type MergeStrategy } from "./strategy.ts";
 import { fieldOf, isEmpty, type Field } from "./values.ts";
@@ -48,8 +49,8 @@ export function pairedItems(list: Field, pairing: MergeStrategy | undefined): Ma
 }
 
 /**
- * kubectl's order: a foreign item goes ahead of our next item only if that one is live and stood after it. For each
- * map that is removed from a list, the server counts one new item as having stood at the end.
+ * Orders a merged list as kubectl does. Another writer's item goes before our next item only if that item is live and
+ * came after it. For each map removed from the list, the server treats one new item as if it had been at the end.
  */
 export function interleave(ours: string[], foreign: string[], live: string[], list: MergeStrategy): string[] {
   if (foreign.length === 0) return ours;

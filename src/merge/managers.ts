@@ -1,7 +1,17 @@
-// Who set what, from https://kubernetes.io/docs/reference/using-api/server-side-apply/#field-management
+// Reads `managedFields` to tell who set a field:
+// https://kubernetes.io/docs/reference/using-api/server-side-apply/#field-management
 import { groupBy } from "../model/collections.ts";
-import { at, entriesOf, isObject, listAt, objectAt, stringAt, tryParseJson } from "../model/json.ts";
-import type { Json, JsonObject } from "../model/json.ts";
+import {
+  at,
+  entriesOf,
+  isObject,
+  listAt,
+  objectAt,
+  stringAt,
+  tryParseJson,
+  type Json,
+  type JsonObject,
+} from "../model/json.ts";
 import { isSecret } from "../model/kinds.ts";
 import { FIELD_MANAGER, KUBECTL_LAST_APPLIED, LAST_APPLIED } from "../model/marks.ts";
 import { annotationOf, groupKind, idOf, type KubeObject } from "../model/object.ts";
@@ -10,21 +20,27 @@ import { annotationKeysOf } from "./metadata.ts";
 import type { MergeStrategy } from "./strategy.ts";
 import { fieldOf, isEmpty } from "./values.ts";
 
-/** One entry of `managedFields`, narrowed to one place in the object. */
+/** One entry of `managedFields`, narrowed to one field of the object. */
 export interface Manager {
   name: string;
-  /** This stack, or another writer, whose last write came after or before this stack's. */
+  /** `us` is tfk8s. Another manager is `since` if it last wrote after tfk8s did, and otherwise `earlier`. */
   who: "us" | "since" | "earlier";
-  /** It used server-side apply. */
+  /** True if the manager used server-side apply. */
   isApply: boolean;
-  /** The version whose paths `fields` has. */
+  /** The API version that the paths in `fields` refer to. */
   apiVersion: string;
   fields: JsonObject;
-  /** It wrote this value in one piece, or one that holds it. */
+  /**
+   * Whether the manager owns `parts` of this field, the `whole` field as one value, or an `enclosing` field as one
+   * value.
+   */
   owns: "parts" | "whole" | "enclosing";
 }
 
-/** Those who wrote the value at one place. It is narrowed step by step along with a walk of the object. */
+/**
+ * The managers of one field. A walk of the object narrows them at each step, with `managersOfField` or
+ * `managersOfItems`.
+ */
 export type Managers = Manager[];
 
 export const CLIENT_SIDE_APPLY = "kubectl-client-side-apply";
@@ -61,7 +77,10 @@ function asStored(fields: JsonObject, live: KubeObject): JsonObject {
   return { ...fields, "f:data": { ...objectAt(fields, "f:data"), ...objectAt(fields, "f:stringData") } };
 }
 
-/** All stacks write under one manager name, so that name proves nothing where several have written. */
+/**
+ * Like `managersOf`, but no manager is `us` if several stacks have written to the object, since all stacks use one
+ * manager name.
+ */
 export function certainManagersOf(live: KubeObject): Managers {
   const managers = managersOf(live);
   if (annotationKeysOf(live).length <= 1) return managers;
@@ -108,7 +127,7 @@ function narrowed(manager: Manager, part: Json | undefined): Managers {
   return isObject(part) ? [{ ...manager, fields: part, owns: isEmpty(part) ? "whole" : "parts" }] : [];
 }
 
-/** Where nobody is listed for a part, it belongs to whoever wrote the whole in one piece. */
+/** A field with no manager of its own belongs to the managers that wrote its parent as one value. */
 function orEnclosing(listed: Managers, ofParent: Managers): Managers {
   if (listed.length > 0) return listed;
   return ofParent.filter(({ owns }) => owns !== "parts").map((manager) => ({ ...manager, owns: "enclosing" }));
@@ -130,7 +149,10 @@ export function writtenSinceByOthers(managers: Managers): boolean {
   return !writtenByUs(managers) && managers.some(({ who }) => who === "since");
 }
 
-/** `kubectl rollout undo` restores the revision's annotations too, so the last-applied annotation shows no drift after it. */
+/**
+ * True after `kubectl rollout undo`. That restores the old revision's annotations too, so the last-applied annotation
+ * cannot show the drift.
+ */
 export function isRolledBack(live: KubeObject): boolean {
   if (groupKind(idOf(live)) !== "Deployment.apps") return false;
   const managers = managersOf(live);

@@ -5,15 +5,15 @@ import { secretValuesOf } from "../redact/copies.ts";
 import { pathTree, secretValuePaths, valuesAt, withoutPaths, type PathTree } from "../redact/paths.ts";
 import { readAnnotations, copiesIn } from "./annotation.ts";
 
-/** What may not be shown of one object, by its manifest and by its annotations. */
+/** What must be masked in one object, according to its manifest and its annotations. */
 export interface Masks {
   paths: PathTree;
   keys: Set<string>;
-  /** The secrets at those paths, old and new, as text. A Secret's are there decoded too. */
+  /** The old and new values at those paths, as text. A Secret's values are also included decoded. */
   values: Set<string>;
-  /** The manifest's texts that are sensitive only for a copy within them. */
+  /** The manifest's strings that are sensitive only because they contain a copy of a secret. */
   withCopies: Set<Json>;
-  /** The manifest's harmless values that a path covers only because it cannot tell a list's items apart. */
+  /** The manifest's harmless list items that a sensitive path covers only because the list's items have no names. */
   beside: Set<Json>;
 }
 

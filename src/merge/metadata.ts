@@ -3,7 +3,7 @@ import { LAST_APPLIED, STACK_LABEL, STACK_NAMESPACE_LABEL, PATCH_RECORD_PREFIX }
 import type { KubeObject } from "../model/object.ts";
 import { changeFields, isEmpty, withField } from "./values.ts";
 
-type Block = "labels" | "annotations";
+type MetadataBlock = "labels" | "annotations";
 
 export const OWNER_LABELS = [STACK_LABEL, STACK_NAMESPACE_LABEL];
 
@@ -11,19 +11,23 @@ export function annotationKeysOf(object: KubeObject): string[] {
   return keysIn(object, "annotations").filter((key) => key === LAST_APPLIED || key.startsWith(PATCH_RECORD_PREFIX));
 }
 
-export function keysIn(object: KubeObject, block: Block): string[] {
+export function keysIn(object: KubeObject, block: MetadataBlock): string[] {
   return Object.keys(objectAt(object.metadata, block));
 }
 
 /** Sets labels or annotations, and removes those given as undefined. */
-export function withEntries(object: KubeObject, block: Block, entries: Record<string, string | undefined>): KubeObject {
+export function withEntries(
+  object: KubeObject,
+  block: MetadataBlock,
+  entries: Record<string, string | undefined>,
+): KubeObject {
   const old = objectAt(object.metadata, block);
   const changed = changeFields(old, Object.keys(entries), (_, key) => entries[key]);
   if (changed === old) return object;
   return { ...object, metadata: withField(object.metadata, block, isEmpty(changed) ? undefined : changed) };
 }
 
-export function withoutEntries(object: KubeObject, block: Block, keys: string[]): KubeObject {
+export function withoutEntries(object: KubeObject, block: MetadataBlock, keys: string[]): KubeObject {
   const old = object.metadata[block];
   if (!isObject(old) || !keys.some((key) => Object.hasOwn(old, key))) return object;
   return withEntries(object, block, Object.fromEntries(keys.map((key) => [key, undefined])));
@@ -43,7 +47,10 @@ const BOOKKEEPING = [
 // Controllers raise these on every rollout.
 const COUNTERS = ["deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"];
 
-/** Without what the server, its controllers and the tools that apply objects write down for themselves. */
+/**
+ * The object without the metadata that the server, controllers and tfk8s maintain, and without the annotations in
+ * `stored`.
+ */
 export function withoutBookkeeping(object: KubeObject, stored: string[]): KubeObject {
   const metadata = changeFields(object.metadata, BOOKKEEPING, () => undefined);
   const unlabelled = withoutEntries(withField(object, "metadata", metadata), "labels", OWNER_LABELS);

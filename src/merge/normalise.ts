@@ -7,19 +7,26 @@ import { IGNORE, KUBECTL_LAST_APPLIED } from "../model/marks.ts";
 import { annotationOf, groupKind, idOf, type KubeObject } from "../model/object.ts";
 import type { FieldPath } from "../model/sensitive.ts";
 import { parsePaths } from "./field-path.ts";
-import { strategyOf } from "./kind-strategies.ts";
+import { isPodSpec, strategyOf } from "./kind-strategies.ts";
 import { withEntries, withoutBookkeeping } from "./metadata.ts";
-import { isPodSpec } from "./pod-strategy.ts";
 import type { MergeStrategy } from "./strategy.ts";
 import { changeFields, isEmpty, reusing, withField } from "./values.ts";
 
-/** Rewrites a manifest in the form that the server stores, and without what is not the manifest's to set. */
+/**
+ * Rewrites a manifest into the form that the server stores, and drops the fields that the server or a controller sets.
+ */
 export function normalise(manifest: Manifest): Manifest {
   const problem = problemIn(manifest);
   if (problem) throw new Failure({ ...problem, object: idOf(manifest.object), source: manifest.source });
-  const follow = (paths: FieldPath[]): FieldPath[] => paths.flatMap((path) => followPath(path, manifest.object));
-  const declared = manifest.declared && follow(manifest.declared);
-  return { ...manifest, object: normaliseObject(manifest.object), sensitive: follow(manifest.sensitive), declared };
+  const normalisedPaths = (paths: FieldPath[]): FieldPath[] =>
+    paths.flatMap((path) => normalisedPath(path, manifest.object));
+  const declared = manifest.declared && normalisedPaths(manifest.declared);
+  return {
+    ...manifest,
+    object: normaliseObject(manifest.object),
+    sensitive: normalisedPaths(manifest.sensitive),
+    declared,
+  };
 }
 
 export function normaliseObject(given: KubeObject): KubeObject {
@@ -29,7 +36,7 @@ export function normaliseObject(given: KubeObject): KubeObject {
   if (!strategy.custom || isEmpty(object.status)) object = withField(object, "status", undefined);
   const kind = groupKind(idOf(object));
   if (kind === "Secret") return withStringDataFolded(object);
-  // The controller fills in these rules, and would have to again after every run.
+  // The aggregation controller fills in `rules`. Applying them would undo its work on every run.
   if (kind === "ClusterRole.rbac.authorization.k8s.io" && isObject(object.aggregationRule))
     return withField(object, "rules", undefined);
   const bundleHolder = CA_BUNDLE_HOLDERS.get(kind);
@@ -75,7 +82,10 @@ function withoutPlaceholderBundle(holder: JsonObject): JsonObject {
 
 const ACCOUNT_FIELDS = ["serviceAccountName", "serviceAccount"];
 
-/** The server restores either field from the other, so they have to be set and removed together. */
+/**
+ * The server fills in `serviceAccountName` and its deprecated alias from each other, so both must be set and removed
+ * together.
+ */
 function withAccountAlias(podSpec: JsonObject): JsonObject {
   const { serviceAccountName, serviceAccount = serviceAccountName } = podSpec;
   return changeFields(podSpec, ACCOUNT_FIELDS, () => serviceAccountName || serviceAccount);
@@ -112,7 +122,7 @@ function changeAt<T extends JsonObject>(root: T, path: string[], change: (map: J
   return below(root, 0);
 }
 
-function followPath(path: FieldPath, object: KubeObject): FieldPath[] {
+function normalisedPath(path: FieldPath, object: KubeObject): FieldPath[] {
   if (path[0] === "stringData" && isSecret(idOf(object))) return [["data", ...path.slice(1)]];
   const isAccount = ACCOUNT_FIELDS.some((field) => field === path.at(-1)) && podSpecPath(strategyOf(object));
   return isAccount ? ACCOUNT_FIELDS.map((field) => [...path.slice(0, -1), field]) : [path];

@@ -1,12 +1,12 @@
+// The annotation in which a stack records its patch, so that the patch can be undone.
 import { advice, pass } from "../model/advice.ts";
 import { digestOf } from "../model/digest.ts";
 import { Failure } from "../model/errors.ts";
-import { equal, isObject, type JsonObject } from "../model/json.ts";
+import { equal, type JsonObject } from "../model/json.ts";
 import { declaredPaths, type Manifest } from "../model/manifest.ts";
-import { isOwnedBy, LAST_APPLIED, KEEP, MODE, PATCH_RECORD_PREFIX } from "../model/marks.ts";
+import { isOwnedBy, KEEP, LAST_APPLIED, MODE, PATCH_RECORD_PREFIX } from "../model/marks.ts";
 import { annotationOf, idOf, type KubeObject } from "../model/object.ts";
 import type { Stack } from "../model/stack.ts";
-import type { MergeStrategy } from "./strategy.ts";
 import { pathTree, secretValuePaths, valuesByPath, withoutPaths } from "../redact/paths.ts";
 import {
   annotationText,
@@ -22,13 +22,17 @@ import { strategyOf } from "./kind-strategies.ts";
 import { lastAppliedForm } from "./last-applied.ts";
 import { keysIn, withEntries, withoutEntries } from "./metadata.ts";
 import { withPlaceholders } from "./placeholders.ts";
+import type { MergeStrategy } from "./strategy.ts";
 
 export interface PatchAnnotation {
   /** The fields that the manifest sets. */
   object: JsonObject;
-  /** What those fields, and any that they displaced, held before. One that is missing here was added. */
+  /**
+   * The earlier values of those fields, and of any alternatives that they replaced. A field that is missing here was
+   * added by the patch.
+   */
   before: JsonObject;
-  /** Whether the patch merged the lists that others share. If not, `before` holds each such list whole. */
+  /** True if the patch merged shared lists item by item. If not, `before` holds each such list whole. */
   keyed: boolean;
 }
 
@@ -36,20 +40,23 @@ export function patchAnnotationKey({ name, namespace }: Stack): string {
   return PATCH_RECORD_PREFIX + digestOf([namespace, name]).slice(0, 12);
 }
 
-/** The annotation that holds what the stack applied to an object or, if it does not own that, patched. */
+/**
+ * The key of the last-applied annotation if the stack owns the object, and otherwise the key of its patch annotation.
+ */
 export function appliedKeyOf(live: KubeObject, stack: Stack): string {
   return isOwnedBy(live, stack) ? LAST_APPLIED : patchAnnotationKey(stack);
 }
 
 export function readPatchAnnotation(live: KubeObject, stack: Stack): PatchAnnotation | undefined {
-  const { object, before, keyed } = readAnnotation(live, patchAnnotationKey(stack))?.content ?? {};
-  return isObject(object) && isObject(before) ? { object, before, keyed: keyed === true } : undefined;
+  const { object, before, keyed = false } = readAnnotation(live, patchAnnotationKey(stack))?.content ?? {};
+  return object && before && { object, before, keyed };
 }
 
 /** The part of a manifest that is to be set on someone else's object. */
 export function patchedFields(manifest: Manifest): Manifest {
   const { object } = manifest;
-  // A keep mark works only on the live object. A Namespace that is merely shared stays its owner's to delete.
+  // `tfk8s.io/keep` has an effect only on the live object, so an explicit patch sets it. A Namespace that is only
+  // shared does not get it, so its owner can still delete it.
   const isField = (key: string): boolean => key === KEEP && annotationOf(object, MODE) === "patch";
   const controls = keysIn(object, "annotations").filter((key) => key.startsWith("tfk8s.io/") && !isField(key));
   const fields = withoutIgnored(
@@ -71,7 +78,8 @@ export function withPatchAnnotation(
   const stored = readAnnotations(patched);
   const marked = stored.flatMap(({ sensitive, copies }) => withoutPaths(sensitive, copies));
   const text = nextAnnotation({ live, desired: patched, manifest: fields }, key, (masked) => {
-    // What a copy overwrites has to be put back one day, so it is masked only if it is that same copy.
+    // An overwritten value must be restorable. So where the patch sets a copy of a secret, the old value is masked only
+    // if it is that same copy.
     const copies = copiesIn(masked);
     const set = valuesByPath(masked.object, copies);
     const same = [...valuesByPath(before, copies)].filter(([path, old]) => equal(old, set.get(path)));

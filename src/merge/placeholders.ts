@@ -36,7 +36,10 @@ export function hasPlaceholders(value: Field): boolean {
   return value === MASK || isHiddenKey(value) || isOmitted(value);
 }
 
-/** The digest tells nothing to whoever can read it: the key itself stands in the same object. */
+/**
+ * The placeholder for a secret key. The digest reveals nothing, since whoever can read it can also read the key in the
+ * same object.
+ */
 function hiddenKey(key: Json, owner: KubeObject): string {
   if (typeof key === "string" && isHiddenKey(key)) return key;
   return `${HIDDEN_KEY}${digestOf([owner.kind, owner.metadata.name, key]).slice(0, DIGEST_LENGTH)})`;
@@ -105,7 +108,10 @@ export function mentionsHiddenKeys(text: string): boolean {
   return text.includes(HIDDEN_KEY);
 }
 
-/** Replaces each long string and each long list that does not merge: of those, the merge needs only to know they exist. */
+/**
+ * Replaces long strings, and long lists that do not merge by key, with digests. The merge needs to know only that they
+ * exist.
+ */
 export function omitLongValues(value: Json, strategy: MergeStrategy, longest: number): Json {
   if (isObject(value)) {
     return changeFields(

@@ -1,3 +1,4 @@
+// Keeps an apply from resetting a replica count that an autoscaler manages.
 import { at, entriesOf, listAt, objectAt, type JsonObject } from "../model/json.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Stack } from "../model/stack.ts";
@@ -7,7 +8,10 @@ import { ignoredPaths } from "./ignore.ts";
 import { isPerson, managersOf, managersOfField } from "./managers.ts";
 import { hasPlaceholders } from "./placeholders.ts";
 
-/** Where the count stands. A custom resource may keep it anywhere, which a write through `scale` has then shown. */
+/**
+ * The path of the replica count. For a custom resource, `managedFields` shows it once someone has written to the
+ * `scale` subresource.
+ */
 export function replicasPath(live: KubeObject): string[] {
   const scaled = listAt(live.metadata, "managedFields").find((entry) => at(entry, "subresource") === "scale");
   const path: string[] = [];
@@ -16,7 +20,10 @@ export function replicasPath(live: KubeObject): string[] {
   return path.length > 0 ? path : ["spec", "replicas"];
 }
 
-/** Whether the manifest asks for another count than it did last time. Only then is it set under an autoscaler. */
+/**
+ * True if the manifest's replica count has changed since the last apply. Only then is the count set on a workload with
+ * an autoscaler.
+ */
 export function asksForNewCount(manifest: JsonObject, lastApplied: JsonObject | undefined, path: string[]): boolean {
   const [count, before] = [at(manifest, ...path) ?? null, at(lastApplied, ...path)];
   return count !== null && lastApplied !== undefined && count !== before && !hasPlaceholders(before);
@@ -31,7 +38,7 @@ export function resetsReplicas(live: KubeObject, manifest: JsonObject, stack: St
   const lastApplied = baselineOf(live, stack);
   if (wanted !== undefined && wanted !== null) return !asksForNewCount(manifest, lastApplied, path);
   const before = at(lastApplied, ...path);
-  // On adoption, the count may be among what the former tool set.
+  // On adoption, the count may be removed along with the other fields that the former tool set.
   return before === undefined ? wanted === null || !isOwnedBy(live, stack) : before !== null;
 }
 

@@ -1,3 +1,4 @@
+// Recognises values that an admission webhook rewrites, so that they do not cause a write on every run.
 import { slowDigest } from "../model/digest.ts";
 import { equal, isObject, objectAt, type Json } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
@@ -13,28 +14,28 @@ import { listStrategy } from "./shared-lists.ts";
 import { fieldStrategy, itemStrategy, type MergeStrategy } from "./strategy.ts";
 import { fieldOf, fieldsOf, type Field } from "./values.ts";
 
-/** One place as it is, as it was sent in a dry run, as the server answered and as it was last applied. */
-type Sides = [live: Field, sent: Field, answer: Field, lastApplied: Field];
+/** One field's value in the live object, in a dry run's request, in its response and in the last-applied annotation. */
+type DryRunValues = [live: Field, sent: Field, answer: Field, lastApplied: Field];
 
 /**
- * Whether a dry run shows that a write would bring about nothing that it asks for. Its answer may still differ from
- * the live object, by what a webhook rewrites on every write, such as a timestamp. `sameSecrets` is that the
- * manifest's secret values are known to be those that were sent last time.
+ * True if a dry run shows that none of the requested changes would be stored. The response may still differ from the
+ * live object in fields that a webhook rewrites on every write, such as a timestamp. Set `sameSecrets` if the
+ * manifest's secret values are known to be those sent last time.
  */
 export function changesNothing(live: KubeObject, sent: KubeObject, answer: KubeObject, sameSecrets = false): boolean {
   if (equal(comparable(live), comparable(answer))) return true;
   const lastApplied = objectAt(readLastApplied(live)?.object);
-  return isMoot([live, sent, answer, lastApplied], strategyOf(live), certainManagersOf(live), sameSecrets);
+  return hasNoEffect([live, sent, answer, lastApplied], strategyOf(live), certainManagersOf(live), sameSecrets);
 }
 
-/** Whether the server made something else of a secret value than what was sent. */
+/** True if the server stored another value for a secret than the one that was sent. */
 export function rewritesSecrets(sent: KubeObject, answer: KubeObject, manifest: Manifest): boolean {
   return manifest.sensitive.length > 0 && !equal(secretsIn(sent, manifest), secretsIn(answer, manifest));
 }
 
 /**
- * Ties a manifest to what a webhook made of its secret values, since the annotation holds neither. To test a guess
- * against it takes the object's UID and stored values too.
+ * A digest of a manifest and of the secret values that a webhook made from it, since the annotation holds neither.
+ * Testing a guess against it also needs the object's UID and its stored values.
  */
 export function rewriteDigest(live: KubeObject, manifest: Manifest): Promise<string> {
   return slowDigest([manifest.object, secretsIn(live, manifest)], uidOf(live));
@@ -54,16 +55,16 @@ function comparable(object: KubeObject): Json {
   return { ...object, metadata, status: undefined };
 }
 
-function isMoot(sides: Sides, strategy: MergeStrategy, managers: Managers, sameSecrets: boolean): boolean {
+function hasNoEffect(sides: DryRunValues, strategy: MergeStrategy, managers: Managers, sameSecrets: boolean): boolean {
   const [live, sent, answer, lastApplied] = sides;
   if (equal(live, sent)) return true;
-  // A secret value that is not stored here may have been moved to where the answer does differ.
+  // If a secret value is absent here, a webhook may have moved it to a field where the response does differ.
   if (equal(live, answer)) return live !== undefined || !hasPlaceholders(lastApplied);
-  const below = (partOf: (side: Field, i: number) => Field): Sides =>
-    sides.map((side, i) => (i === 3 && side === MASK ? side : partOf(side, i))) as Sides;
+  const below = (partOf: (side: Field, i: number) => Field): DryRunValues =>
+    sides.map((side, i) => (i === 3 && side === MASK ? side : partOf(side, i))) as DryRunValues;
   if (isObject(sent) && isObject(answer) && isObject(live)) {
     return [...fieldsOf(live, sent)].every((field) =>
-      isMoot(
+      hasNoEffect(
         below((side) => fieldOf(side, field)),
         fieldStrategy(strategy, field),
         managersOfField(managers, field),
@@ -78,12 +79,12 @@ function isMoot(sides: Sides, strategy: MergeStrategy, managers: Managers, sameS
     const managersOfItem = managersOfItems(managers, list);
     const isSame = (id: string): boolean => {
       const item = below((_, i) => items[i]?.get(id));
-      return isMoot(item, itemStrategy(list), managersOfItem(item[0] ?? null), sameSecrets);
+      return hasNoEffect(item, itemStrategy(list), managersOfItem(item[0] ?? null), sameSecrets);
     };
     return equal(liveIds, answerIds) && liveIds.every(isSame);
   }
-  // We sent this very value last time, nobody has written it since, and again something else would be stored. A secret
-  // value is not on record, so there a different answer may mean a different manifest.
+  // A webhook is rewriting the value if we sent it last time too, nobody has written it since, and the response differs
+  // again. The annotation does not hold a secret value, so for one of those the manifest may have changed instead.
   const isOnRecord =
     lastApplied !== undefined && (sameSecrets || isOmitted(lastApplied) || !hasPlaceholders(lastApplied));
   return isOnRecord && live !== undefined && sent !== undefined && !equal(sent, answer) && writtenOnlyByUs(managers);

@@ -1,5 +1,5 @@
-// Lists that kubectl replaces whole although others add to them: a custom resource's keyed lists, whose keys only
-// `managedFields` tell, and the few built-in ones that platforms append to.
+// Merges lists that kubectl replaces whole although others add to them: the keyed lists of custom resources, whose keys
+// are known only from `managedFields`, and the few built-in lists that platforms append to.
 import { isObject, listAt, put, type Json, type JsonObject } from "../model/json.ts";
 import { MASK } from "../redact/redactor.ts";
 import { identityOf, itemsByIdentity, keyValues } from "./lists.ts";
@@ -16,7 +16,7 @@ import { hasPlaceholders, isOmitted, omitted } from "./placeholders.ts";
 import { fieldStrategy, itemStrategy, type MergeStrategy } from "./strategy.ts";
 import { changeFields, fieldOf, fieldsOf, type Field } from "./values.ts";
 
-/** The strategy with a key, if this live list merges item by item. `applied` is the list as a manifest has it. */
+/** Adds a `key` to the strategy if this live list merges item by item. `applied` is the list from a manifest. */
 export function listStrategy(strategy: MergeStrategy, managers: Managers, live: Json[], applied: Field): MergeStrategy {
   if (strategy.key) return strategy;
   const { appended } = strategy;
@@ -33,7 +33,9 @@ export function listStrategy(strategy: MergeStrategy, managers: Managers, live: 
   };
 }
 
-/** A key field that a manifest leaves out, such as a port's protocol, has a default. The item that it became shows which. */
+/**
+ * The defaults of key fields that a manifest leaves out, such as a port's protocol, read from the matching live items.
+ */
 function keyDefaults(list: MergeStrategy, managers: Managers, live: Json[], applied: Json[]): JsonObject {
   const { key = [] } = list;
   const defaults: JsonObject = {};
@@ -53,7 +55,7 @@ function keyDefaults(list: MergeStrategy, managers: Managers, live: Json[], appl
   return defaults;
 }
 
-/** Whether the last-applied annotation tells which items the list had, and does not hold placeholders for them. */
+/** True if the last-applied list identifies its items, with no placeholders for their keys. */
 export function namesItems(lastApplied: Field, list: MergeStrategy): boolean {
   if (!Array.isArray(lastApplied)) return !hasPlaceholders(lastApplied);
   return !lastApplied.some(
@@ -61,7 +63,10 @@ export function namesItems(lastApplied: Field, list: MergeStrategy): boolean {
   );
 }
 
-/** The items of a shared list that are ours to remove: those that were last applied, and what has become of them. */
+/**
+ * The items of a shared list that the merge may remove: the last-applied items, and live items that `managedFields`
+ * attributes to us.
+ */
 export function ourItems(
   live: Json[],
   desired: Json[],
@@ -74,7 +79,8 @@ export function ourItems(
   if (list.appended?.keeps === "all") return applied;
   const isNamed = namesItems(restored, list);
   const [liveItems, appliedItems] = [itemsByIdentity(live, list), itemsByIdentity(applied, list)];
-  // Then a webhook may have rewritten an item's key, or the annotation cannot say which item has left the manifest.
+  // True if a webhook may have rewritten an item's key, or if the annotation cannot say which item has left the
+  // manifest.
   const isUnaccounted = !isNamed || [...appliedItems.keys()].some((id) => !liveItems.has(id));
   const managersOfItem = managersOfItems(managers, list);
   const isOurs = (owners: Managers): boolean => {
@@ -87,7 +93,10 @@ export function ourItems(
   return [...applied, ...unnamed.map(([, item]) => ourPart(item, managersOfItem(item), list.key))];
 }
 
-/** The last-applied list, with the manifest's items and keys where its placeholders are likely to stand for them. */
+/**
+ * The last-applied list, with its placeholders replaced by the manifest's items or keys where they probably stand for
+ * those.
+ */
 function restoredItems(lastApplied: Field, desired: Json[], list: MergeStrategy): Field {
   if (isOmitted(lastApplied) && lastApplied === omitted(desired)) return desired;
   if (!Array.isArray(lastApplied) || lastApplied.length !== desired.length) return lastApplied;
@@ -98,7 +107,7 @@ function restoredItems(lastApplied: Field, desired: Json[], list: MergeStrategy)
   });
 }
 
-/** In place of a last-applied item that is not on record: its key, and a placeholder for each value that we wrote. */
+/** Stands in for an item that the annotation lacks: its key, and a placeholder for each value that we wrote. */
 function ourPart(value: Json, managers: Managers, key?: string[]): Json {
   if (key?.length === 0) return value;
   if (!isObject(value)) return MASK;
@@ -109,7 +118,10 @@ function ourPart(value: Json, managers: Managers, key?: string[]): Json {
   });
 }
 
-/** For a patch, which knows no managers: the strategy with a key on each shared list that one of `patches` names. */
+/**
+ * The strategy for a patch, with a `key` on each shared list that one of `patches` names. A patch is merged without
+ * managers, so the keys are added beforehand.
+ */
 export function withListKeys(
   strategy: MergeStrategy,
   live: Field,

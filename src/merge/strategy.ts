@@ -1,6 +1,6 @@
 import type { Json, JsonObject } from "../model/json.ts";
 
-/** How one field of a kind merges. With no entry here, a map merges key by key and anything else is replaced whole. */
+/** How one field of a kind merges. By default a map merges key by key, and anything else is replaced whole. */
 export interface MergeStrategy {
   fields?: Record<string, MergeStrategy>;
   /** A map whose keys users choose, and the strategy for its values. */
@@ -10,15 +10,17 @@ export interface MergeStrategy {
   key?: string[];
   /** A value, such as a port's name, that only one item may have. Another writer's item that shares it with ours is removed. */
   exclusive?: (item: JsonObject) => Json | undefined;
-  /** A list that the server takes as one value, but that platforms append to. See `shared-lists.ts`. */
+  /** An atomic list that platforms append to. See `shared-lists.ts`. */
   appended?: Appended;
-  /** Others add entries here, so dropping the whole block removes only ours. */
+  /** Others add entries here, so removing the block from the manifest removes only our entries. */
   shared?: boolean;
   /** A map that is replaced whole. */
   replace?: boolean;
-  /** Whether a live field has to go, whoever set it, because it cannot stand beside what the manifest says. */
+  /**
+   * True if a live field must be removed, whoever set it, because the server refuses it beside the manifest's fields.
+   */
   displaces?: (desired: JsonObject, field: string, live: Json) => boolean;
-  /** What the server fills in. Listed only where it saves a dry run, or is part of an item's identity. */
+  /** The server's defaults. One is listed only if it saves a dry run, or is part of a list item's key. */
   defaults?: JsonObject;
   quantity?: boolean;
   /** The cluster picks the value when the manifest gives "" or 0. */
@@ -31,7 +33,10 @@ export interface MergeStrategy {
 
 export interface Appended {
   key: string[];
-  /** Whose entries stay: those of controllers, those of people too, or all, since the server lets none go. */
+  /**
+   * Whose items the merge keeps: those of controllers, those of people too, or all, because the server refuses to
+   * remove any.
+   */
   keeps: "controllers" | "people" | "all";
 }
 
@@ -53,7 +58,7 @@ export const METADATA: MergeStrategy = {
 export function fieldStrategy(strategy: MergeStrategy, field: string): MergeStrategy {
   const listed = strategy.fields && Object.hasOwn(strategy.fields, field) ? strategy.fields[field] : strategy.each;
   if (listed) return listed;
-  // Generators print this one as null, also where the schema has no such field.
+  // Code generators print `creationTimestamp: null` even where the schema has no such field, so that null is not sent.
   if (strategy.keepsNulls && field !== "creationTimestamp") return FREE_FORM;
   if (strategy.custom) return CUSTOM;
   return field === "metadata" ? METADATA : PLAIN;
@@ -63,7 +68,10 @@ export function itemStrategy(strategy: MergeStrategy): MergeStrategy {
   return strategy.items ?? (strategy.keepsNulls ? FREE_FORM : strategy.custom ? CUSTOM : PLAIN);
 }
 
-/** A struct, such as a probe or a container: the server adds defaults to it, which mean nothing without the rest. */
+/**
+ * True for a struct, such as a probe or a container. The server adds defaults to a struct, which make no sense without
+ * its other fields.
+ */
 export function isStruct(strategy: MergeStrategy): boolean {
   return !strategy.shared && !strategy.each && !strategy.custom;
 }

@@ -1,15 +1,25 @@
+// The three-way merge of a manifest, its last-applied form and the live object, as in `kubectl apply`.
 import { equal, isObject, own, type Json, type JsonObject } from "../model/json.ts";
 import { interleave, itemsByIdentity, lineUp } from "./lists.ts";
 import { managersOfField, managersOfItems, writtenSinceByOthers, type Managers } from "./managers.ts";
 import { hasPlaceholders } from "./placeholders.ts";
 import { listStrategy, ourItems } from "./shared-lists.ts";
 import { fieldStrategy, itemStrategy, type MergeStrategy } from "./strategy.ts";
-import { changeFields, fieldOf, fieldsOf, hasNulls, isEmpty, isStoredAs, reusing, withoutNulls } from "./values.ts";
-import type { Field } from "./values.ts";
+import {
+  changeFields,
+  fieldOf,
+  fieldsOf,
+  hasNulls,
+  isEmpty,
+  isStoredAs,
+  reusing,
+  withoutNulls,
+  type Field,
+} from "./values.ts";
 
 /**
- * What `live` becomes: the manifest's value is set, what only the last-applied value has is removed, and the rest stays.
- * Whatever does not change is shared with `live`. With `managers`, the lists that others share merge item by item too.
+ * Merges one value: fields in `desired` are set, fields that only `lastApplied` has are removed, and the rest of `live`
+ * stays. Unchanged parts are the same objects as in `live`. With `managers`, shared lists also merge item by item.
  */
 export function mergeValue(
   live: Field,
@@ -31,7 +41,7 @@ export function mergeValue(
   return isStoredAs(live, value, strategy) ? live : value;
 }
 
-/** Whether this very value was applied before and is stored without its nulls, so that they are no reason to write. */
+/** True if this list was applied before and the server dropped its nulls, which are then no reason to write. */
 function wereNullsDropped(live: Field, desired: Json, lastApplied: Field, managers: Managers): boolean {
   if (!Array.isArray(live) || hasNulls(live) || writtenSinceByOthers(managers)) return false;
   return equal(lastApplied, desired) || hasPlaceholders(lastApplied);
@@ -90,7 +100,7 @@ function mergeLists(
   const managersOfItem = managersOfItems(managers, strategy);
   const mergeItem = (old: Field, item: Json, before: Field): Json =>
     mergeValue(old, item, before, itemStrategy(strategy), old === undefined ? [] : managersOfItem(old)) ?? null;
-  // Nearly always no item has come, gone or moved.
+  // Fast path: usually no item was added, removed or moved.
   if (lineUp(live, desired, strategy) && Array.isArray(lastApplied) && lineUp(lastApplied, desired, strategy))
     return reusing(
       live,

@@ -1,5 +1,5 @@
+// Reads, changes and compares JSON values as the API server stores them.
 import { equal, isObject, own, put, type Json, type JsonObject } from "../model/json.ts";
-import { sameQuantity } from "./quantity.ts";
 import { fieldStrategy, itemStrategy, PLAIN, type MergeStrategy } from "./strategy.ts";
 
 /** A field that may be absent. */
@@ -41,18 +41,24 @@ export function withField<T extends JsonObject>(map: T, field: string, value: Fi
   return changeFields(map, [field], () => value);
 }
 
-/** `list`, unless it has the very items of `old`: an unchanged value keeps its identity, so comparing it is free. */
+/**
+ * Returns `old` if `list` has the identical items, and otherwise `list`. An unchanged value thus keeps its identity,
+ * and is cheap to compare.
+ */
 export function reusing(old: Json[], list: Json[]): Json[] {
   return old.length === list.length && list.every((item, i) => item === old[i]) ? old : list;
 }
 
-/** The server's answer to a write, with no second copy of the maps that are as they were sent. */
+/** The server's response to a write. To save memory, top-level maps that equal the sent ones are shared with `sent`. */
 export function sharingWith<T extends JsonObject>(sent: JsonObject, answer: T): T {
   const same = Object.entries(sent).filter(([field, value]) => isObject(value) && equal(value, own(answer, field)));
   return { ...answer, ...Object.fromEntries(same) };
 }
 
-/** Without nulls, except where they are values. Elsewhere one would be stored as an empty string, or refused. */
+/**
+ * Removes nulls, except where the strategy keeps them. Elsewhere the server would store a null as an empty string, or
+ * refuse it.
+ */
 export function withoutNulls(value: Json, strategy: MergeStrategy = PLAIN): Json {
   if (Array.isArray(value))
     return reusing(
@@ -96,8 +102,28 @@ function isFieldStoredAs(live: Field, desired: Field, parent: MergeStrategy, fie
   return isStoredAs(live ?? byDefault, desired ?? byDefault, fieldStrategy(parent, field));
 }
 
-// An empty struct is not among these: `emptyDir: {}` says something.
+// True for a value that the server does not store. An empty struct is stored: `emptyDir: {}` has a meaning.
 function isDropped(value: Field, strategy: MergeStrategy): boolean {
   if (value === undefined || value === null) return true;
   return isEmpty(value) && (Array.isArray(value) || strategy.each !== undefined);
+}
+
+const QUANTITY = /^([+-]?)(?=\.?\d)(\d{0,30})(?:\.(\d{0,30}))?(?:([KMGTPE])i|([numkMGTPE])|[eE]([+-]?\d{1,2}))?$/;
+const DECIMAL_PREFIXES = "num_kMGTPE";
+const BINARY_PREFIXES = "_KMGTPE";
+// Amounts are multiplied by 10 to this power, which makes a whole number of anything that the pattern accepts.
+const SCALE = 130;
+
+/** Whether two spellings, such as `0.5` and `500m`, stand for one amount. */
+export function sameQuantity(a: Json | undefined, b: Json | undefined): boolean {
+  const amount = scaledAmount(a);
+  return amount !== undefined && amount === scaledAmount(b);
+}
+
+function scaledAmount(value: Json | undefined): bigint | undefined {
+  const match = typeof value === "object" || value === undefined ? null : QUANTITY.exec(String(value));
+  if (!match) return undefined;
+  const [, sign = "", whole = "", fraction = "", binary = "_", decimal = "_", exponent = "0"] = match;
+  const tens = SCALE - fraction.length + Number(exponent) + 3 * (DECIMAL_PREFIXES.indexOf(decimal) - 3);
+  return BigInt(sign + whole + fraction) * 10n ** BigInt(tens) * 1024n ** BigInt(BINARY_PREFIXES.indexOf(binary));
 }

@@ -1,3 +1,4 @@
+// The body of a PATCH request: a JSON merge patch or a JSON patch.
 import { equal, isObject, own, put, type Json, type JsonObject } from "../model/json.ts";
 import { labelOf, uidOf, type KubeObject } from "../model/object.ts";
 import { strategyOf } from "./kind-strategies.ts";
@@ -19,8 +20,8 @@ export function mergePatch(live: JsonObject, desired: JsonObject): JsonObject | 
 }
 
 /**
- * What to send so that `live` becomes `desired`, on condition of a resourceVersion if one is given. It is a merge
- * patch, unless a custom resource is to store a null, which only a JSON patch (RFC 6902) can say.
+ * The patch that turns `live` into `desired`, conditional on `resourceVersion` if that is given. It is a merge patch,
+ * unless a custom resource must store a null, which only a JSON patch (RFC 6902) can express.
  */
 export function wirePatch(live: KubeObject, desired: KubeObject, resourceVersion?: string): Json {
   const guarded = { ...desired, metadata: { ...desired.metadata, resourceVersion } };
@@ -41,7 +42,7 @@ function setsNulls(live: Field, desired: Field): boolean {
   return [...fieldsOf(desired)].some((field) => setsNulls(own(live, field), own(desired, field)));
 }
 
-/** `live` with the server's `answer` to a merge patch in the places that the patch touches, and nowhere else. */
+/** `live`, with the values from the server's `answer` at only the fields that the merge patch touches. */
 export function withPatchedPlaces<T extends JsonObject>(live: T, patch: JsonObject, answer: JsonObject): T {
   return changeFields(live, Object.keys(patch), (old, field) => {
     const [change, value] = [own(patch, field), own(answer, field)];
@@ -50,8 +51,8 @@ export function withPatchedPlaces<T extends JsonObject>(live: T, patch: JsonObje
 }
 
 /**
- * The same change as a JSON patch (RFC 6902) that needs no resourceVersion. It fails if the object, its owner or a
- * value that it touches is no longer what was read, and is indifferent to everything else.
+ * The change as a JSON patch (RFC 6902) that needs no resourceVersion. It fails only if the object's UID, its stack or
+ * a value that the patch changes is no longer as it was read.
  */
 export function guardedPatch(live: JsonObject, desired: JsonObject): Json[] {
   const owner = OWNER_LABELS.map((label) => test(pointer("/metadata/labels", label), labelOf(live, label)));

@@ -120,3 +120,23 @@ describe("a record of version 1", () => {
     expect(unpatch(live, k.stack)).toEqual(k.configMap("c", { changed: "old" }));
   });
 });
+
+describe("a damaged annotation", () => {
+  const read = (text: string) => {
+    const live = created(k.configMap("c", { a: "1" }));
+    live.metadata.annotations[RECORD] = text;
+    return readLastApplied(live);
+  };
+
+  it.each(["{", "[]", '{"object":{}}', '{"version":"1","object":{}}', '{"version":1,"object":[]}'])(
+    "counts as missing: %s",
+    (text) => expect(read(text)).toBeUndefined(),
+  );
+
+  it("keeps its manifest and its valid sensitive paths when other parts are damaged", () => {
+    expect(read('{"version":1,"object":{"a":1},"sensitive":[["a"],[7],"b"],"copies":"c","keyed":0}')).toEqual({
+      object: { a: 1 },
+      sensitive: [["a"]],
+    });
+  });
+});

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { mergeInto } from "../../../src/merge/apply.ts";
 import { resetsReplicas } from "../../../src/merge/replicas.ts";
-import { sameQuantity } from "../../../src/merge/quantity.ts";
+import { sameQuantity } from "../../../src/merge/values.ts";
 import * as k from "./support.ts";
 
 const { applied, containerOf, created, edited, from } = k;
