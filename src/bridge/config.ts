@@ -1,6 +1,6 @@
 import { Failure } from "../model/errors.ts";
 import { at } from "../model/json.ts";
-import { mapIn, readMapFile } from "../sources/manifests/map-file.ts";
+import { mapIn, readMapFile } from "../sources/manifests/variables.ts";
 import type { HostContext } from "../system/host.ts";
 import type { ProviderConfig } from "./plugin/provider.ts";
 

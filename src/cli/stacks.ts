@@ -13,7 +13,7 @@ import { Failure } from "../model/errors.ts";
 import type { SecretsChoice } from "../model/history.ts";
 import type { Report } from "../model/result.ts";
 import { defaultStackName } from "../sources/manifests/stack-name.ts";
-import type { TerraformData } from "../sources/tfstate/read.ts";
+import type { TerraformData } from "../sources/tfstate/data.ts";
 
 /** The stack that the flags name. */
 export interface OpenStack {

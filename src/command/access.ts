@@ -15,7 +15,7 @@ import type { Access, Identity } from "../model/access.ts";
 import { Failure } from "../model/errors.ts";
 import { MEBIBYTE, readText } from "../system/files.ts";
 import type { HostContext } from "../system/host.ts";
-import { accessFromTerraform } from "../sources/tfstate/choose.ts";
+import { accessFromTerraform } from "../sources/tfstate/clusters.ts";
 import type { TerraformData } from "../sources/tfstate/data.ts";
 import { isTerraformFolder } from "../sources/tfstate/folder.ts";
 

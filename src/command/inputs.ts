@@ -1,14 +1,15 @@
 // Reads what the flags name: manifests, a chart, variables and Terraform's state.
+import type { ClusterView } from "../model/cluster-view.ts";
+import { Failure } from "../model/errors.ts";
+import type { Manifest } from "../model/manifest.ts";
+import type { Stack } from "../model/stack.ts";
+import type { Value } from "../model/values.ts";
+import type { Chart, SetText } from "../sources/charts/chart.ts";
 import { loadManifests } from "../sources/manifests/load.ts";
 import { pathsOf, type Sources } from "../sources/manifests/sources.ts";
 import { readVariables } from "../sources/manifests/variables.ts";
-import type { ClusterView } from "../model/cluster-view.ts";
-import type { Stack } from "../model/stack.ts";
-import type { Chart, SetText } from "../sources/charts/chart.ts";
-import { Failure } from "../model/errors.ts";
-import type { Manifest } from "../model/manifest.ts";
-import type { Value } from "../model/values.ts";
-import { readTerraform, type TerraformData } from "../sources/tfstate/read.ts";
+import type { TerraformData } from "../sources/tfstate/data.ts";
+import { readTerraform } from "../sources/tfstate/read.ts";
 import type { Flags } from "./flags.ts";
 import type { Invocation } from "./invocation.ts";
 

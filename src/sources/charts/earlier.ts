@@ -9,7 +9,7 @@ import { withSensitive, type Manifest } from "../../model/manifest.ts";
 import { idOf, type KubeObject, type ObjectId } from "../../model/object.ts";
 import { sharedStart } from "../../model/text.ts";
 import { withoutPaths } from "../../redact/paths.ts";
-import type { Position } from "../manifests/lines.ts";
+import type { Position } from "../manifests/yaml.ts";
 import { RenderFailure } from "./chart.ts";
 import { counterparts, differingPositions, isSecretKey, withGenerated } from "./generated.ts";
 import { belongsToRelease, keyIn } from "./lookups.ts";

@@ -3,7 +3,7 @@ import { Failure } from "../../model/errors.ts";
 import { at, type JsonObject, type Scalar } from "../../model/json.ts";
 import type { Manifest } from "../../model/manifest.ts";
 import { MASK } from "../../redact/redactor.ts";
-import type { Position } from "../manifests/lines.ts";
+import type { Position } from "../manifests/yaml.ts";
 import { counterparts, differingPositions } from "./generated.ts";
 import { assign } from "./set.ts";
 import type { Values } from "./values.ts";

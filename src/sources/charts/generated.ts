@@ -7,7 +7,7 @@ import type { Manifest } from "../../model/manifest.ts";
 import { idOf, type KubeObject } from "../../model/object.ts";
 import { toFieldPaths } from "../../model/sensitive.ts";
 import { withoutPaths } from "../../redact/paths.ts";
-import type { Position } from "../manifests/lines.ts";
+import type { Position } from "../manifests/yaml.ts";
 import { leavesOf, mustShow } from "../manifests/structure.ts";
 
 const TIME = /^(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d/;

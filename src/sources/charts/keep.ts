@@ -7,7 +7,7 @@ import { capped, groupBy } from "../../model/collections.ts";
 import { at, objectAt, stringAt } from "../../model/json.ts";
 import type { Manifest } from "../../model/manifest.ts";
 import { idOf, nameOf, type KubeObject } from "../../model/object.ts";
-import type { Position } from "../manifests/lines.ts";
+import type { Position } from "../manifests/yaml.ts";
 import { isSecretKey, withGenerated } from "./generated.ts";
 import { valueOf, type LostKey } from "./lost-secrets.ts";
 import type { Render } from "./render.ts";

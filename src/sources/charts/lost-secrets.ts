@@ -14,7 +14,7 @@ import { isSecret } from "../../model/kinds.ts";
 import type { Manifest } from "../../model/manifest.ts";
 import { KEEP } from "../../model/marks.ts";
 import { annotationOf, idOf, nameOf, type KubeObject } from "../../model/object.ts";
-import type { Position } from "../manifests/lines.ts";
+import type { Position } from "../manifests/yaml.ts";
 import { generatedKeys, withGenerated } from "./generated.ts";
 import { keyIn } from "./lookups.ts";
 import type { Render } from "./render.ts";

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { load } from "js-yaml";
 import { at, stringAt, type Json, type Scalar } from "../../model/json.ts";
-import type { Position } from "../manifests/lines.ts";
+import type { Position } from "../manifests/yaml.ts";
 import { leavesOf } from "../manifests/structure.ts";
 import { isLocal, type Chart } from "./chart.ts";
 

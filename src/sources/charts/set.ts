@@ -2,7 +2,7 @@
 // in helm's arguments. https://helm.sh/docs/intro/using_helm/#the-format-and-limitations-of---set
 import { Failure } from "../../model/errors.ts";
 import { at, isObject, put, stringifyJson, type Json, type JsonObject } from "../../model/json.ts";
-import type { Position } from "../manifests/lines.ts";
+import type { Position } from "../manifests/yaml.ts";
 import type { SetText } from "./chart.ts";
 
 export interface Assignment {

@@ -14,17 +14,16 @@ import {
 } from "../../model/json.ts";
 import type { Scope } from "../../model/values.ts";
 import type { HostContext } from "../../system/host.ts";
-import { isPipePath, readBytes, stat } from "../manifests/disk.ts";
+import { isPipePath, isTemplateName, readBytes, stat } from "../manifests/disk.ts";
 import { failureAt, withLineFeeds } from "../manifests/documents.ts";
-import { isTemplateName } from "../manifests/folders.ts";
 import { LIMITS } from "../manifests/limits.ts";
-import type { Position } from "../manifests/lines.ts";
-import { documentsIn, type Parsed, type Parsing } from "../manifests/parse.ts";
-import { describe } from "../manifests/references.ts";
+import { documentsIn, type ParsedDocument, type Parsing } from "../manifests/parse.ts";
+import { typeNameOf } from "../manifests/references.ts";
 import { decrypted } from "../manifests/sops.ts";
 import { readPath, type SourceText } from "../manifests/sources.ts";
 import { leavesOf } from "../manifests/structure.ts";
 import { isUrl } from "../manifests/urls.ts";
+import type { Position } from "../manifests/yaml.ts";
 import type { Chart, SetText } from "./chart.ts";
 import { defaultPasswords, isPassword, passwordPositions } from "./passwords.ts";
 import { assign, assignmentText, parseSet, yamlOf, type Assignment } from "./set.ts";
@@ -95,10 +94,10 @@ function inline(file: string, text: string, sensitive = false): SourceText {
   return { file, text: withLineFeeds(file, text), template: false, origin: "values", encrypted };
 }
 
-function mapIn({ value, references, document }: Parsed, { vars }: Scope): JsonObject {
+function mapIn({ value, references, document }: ParsedDocument, { vars }: Scope): JsonObject {
   if (value === null) return {};
   if (!isObject(value)) {
-    const message = `This is ${describe(value)}, not a map of values.`;
+    const message = `This is ${typeNameOf(value)}, not a map of values.`;
     throw failureAt(document, document.line, { message, next: 'Write each value as "name: value".' });
   }
   for (const { position, variables } of references) {

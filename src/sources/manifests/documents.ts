@@ -1,26 +1,27 @@
+// Splits a file into YAML documents, and keeps track of their lines for errors.
 import { Failure, type Problem } from "../../model/errors.ts";
 import { countOf } from "../../model/text.ts";
 import { LIMITS, TOO_MANY_LINES } from "./limits.ts";
 
 /** One YAML document of a file, from its first line of content. */
-export interface Document {
+export interface YamlDocument {
   file: string;
   text: string;
   /** Where `text` starts in the file. */
   offset: number;
   line: number;
-  /** The text came out of a template, so its lines are not those of the file. */
+  /** True if the text is a template's output, so that its line numbers are not those of the file. */
   rendered: boolean;
 }
 
-// A byte order mark stands in front where files were joined end to end.
+// A byte order mark may precede a separator where files were concatenated.
 const SEPARATOR = /(^|[\r\n])\uFEFF?(?:---(?=[\s#]|$)|\.\.\.(?=\s|$))/g;
 
 /**
  * Splits by line before parsing, as kubectl does, so an open quote cannot swallow the next object. Unlike kubectl it
  * also reads what follows `...`. Documents with no content are left out.
  */
-export function* splitDocuments(file: string, text: string, rendered: boolean): Generator<Document> {
+export function* splitDocuments(file: string, text: string, rendered: boolean): Generator<YamlDocument> {
   let line = 1;
   let counted = 0;
   for (const [start, end] of betweenSeparators(text)) {
@@ -85,11 +86,11 @@ export function withLineFeeds(file: string, text: string): string {
   return text.replace(/\r\r\n|\r\n?/g, "\n");
 }
 
-export function lineAt(document: Document, position: number): number {
+export function lineAt(document: YamlDocument, position: number): number {
   return document.line + countOf("\n", document.text.slice(0, position));
 }
 
-export function failureAt(document: Document, line: number, problem: Problem): Failure {
+export function failureAt(document: YamlDocument, line: number, problem: Problem): Failure {
   const note = document.rendered ? ` Line ${line} is of the rendered text, not of the template.` : "";
   return new Failure({ ...problem, message: problem.message + note, source: { file: document.file, line } });
 }

@@ -13,7 +13,10 @@ export async function download(address: string, context: HostContext): Promise<s
   const file = printableUrl(address);
   const timeout = AbortSignal.timeout(LIMITS.downloadSeconds * 1000);
   try {
-    const response = await follow(address, file, { ...context, signal: AbortSignal.any([context.signal, timeout]) });
+    const response = await getFollowingRedirects(address, file, {
+      ...context,
+      signal: AbortSignal.any([context.signal, timeout]),
+    });
     const text = await readStream(response, file, LIMITS.fileBytes).catch((error: unknown) => {
       throw codeOf(response.errored) === "ECONNRESET" ? failure(file, "The download broke off.", CHECK_NETWORK) : error;
     });
@@ -32,7 +35,11 @@ export async function download(address: string, context: HostContext): Promise<s
 
 const CHECK_NETWORK = "Check the URL, the network and HTTPS_PROXY.";
 
-async function follow(address: string, file: string, { env, redactor, signal }: HostContext): Promise<IncomingMessage> {
+async function getFollowingRedirects(
+  address: string,
+  file: string,
+  { env, redactor, signal }: HostContext,
+): Promise<IncomingMessage> {
   let base: string | undefined;
   for (let redirects = 0; redirects <= LIMITS.redirects; redirects++) {
     const subject = base === undefined ? "It is" : "It redirects to what is";

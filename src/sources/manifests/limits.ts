@@ -18,8 +18,8 @@ export const LIMITS = {
 /** A map or list counts as this many values, in line with the memory that it takes. */
 export const COLLECTION_WEIGHT = 4;
 
-/** What one run has taken so far. */
-export interface Usage {
+/** How much of the limits one run has used so far. */
+export interface LimitUsage {
   values: number;
   characters: number;
 }

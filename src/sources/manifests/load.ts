@@ -1,3 +1,4 @@
+// The entry point for loading manifests: sources.ts reads the files, and render.ts turns them into objects.
 import type { ClusterView } from "../../model/cluster-view.ts";
 import type { Manifest } from "../../model/manifest.ts";
 import type { Stack } from "../../model/stack.ts";

@@ -1,20 +1,20 @@
+// The `${var.NAME}` and `${output.NAME}` references of plain manifest files.
 import { advice, pass, sentences } from "../../model/advice.ts";
 import type { Problem, Source } from "../../model/errors.ts";
 import { at, isObject, type Json } from "../../model/json.ts";
-import type { Redactor } from "../../redact/redactor.ts";
 import { nearest } from "../../model/suggest.ts";
 import { UNKNOWN_VALUE, type Scope, type Value } from "../../model/values.ts";
-import { failureAt, lineAt, type Document } from "./documents.ts";
+import type { Redactor } from "../../redact/redactor.ts";
+import { failureAt, lineAt, type YamlDocument } from "./documents.ts";
 import { LIMITS, TOO_MANY_REFERENCES } from "./limits.ts";
-import type { Position } from "./lines.ts";
-import { losslessScalar } from "./scalars.ts";
-import { textToken, type Landing, type Slot } from "./slots.ts";
+import { textToken, type Slot, type SlotLocation } from "./slots.ts";
+import { losslessScalar, type Position } from "./yaml.ts";
 
 /** How the manifests used the variables, to catch a `${NAME}` that was meant to be rendered. */
 export interface VariableUse {
   used: Set<string>;
   bare: Map<string, Source>;
-  /** The same for outputs. */
+  /** Like `used` and `bare`, for outputs. */
   usedOutputs: Set<string>;
   bareOutputs: Map<string, Source>;
 }
@@ -22,7 +22,7 @@ export interface VariableUse {
 const NAME = String.raw`[\p{L}_][\p{L}\p{M}\p{N}_-]*`;
 // Inside a double-quoted scalar or JSON, the quotes of an index may be escaped.
 const STEP = String.raw`\.(?:${NAME}|\d+)|\[ *(?:\d+|\\?"[^"\\\r\n]*\\?") *\]`;
-// A function call or a plural, as in `${lower(var.x)}` and `${outputs.x}`, is a near miss.
+// A near miss is almost a reference: it has a function call or a plural, as in `${lower(var.x)}` and `${outputs.x}`.
 const CALL = String.raw`[a-z\d]+\([^}\r\n]{0,200}?(?<![\w.])`;
 const ROOT = String.raw` *(?:${CALL})?(?:var|output)s?\.`;
 const NEAR_MISS = new RegExp(String.raw`\$+\{(?! *(?:var|output)\.)${ROOT}(${NAME})?`, "uy");
@@ -38,25 +38,25 @@ export function isVariableName(name: string): boolean {
 }
 
 type Refuse = (problem: Problem) => never;
-type Groups = [root?: string, name?: string, steps?: string, bare?: string];
+type ReferenceMatch = [root?: string, name?: string, steps?: string, bare?: string];
 
 /**
- * Puts a token in place of each reference. A slot is only looked up if the parser passes its token on, so references
- * in comments cost nothing and cannot fail.
+ * Replaces each reference with a slot's token. A slot is evaluated only if its token is in the parsed data, so a
+ * reference in a comment cannot fail.
  */
 export function holdReferences(
-  document: Document,
+  document: YamlDocument,
   slots: Slot[],
   scope: Scope,
   use: VariableUse,
   redactor: Redactor,
   wasQuoted?: (reference: string, position: Position) => boolean,
-): Document {
+): YamlDocument {
   if (!document.text.includes("${")) return document;
   let text = "";
   let copied = 0;
   for (const match of document.text.matchAll(INTERPOLATION)) {
-    const [written, root, name, steps = "", bare] = match as unknown as [string, ...Groups];
+    const [written, root, name, steps = "", bare] = match as unknown as [string, ...ReferenceMatch];
     const { index } = match;
     if (root === undefined && isOthersText(document.text, index, bare, scope)) continue;
     const refuse: Refuse = (problem) => {
@@ -72,7 +72,7 @@ export function holdReferences(
       }
       if (root === undefined || name === undefined) return refuse(MALFORMED_REFERENCE);
       (root === "var" ? use.used : use.usedOutputs).add(name);
-      const found = follow(lookUp(root, name, scope, refuse), `${root}.${name}`, steps, refuse);
+      const found = valueAtSteps(lookUp(root, name, scope, refuse), `${root}.${name}`, steps, refuse);
       if (found.sensitive) redactor.add(found.value);
       const isText = form === "text" || wasQuoted?.(written, landing.position);
       const value = isText ? asText(found.value, `${root}.${name}${steps}`, refuse) : typed(found);
@@ -85,7 +85,10 @@ export function holdReferences(
   return { ...document, text: text + document.text.slice(copied) };
 }
 
-/** A bare name or a near miss belongs to a script or a dashboard, unless it names something that was given. */
+/**
+ * True if a bare `${NAME}` or a near miss names no variable or output. It then belongs to something else, such as a
+ * script or a dashboard.
+ */
 function isOthersText(text: string, index: number, bare: string | undefined, { vars, outputs }: Scope): boolean {
   if (bare !== undefined) return !vars.has(bare) && !outputs.has(bare);
   NEAR_MISS.lastIndex = index;
@@ -93,8 +96,11 @@ function isOthersText(text: string, index: number, bare: string | undefined, { v
   return missed !== undefined && !vars.has(name) && !outputs.has(name);
 }
 
-/** Nobody passes an output on purpose, and scripts, dashboards and embedded files use the same words. */
-function mayBeScript({ scalar, position }: Landing): boolean {
+/**
+ * True if a bare `${NAME}` may be in a script, a dashboard or an embedded file. There, it can match an output's name by
+ * chance, since all of a state's outputs are in scope.
+ */
+function mayBeScript({ scalar, position }: SlotLocation): boolean {
   const isCommand = position.at(-2) === "command" || position.at(-2) === "args";
   return scalar.includes("\n") || (isCommand && !scalar.startsWith("--"));
 }
@@ -122,7 +128,7 @@ function lookUp(root: string, name: string, scope: Scope, refuse: Refuse): Value
   });
 }
 
-function follow(start: Value, reference: string, steps: string, refuse: Refuse): Value {
+function valueAtSteps(start: Value, reference: string, steps: string, refuse: Refuse): Value {
   let value = start.value;
   for (const [step] of steps.matchAll(STEPS)) {
     if (value === UNKNOWN_VALUE) break;
@@ -131,7 +137,7 @@ function follow(start: Value, reference: string, steps: string, refuse: Refuse):
     if (next === undefined) {
       const near = isObject(value) && !start.sensitive ? nearest(key, Object.keys(value)) : undefined;
       return refuse({
-        message: `${reference} is ${describe(value)} that has no ${step}.`,
+        message: `${reference} is ${typeNameOf(value)} that has no ${step}.`,
         next: near === undefined ? "Check the reference against the value." : `Did you mean "${near}"?`,
       });
     }
@@ -148,12 +154,12 @@ function typed({ value, untyped }: Value): Json {
 function asText(value: Json, reference: string, refuse: Refuse): string {
   if (typeof value !== "object") return String(value);
   return refuse({
-    message: `${reference} is ${describe(value)}, which cannot be part of a text.`,
+    message: `${reference} is ${typeNameOf(value)}, which cannot be part of a text.`,
     next: "Make the reference a whole value with no quotes, pick one part of it, or use jsonencode() in a template.",
   });
 }
 
-export function describe(value: Json): string {
+export function typeNameOf(value: Json): string {
   if (value === null) return "null";
   if (typeof value === "object") return Array.isArray(value) ? "a list" : "a map";
   return typeof value === "bigint" ? "a number" : `a ${typeof value}`;

@@ -5,23 +5,23 @@ import type { Affixes, Manifest } from "../../model/manifest.ts";
  * A slot holds a value outside the text while YAML is parsed, and a token stands in its place. The parser thus never
  * sees a referenced value, and it carries the token through aliases and merge keys to wherever the value lands.
  */
-export type Slot = (form: "typed" | "text", landing: Landing) => Filling;
+export type Slot = (form: "typed" | "text", location: SlotLocation) => SlotValue;
 
-export interface Filling {
+export interface SlotValue {
   value: Json;
   sensitive: boolean;
-  /** For a sensitive value: the variables that it may stem from, and the reference as it is written. */
+  /** For a sensitive value: the variables that it may come from, and the reference as it is written. */
   variables?: string[];
   written?: string;
 }
 
-/** The scalar that holds a token, and where that stands in its document. */
-export interface Landing {
+/** The scalar that holds a token, and its position in the document. */
+export interface SlotLocation {
   scalar: string;
   position: (string | number)[];
 }
 
-// No manifest holds this by chance. "z" begins no YAML escape, and "_" is not base64.
+// Random, so that no manifest contains it. "z" starts no YAML escape, and "_" is not in base64.
 export const TOKEN_PREFIX = `z${Math.random().toString(36).slice(2)}_slot`;
 export const TEXT_TOKENS = new RegExp(`${TOKEN_PREFIX}(\\d+)_`, "g");
 const TYPED_PREFIX = `${TOKEN_PREFIX}Typed`;

@@ -22,14 +22,14 @@ import { readBytes, stat } from "./disk.ts";
 import { splitDocuments, withLineFeeds } from "./documents.ts";
 import { expand } from "./expand.ts";
 import { LIMITS } from "./limits.ts";
-import type { Position } from "./lines.ts";
-import { kubectlScalar } from "./scalars.ts";
-import { parseYaml } from "./yaml.ts";
+import { kubectlScalar, parseYaml, type Position } from "./yaml.ts";
 
-/** For each document that is not empty, where values were encrypted. Or the file was, as a whole. */
+/**
+ * The positions of the encrypted values in each non-empty document, or "whole" if the file was encrypted as one value.
+ */
 export type Encrypted = Position[][] | "whole";
 
-interface Text {
+interface FileText {
   file: string;
   text: string;
   /** Absolute, if it is a file on disk. */
@@ -38,12 +38,15 @@ interface Text {
 
 const CIPHERTEXT = "ENC[AES256_GCM,";
 
-/** The text as it is, unless sops has encrypted it. */
-export async function decrypted<T extends Text>(source: T, host: HostContext): Promise<T & { encrypted?: Encrypted }> {
+/** Decrypts the text if sops encrypted it, and otherwise returns it unchanged. */
+export async function decrypted<T extends FileText>(
+  source: T,
+  host: HostContext,
+): Promise<T & { encrypted?: Encrypted }> {
   const { file, text } = source;
   if (!text.includes(CIPHERTEXT)) return source;
   const json = tryParseJson(text);
-  // An object may well hold an encrypted file as text, which is then indented or quoted.
+  // Look for a top-level `sops` key. An object that only embeds an encrypted file has that key indented or quoted.
   if (!isObject(at(json, "sops")) && !/^"?sops"?:/m.test(text)) return source;
   // sops wraps a file of any other type in JSON.
   const isWrapped = isObject(json) && Object.keys(json).sort().join() === "data,sops" && !/\.json$/i.test(file);
@@ -58,8 +61,11 @@ export async function decrypted<T extends Text>(source: T, host: HostContext): P
   return { ...source, text: plain, encrypted: documents.map((document) => encryptedIn(document, [])) };
 }
 
-/** A value that has been parted from its file's `sops` key can be decrypted by no one, and would become the password. */
-export function refuseCiphertext(manifests: Manifest[], texts: Text[], { vars }: Scope): void {
+/**
+ * Refuses an encrypted value that was separated from its file's `sops` key. Nothing can decrypt it, and the ciphertext
+ * would be applied as the value.
+ */
+export function refuseCiphertext(manifests: Manifest[], texts: FileText[], { vars }: Scope): void {
   const inputs = [...texts.map(({ text }) => text), ...[...vars.values()].flatMap(({ value }) => scalarsOf(value))];
   const isMentioned = inputs.some((input) => String(input).includes(CIPHERTEXT));
   for (const { object, source } of manifests) {
@@ -76,8 +82,8 @@ export function refuseCiphertext(manifests: Manifest[], texts: Text[], { vars }:
   }
 }
 
-async function decrypt({ file, text, path: onDisk }: Text, type: string, host: HostContext): Promise<string> {
-  // sops reads no JSON that starts with a byte order mark, and the text is rid of that.
+async function decrypt({ file, text, path: onDisk }: FileText, type: string, host: HostContext): Promise<string> {
+  // sops cannot read JSON with a byte order mark, so such a file goes through stdin, as text without the mark.
   const path = onDisk !== undefined && type !== "yaml" && hasByteOrderMark(onDisk, host.cwd) ? undefined : onDisk;
   const types = ["--input-type", type, "--output-type", type];
   // Only sops 3.10 and later read standard input on every system.

@@ -1,3 +1,4 @@
+// Reads the texts that -f, -t, --raw and -k name.
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { addAbortSignal } from "node:stream";
@@ -5,9 +6,8 @@ import { Failure } from "../../model/errors.ts";
 import { decodeText, readStream, readText, stdinOf } from "../../system/files.ts";
 import type { HostContext } from "../../system/host.ts";
 import type { Chart } from "../charts/chart.ts";
-import { isPipePath, readBytes, stat } from "./disk.ts";
+import { filesIn, isPipePath, isTemplateName, readBytes, stat } from "./disk.ts";
 import { withLineFeeds } from "./documents.ts";
-import { filesIn, isTemplateName } from "./folders.ts";
 import { LIMITS, TOO_MUCH_TEXT } from "./limits.ts";
 import { decrypted, type Encrypted } from "./sops.ts";
 import { isUrl, printableUrl } from "./urls.ts";
@@ -29,15 +29,15 @@ export interface Sources {
 }
 
 export interface SourceText {
-  /** A name that is fit to print. */
+  /** A name that is safe to print. */
   file: string;
   /** With LF line ends, however it was saved. */
   text: string;
   template: boolean;
-  /** Nothing in it is rendered. */
+  /** True if references in it are left as they are. */
   raw?: boolean;
   encrypted?: Encrypted;
-  /** It comes from Helm, or goes to it. */
+  /** Set for a chart's render, or for a chart's values. Both are parsed as Helm would. */
   origin?: "chart" | "values";
   /** The folder that kustomize built it from. */
   kustomized?: string;
@@ -46,7 +46,7 @@ export interface SourceText {
   inline?: boolean;
 }
 
-/** All that was named, whichever flag named it. */
+/** Every path, from all of the flags. */
 export function pathsOf({ files, templates, raw = [], kustomize, chart }: Sources): string[] {
   return [
     ...files,
@@ -92,16 +92,16 @@ async function* eachSource(sources: Sources, context: HostContext): AsyncGenerat
     yield { file: `manifests[${i}]`, text, template: false, inline: true };
 }
 
-type Listed = Pick<SourceText, "template" | "raw"> & { path: string };
+type ListedPath = Pick<SourceText, "template" | "raw"> & { path: string };
 
-/** A file that is reached twice is read once, as `--raw` says, or else as `-t` does. */
-function listPaths({ files, templates, raw = [], recursive }: Sources, cwd: string): Iterable<Listed> {
-  const paths = new Map<string, Listed>();
+/** Expands folders into files. A file that is named twice is read once: `--raw` wins over `-t`, and `-t` over `-f`. */
+function listPaths({ files, templates, raw = [], recursive }: Sources, cwd: string): Iterable<ListedPath> {
+  const paths = new Map<string, ListedPath>();
   for (const [i, given] of [...files, ...templates, ...raw].entries()) {
     const isRaw = i >= files.length + templates.length;
     const local = given !== "-" && !isUrl(given);
     for (const path of local && stat(given, cwd).isDirectory() ? filesIn(given, recursive, cwd) : [given]) {
-      // A template can read local files, so a download is one only where the user says so.
+      // A template can read local files, so a URL counts as a template only with `-t`, never by its extension.
       const template = !isRaw && (i >= files.length || (local && isTemplateName(path)));
       paths.set(local ? resolve(cwd, path) : path, { path, template, ...(isRaw && { raw: true }) });
     }
@@ -121,11 +121,14 @@ export async function readPath(path: string, context: HostContext): Promise<Omit
   const stats = stat(path, context.cwd);
   if (!stats.isFile() || isPipePath(path) || stats.size > LIMITS.fileBytes)
     return notBlank(path, await readText(path, LIMITS.fileBytes, context));
-  // Several times faster than a stream, which tells with thousands of files.
+  // Several times faster than a stream, which matters with thousands of files.
   return { file: path, text: decodeText(readBytes(path, context.cwd), path), path: resolve(context.cwd, path) };
 }
 
-/** A pipe whose writer failed is empty. Beside other sources, that would prune all that it used to hold. */
+/**
+ * Refuses empty input. A pipe whose writer failed is empty, and beside other sources that would prune all of its
+ * objects.
+ */
 function notBlank(file: string, text: string): { file: string; text: string } {
   if (/\S/.test(text)) return { file, text };
   const next = "Check that whatever produces it succeeded.";

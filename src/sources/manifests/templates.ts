@@ -1,3 +1,4 @@
+// Renders a template file, and carries its sensitive spans over to the parsed YAML.
 import { Failure } from "../../model/errors.ts";
 import { MEBIBYTE } from "../../system/files.ts";
 import type { Json } from "../../model/json.ts";
@@ -6,17 +7,18 @@ import type { HostContext } from "../../system/host.ts";
 import { UNKNOWN_SCALAR, UNKNOWN_VALUE, type Scope } from "../../model/values.ts";
 import type { Span } from "../template/evaluate/text.ts";
 import { readBytes, stat } from "./disk.ts";
-import { checkLength, skipComments, type Document } from "./documents.ts";
+import { checkLength, skipComments, type YamlDocument } from "./documents.ts";
 import { LIMITS } from "./limits.ts";
 import { NULL_TOKEN, TOKEN_PREFIX, typedToken, type Slot } from "./slots.ts";
-import type { Listener } from "./yaml.ts";
+import type { YamlListener } from "./yaml.ts";
 
-// An unknown with a line to itself may be any YAML. Both placeholders have one length, so spans keep their places.
+// An unknown value alone on a line may be any YAML. Both placeholders have the same length, so the sensitive spans stay
+// valid.
 const UNKNOWN_LINE = new RegExp(`^( *)${UNKNOWN_SCALAR}(?= *$)`, "gm");
 
-export interface Rendered {
+export interface RenderedFile {
   text: string;
-  /** In order. */
+  /** Sorted by position. */
   sensitive: Span[];
   /** The sensitive variables that the template mentions. */
   variables?: string[];
@@ -28,7 +30,7 @@ export async function renderFile(
   scope: Scope,
   used: Set<string>,
   { cwd, redactor }: HostContext,
-): Promise<Rendered> {
+): Promise<RenderedFile> {
   const { renderTemplate } = await import("../template/render.ts");
   const mentioned = new Set<string>();
   const { text, sensitive } = renderTemplate(template, {
@@ -59,11 +61,11 @@ function readFile(path: string, cwd: string): Uint8Array {
 
 /** A listener that moves each scalar, key or empty collection touched by a sensitive span into a slot. */
 export function holdSensitive(
-  document: Document,
+  document: YamlDocument,
   slots: Slot[],
-  { sensitive: spans, variables }: Rendered,
+  { sensitive: spans, variables }: RenderedFile,
   redactor: Redactor,
-): Listener | undefined {
+): YamlListener | undefined {
   const touches = (start: number, end: number): boolean => {
     const span = firstEndingAfter(spans, document.offset + start);
     return span !== undefined && span.start < document.offset + end;

@@ -1,3 +1,4 @@
+// The credential plugins of the clouds, with the arguments that match each Terraform provider's login.
 import { PLUGIN_V1BETA1 } from "../../kube/auth/plugin.ts";
 import type { Plugin } from "../../model/access.ts";
 
@@ -10,7 +11,7 @@ export interface EksCluster {
   arn?: string;
   endpoint?: string;
   region?: string;
-  /** A local cluster on Outposts goes by its ID. */
+  /** A local cluster on Outposts is addressed by its ID. */
   outpostId?: string;
 }
 
@@ -32,7 +33,7 @@ export function eksPlugin(cluster: EksCluster): Plugin | undefined {
   const region = eksRegion(cluster);
   if (name === undefined) return undefined;
   const which = cluster.outpostId ? ["--cluster-id", cluster.outpostId] : ["--cluster-name", name];
-  // Without --output, it answers in the format that the user has configured.
+  // Without --output, the AWS CLI uses the format that the user has configured.
   return plugin("aws", ...(region ? ["--region", region] : []), "eks", "get-token", ...which, "--output", "json");
 }
 
@@ -53,7 +54,7 @@ export const GOOGLE_TOKEN_PREFIX = "ya29.";
 export function gkePlugin(env: NodeJS.ProcessEnv): Plugin {
   const key = env.GOOGLE_CREDENTIALS || env.GOOGLE_CLOUD_KEYFILE_JSON || env.GCLOUD_KEYFILE_JSON;
   const isInline = key?.trimStart().startsWith("{");
-  // The plugin cannot take a key's text, so gcloud's account is the nearest identity.
+  // The plugin cannot take a key's content, only its path, so it falls back to gcloud's account.
   if (isInline && !env.GOOGLE_APPLICATION_CREDENTIALS) return plugin("gke-gcloud-auth-plugin");
   const login = plugin("gke-gcloud-auth-plugin", "--use_application_default_credentials");
   return key && !isInline ? { ...login, env: { GOOGLE_APPLICATION_CREDENTIALS: key } } : login;

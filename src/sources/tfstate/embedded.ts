@@ -7,13 +7,13 @@ import type { HostContext } from "../../system/host.ts";
 import { aksPlugin, gkePlugin } from "./clouds.ts";
 
 /** A kubeconfig that Terraform holds. A broken one has the line of its fault in place of a document. */
-export interface Embedded {
+export interface EmbeddedKubeconfig {
   document?: JsonObject;
   faultyLine?: number;
 }
 
-/** Tells a kubeconfig by its content: YAML or JSON text, the base64 of that, or a decoded object. */
-export function kubeconfigIn(value: Json | undefined): Embedded | undefined {
+/** Recognises a kubeconfig by its content: YAML or JSON text, the base64 of that, or a decoded object. */
+export function kubeconfigIn(value: Json | undefined): EmbeddedKubeconfig | undefined {
   if (isObject(value)) return hasServer(value) ? { document: value } : undefined;
   if (typeof value !== "string") return undefined;
   const text = /^[\w+/=\s]+$/.test(value) ? Buffer.from(value, "base64").toString() : value;
@@ -31,9 +31,9 @@ function hasServer(document: JsonObject): boolean {
   return textAt(document, "clusters", 0, "cluster", "server") !== undefined;
 }
 
-/** The access that its current or only context gives, and that context's name. */
+/** The access for the kubeconfig's current or only context, and that context's name. */
 export async function accessFromEmbedded(
-  { document, faultyLine }: Embedded,
+  { document, faultyLine }: EmbeddedKubeconfig,
   origin: string,
   host: HostContext,
 ): Promise<{ access: Access; context: string }> {

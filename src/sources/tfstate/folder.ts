@@ -1,13 +1,13 @@
+// Finds the state of a Terraform folder: a local file, or the result of `state pull`.
 import { existsSync, readdirSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { textAt } from "../../kube/auth/kubeconfig.ts";
 import { Failure } from "../../model/errors.ts";
-import { MEBIBYTE, readText, unreadable } from "../../system/files.ts";
+import { listAt, objectAt, type Json } from "../../model/json.ts";
+import { decodeText, MEBIBYTE, readText, unreadable } from "../../system/files.ts";
 import type { Host, HostContext } from "../../system/host.ts";
-import type { Json } from "../../model/json.ts";
-import { readDocument, refuseIfLocked, type Parse } from "./document.ts";
-import { isEncrypted } from "./formats.ts";
-import { pullState, terragruntWorkspace, type StateProgram } from "./pull.ts";
+import { runProgram, stderrTail, type ProgramResult } from "../../system/programs.ts";
+import { isEncrypted, parseDocument, readDocument, refuseIfLocked, STATE_LIMIT, type JsonParser } from "./formats.ts";
 
 export const STATE_FILE = "terraform.tfstate";
 export const LOCK_FILE = ".terraform.lock.hcl";
@@ -58,7 +58,7 @@ export async function selectedWorkspace(folder: string, host: Host): Promise<str
 }
 
 /** The state of a folder's selected workspace. */
-export async function readFolder(folder: string, host: HostContext, parse?: Parse): Promise<FoundState> {
+export async function readFolder(folder: string, host: HostContext, parse?: JsonParser): Promise<FoundState> {
   // A terraform.tfstate beside terragrunt.hcl may be one that Terragrunt no longer writes.
   if (isTerragruntUnit(folder, host)) {
     const workspace = await terragruntWorkspace(folder, host);
@@ -70,7 +70,8 @@ export async function readFolder(folder: string, host: HostContext, parse?: Pars
   const backend = textAt(pointer, "backend", "type");
   const hints = await hintsIn(folder, host);
 
-  // A file beside a backend that is not initialised yet is a leftover. Terraform itself says what to do then.
+  // If the configuration declares a backend that is not initialised yet, a local state file is stale. `state pull` then
+  // gives Terraform's own advice.
   if ((backend ?? "local") !== "local" || hints.backends.some((declared) => declared !== backend)) {
     const programs: StateProgram[] = hints.tofu ? ["tofu", "terraform"] : ["terraform", "tofu"];
     return { ...(await pullState(folder, workspace, programs, host, parse)), workspace };
@@ -89,7 +90,10 @@ export async function readFolder(folder: string, host: HostContext, parse?: Pars
   return { document, origin: file, workspace };
 }
 
-/** Rough signs from the configuration. A false one only means that Terraform is asked for the state. */
+/**
+ * Scans the configuration for backends and for signs of OpenTofu, without parsing it. A false match only means that
+ * `state pull` is used.
+ */
 async function hintsIn(folder: string, host: Host): Promise<{ backends: string[]; tofu: boolean }> {
   const names = namesIn(folder, host).filter((name) => CONFIGURATION.test(name));
   const backends: string[] = [];
@@ -135,4 +139,96 @@ function namesIn(folder: string, host: Host): string[] {
 
 async function textIfAny(file: string, host: Host): Promise<string> {
   return exists(file, host) ? readText(file, 64 * MEBIBYTE, host) : "";
+}
+
+// Reads a state that only Terraform, OpenTofu or Terragrunt can locate or decrypt, with `state pull`.
+
+export type StateProgram = "terraform" | "tofu" | "terragrunt";
+
+const TIMEOUT = 120_000;
+
+function runIn(folder: string, program: StateProgram, args: string[], host: HostContext): Promise<ProgramResult> {
+  // Terragrunt is not made non-interactive, since it would then answer its own prompts with yes. With no stdin, a
+  // prompt fails.
+  const wrapper = program === "terragrunt" ? ["run", "--no-color", "--tf-forward-stdout", "--"] : [];
+  const env = { CHECKPOINT_DISABLE: "1", TF_INPUT: "0" };
+  const options = { cwd: folder, env, timeout: TIMEOUT, limit: STATE_LIMIT };
+  return runProgram(program, [...wrapper, ...args, "-no-color"], options, host);
+}
+
+/** The workspace of a Terragrunt unit. Terragrunt records the selection in its cache, whose path only it knows. */
+export async function terragruntWorkspace(folder: string, host: HostContext): Promise<string> {
+  if (host.env.TF_WORKSPACE) return host.env.TF_WORKSPACE;
+  const result = await runIn(folder, "terragrunt", ["workspace", "show"], host);
+  if (result.status === "not found") throw notInstalled(folder, ["terragrunt"]);
+  const workspace = /^\S+$/.exec(result.stdout.toString().trim())?.[0];
+  if (result.status === "succeeded" && workspace) return workspace;
+  throw new Failure({
+    source: { file: folder },
+    message: `\`terragrunt run -- workspace show\` ${result.status === "succeeded" ? "printed no workspace" : result.cause}.`,
+    details: stderrTail(result, host.redactor),
+    next: "Make that command work in this unit, or pipe the state in: terragrunt state pull | tfk8s ... --from-tfstate -",
+  });
+}
+
+/** Tries each program in turn, since a folder seldom shows whether it is Terraform's or OpenTofu's. */
+export async function pullState(
+  folder: string,
+  workspace: string,
+  programs: StateProgram[],
+  host: HostContext,
+  parse?: JsonParser,
+): Promise<{ document: Json; origin: string }> {
+  const source = { file: folder };
+  let firstFailure: Failure | undefined;
+  for (const program of programs) {
+    const run = (...args: string[]): Promise<ProgramResult> => runIn(folder, program, args, host);
+    if (host.env.TF_WORKSPACE && workspace !== "default")
+      refuseUnknownWorkspace(await run("workspace", "list"), workspace, folder);
+    const result = await run("state", "pull");
+    if (result.status === "not found") continue;
+    if (result.status === "succeeded") {
+      const origin = `${program} state pull in ${folder}${workspace === "default" ? "" : `, workspace ${workspace}`}`;
+      const text = decodeText(result.stdout, origin);
+      // For a backend with no state, some releases print nothing and others a state with nothing in it.
+      const document = text.trim() === "" ? null : parseDocument(text, origin, parse);
+      const size = listAt(document, "resources").length + Object.keys(objectAt(document, "outputs")).length;
+      if (size + listAt(document, "modules").length > 0) return { document, origin };
+      const message = `The backend holds no state for the workspace "${workspace}".`;
+      throw new Failure({ source, message, next: `Run \`${program} apply\` first, or select another workspace.` });
+    }
+    firstFailure ??= new Failure({
+      source,
+      message: `\`${program} state pull\` ${result.cause}.`,
+      details: stderrTail(result, host.redactor),
+      next: `Make that command work in this folder; it needs \`${program} init\`, the backend's credentials and any encryption key.`,
+    });
+    if (result.status !== "failed") break;
+  }
+  throw firstFailure ?? notInstalled(folder, programs);
+}
+
+// Reading a workspace that does not exist would create it in the backend.
+function refuseUnknownWorkspace(list: ProgramResult, workspace: string, folder: string): void {
+  const names = list.stdout
+    .toString()
+    .split("\n")
+    .map((line) => /^[* ] (\S+)\s*$/.exec(line)?.[1]);
+  if (list.status !== "succeeded" || names.includes(workspace)) return;
+  throw new Failure({
+    source: { file: folder },
+    message: `TF_WORKSPACE names "${workspace}", but the backend has only these workspaces:`,
+    details: names.filter((name) => name !== undefined),
+    next: "Set TF_WORKSPACE to one of them.",
+  });
+}
+
+function notInstalled(folder: string, programs: StateProgram[]): Failure {
+  const names = programs.join(" or ");
+  const why = programs.includes("terragrunt") ? "is a Terragrunt unit" : "has a remote or encrypted state";
+  return new Failure({
+    source: { file: folder },
+    message: `This folder ${why}, and there is no ${names} on PATH to read its state.`,
+    next: `Install ${names}, or pass a file with the result of \`state pull\`.`,
+  });
 }

@@ -1,9 +1,13 @@
-import { aksPlugin, digitalOceanPlugin, eksPlugin, gkePlugin, ociPlugin } from "./clouds.ts";
-import type { Resource } from "./data.ts";
-import { standardFields, type Description, type Getter } from "./description.ts";
-import { eksToken, gkeToken } from "./tokens.ts";
+// Where each cloud's resources and data sources keep a cluster's address and credentials.
+import { textAt } from "../../kube/auth/kubeconfig.ts";
+import { aksPlugin, digitalOceanPlugin, eksPlugin, eksRegion, gkePlugin, ociPlugin, tokenExpiry } from "./clouds.ts";
+import { standardFields, type AttributeGetter, type ClusterDescription, type StateResource } from "./data.ts";
 
-type Reader = (get: Getter, resource: Resource, all: Resource[]) => Description | undefined;
+type ClusterReader = (
+  get: AttributeGetter,
+  resource: StateResource,
+  all: StateResource[],
+) => ClusterDescription | undefined;
 
 /** Data sources that hold only a token. */
 export const TOKEN_SOURCES = ["aws_eks_cluster_auth", "google_client_config"];
@@ -11,8 +15,8 @@ export const TOKEN_SOURCES = ["aws_eks_cluster_auth", "google_client_config"];
 const RANCHER_ADVICE = "Rancher gives a kubeconfig once the cluster has connected: run `terraform apply` again then.";
 
 /** Where each type of resource or data source keeps its cluster. The name is the attribute `name` unless given. */
-export const PROVIDERS = new Map<string, Reader>(
-  Object.entries<Reader>({
+export const PROVIDERS = new Map<string, ClusterReader>(
+  Object.entries<ClusterReader>({
     aws_eks_cluster: (get, resource, all) => ({
       host: get("endpoint"),
       ca: get("certificate_authority.0.data"),
@@ -103,14 +107,18 @@ export const PROVIDERS = new Map<string, Reader>(
   }),
 );
 
-function gkeCluster(get: Getter, resource: Resource, all: Resource[]): Description {
+function gkeCluster(get: AttributeGetter, resource: StateResource, all: StateResource[]): ClusterDescription {
   const dns = (name: string): string | undefined =>
     get(`control_plane_endpoints_config.0.dns_endpoint_config.0.${name}`);
   const login = { token: gkeToken(resource, all), plugin: gkePlugin };
   const fields = standardFields(get, "master_auth.0.");
   const byName = { host: dns("endpoint"), publiclySigned: true, ...login };
   // The legacy certificate has no rights by default, and the server would look at it before the token.
-  const byAddress = (host?: string): Description => ({ ...(login.token ? { ca: fields.ca } : fields), host, ...login });
+  const byAddress = (host?: string): ClusterDescription => ({
+    ...(login.token ? { ca: fields.ca } : fields),
+    host,
+    ...login,
+  });
   const addresses = ["endpoint", "private_cluster_config.0.private_endpoint"]
     .map(get)
     .filter((host) => host !== byName.host);
@@ -123,7 +131,7 @@ function gkeCluster(get: Getter, resource: Resource, all: Resource[]): Descripti
   };
 }
 
-function aksCluster(get: Getter): Description {
+function aksCluster(get: AttributeGetter): ClusterDescription {
   const block = get("kube_admin_config.0.host") ? "kube_admin_config.0." : "kube_config.0.";
   const entra = !get("kube_config.0.client_key") && !get("kube_config.0.password");
   return {
@@ -132,4 +140,44 @@ function aksCluster(get: Getter): Description {
     plugin: entra ? aksPlugin : undefined,
     kubeconfig: get("kube_admin_config_raw") ?? get("kube_config_raw"),
   };
+}
+
+const attributeText = (resource: StateResource, name: string): string | undefined => textAt(resource.attributes, name);
+
+/** The newest token that can only be this cluster's. Clusters in two regions or accounts may share a name. */
+export function eksToken(cluster: StateResource, all: StateResource[]): string | undefined {
+  const fits = (auth: StateResource, candidate: StateResource): boolean => {
+    const region = eksRegion({ arn: attributeText(candidate, "arn") });
+    return (
+      attributeText(auth, "name") === attributeText(candidate, "name") &&
+      (attributeText(auth, "region") ?? region) === region
+    );
+  };
+  const others = all.filter(
+    (other) => other.type === cluster.type && attributeText(other, "endpoint") !== attributeText(cluster, "endpoint"),
+  );
+  const belongs = (auth: StateResource): boolean =>
+    fits(auth, cluster) &&
+    others.every(
+      (other) => !fits(auth, other) || (auth.provider === cluster.provider && auth.provider !== other.provider),
+    );
+  return all
+    .filter((auth) => auth.type === "aws_eks_cluster_auth" && belongs(auth))
+    .map((auth) => attributeText(auth, "token"))
+    .sort((a, b) => (tokenExpiry(b) ?? 0) - (tokenExpiry(a) ?? 0))[0];
+}
+
+/**
+ * Google's token belongs to an account and not to a cluster, so this takes the one from the cluster's own provider
+ * block.
+ */
+export function gkeToken(cluster: StateResource, all: StateResource[]): string | undefined {
+  // The google and google-beta providers are configured alike, and modules mix them.
+  const block = ({ provider }: StateResource): string | undefined => provider?.replace("google-beta", "google");
+  const configs = all.filter((other) => other.type === "google_client_config" && block(other) === block(cluster));
+  const projects = new Set(configs.map((config) => attributeText(config, "project")));
+  const config = configs.find(
+    (each) => projects.size === 1 || attributeText(each, "project") === attributeText(cluster, "project"),
+  );
+  return config && attributeText(config, "access_token");
 }

@@ -6,7 +6,6 @@ import { stringAt } from "../../model/json.ts";
 import { unreadable } from "../../system/files.ts";
 import type { HostContext } from "../../system/host.ts";
 import type { TerraformData } from "./data.ts";
-import { readDocument, refuseIfLocked, type Parse } from "./document.ts";
 import {
   hasConfiguration,
   readFolder,
@@ -15,10 +14,8 @@ import {
   WORKSPACES_FOLDER,
   type FoundState,
 } from "./folder.ts";
-import { contentsOf } from "./formats.ts";
+import { contentsOf, readDocument, refuseIfLocked, type JsonParser } from "./formats.ts";
 import { guardSecrets } from "./secrets.ts";
-
-export type { TerraformData };
 
 /** Reads a state, `output -json` or `show -json` from a file or `-`, or the selected workspace of a folder. */
 export async function readTerraform(path: string, host: HostContext): Promise<TerraformData> {
@@ -39,7 +36,7 @@ export function dataOf(
   return { ...contents, origin, ...found, derivation: { digests, workspaceIsGuess } };
 }
 
-export async function findState(path: string, host: HostContext, parse?: Parse): Promise<FoundState> {
+export async function findState(path: string, host: HostContext, parse?: JsonParser): Promise<FoundState> {
   if (path === "-")
     return { document: await readDocument(path, host, parse), origin: "stdin", ...(await guessWorkspace(host)) };
   refuseContentAsPath(path, "The option for Terraform's state or outputs", host.cwd);
@@ -55,7 +52,7 @@ export async function findState(path: string, host: HostContext, parse?: Parse):
 
 type Workspace = Pick<FoundState, "workspace" | "workspaceIsGuess">;
 
-/** The path of Terraform's own state file shows its workspace. A copy with no configuration beside it may be any. */
+/** The workspace that a state file's path implies. For a copy with no configuration beside it, that is only a guess. */
 async function workspaceOfFile(path: string, host: HostContext): Promise<Workspace> {
   const folder = dirname(path);
   if (basename(dirname(folder)) === WORKSPACES_FOLDER) return { workspace: basename(folder) };
@@ -65,6 +62,6 @@ async function workspaceOfFile(path: string, host: HostContext): Promise<Workspa
 
 async function guessWorkspace(host: HostContext): Promise<Workspace> {
   const workspace = await selectedWorkspace(".", host);
-  // Every Terraform folder has a default workspace.
+  // "default" proves nothing, since every Terraform folder has that workspace.
   return { workspace, workspaceIsGuess: !host.env.TF_WORKSPACE || workspace === "default" };
 }

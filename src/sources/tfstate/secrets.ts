@@ -3,18 +3,23 @@ import { toPem } from "../../kube/auth/settings.ts";
 import { Failure } from "../../model/errors.ts";
 import { at, entriesOf, isObject, listAt, objectAt, type Json } from "../../model/json.ts";
 import type { Redactor } from "../../redact/redactor.ts";
-import type { Contents } from "./data.ts";
+import type { StateContents } from "./data.ts";
 import { kubeconfigIn } from "./embedded.ts";
 import { PROVIDERS, TOKEN_SOURCES } from "./providers.ts";
 
 const DEEPEST = 100;
 const CREDENTIAL_NAME = /(^|[-_])(token|password|client[-_]key(-data)?|client[-_]secret|secret_access_key)$/i;
 
-/** Teaches the redactor every secret, and marks the outputs that hold a credential as sensitive even where Terraform does not. */
-export function guardSecrets({ outputs, resources }: Contents, file: string, redactor: Redactor): Contents {
+/**
+ * Adds every secret to the redactor, and marks outputs that hold a credential as sensitive even if Terraform does not.
+ */
+export function guardSecrets({ outputs, resources }: StateContents, file: string, redactor: Redactor): StateContents {
   const credentials = new Set<string>();
 
-  /** Learns the credentials within a value, and all of it if it is sensitive. True if there was a credential. */
+  /**
+   * Adds the credentials in a value to the redactor, or the whole value if it is sensitive. True if it held a
+   * credential.
+   */
   function guard(value: Json, name: string, sensitive: boolean, depth: number): boolean {
     if (depth > DEEPEST) {
       const message = `It holds a value nested deeper than the limit of ${DEEPEST} levels.`;
@@ -22,7 +27,7 @@ export function guardSecrets({ outputs, resources }: Contents, file: string, red
     }
     const kubeconfig = kubeconfigIn(value);
     if (kubeconfig?.document) {
-      // Hiding each of its words and lines would garble all text with "default" or "kind: Config" in it.
+      // Add a kubeconfig only as a whole. Adding each line would mask every "default" or "kind: Config" in other text.
       if (typeof value === "string" && sensitive) redactor.add(oneLineSpellings(value));
       for (const [key, setting] of userSettings(kubeconfig.document)) guard(setting, key, false, depth + 1);
       return true;

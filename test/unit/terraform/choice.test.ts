@@ -1,6 +1,6 @@
 import { dump } from "js-yaml";
 import { describe, expect, test } from "vitest";
-import { accessFromTerraform } from "../../../src/sources/tfstate/choose.ts";
+import { accessFromTerraform } from "../../../src/sources/tfstate/clusters.ts";
 import { accessFromProviderArguments } from "../../../src/sources/tfstate/provider-arguments.ts";
 import { hostContext } from "../../support/host.ts";
 import {

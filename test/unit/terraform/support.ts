@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { Readable } from "node:stream";
 import { adviceText } from "../../../src/model/advice.ts";
 import { Failure } from "../../../src/model/errors.ts";
-import { accessFromTerraform } from "../../../src/sources/tfstate/choose.ts";
+import { accessFromTerraform } from "../../../src/sources/tfstate/clusters.ts";
 import { readTerraform } from "../../../src/sources/tfstate/read.ts";
 import type { Json } from "../../support/api.ts";
 import { onCleanup } from "../../support/cleanup.ts";
