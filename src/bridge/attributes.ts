@@ -1,4 +1,5 @@
 // A resource's attributes as others see them, through references and in `status.outputs`.
+import { createHash } from "node:crypto";
 import { at, entriesOf, objectAt, parseJson, stringsAt, type Json, type JsonObject } from "../model/json.ts";
 import { shortNameOf } from "../model/bridged.ts";
 import type { Problem } from "../model/errors.ts";
@@ -12,6 +13,8 @@ import type { ResourceType } from "./plugin/provider.ts";
 import { fieldAt, mapNested, type Fields } from "./plugin/schema.ts";
 import { jsonText, memberOf, textsOf, valueAt } from "./plugin/values.ts";
 
+const DIGESTS = ["md5", "sha1", "sha256", "sha512"];
+
 /** What is found at a path. In a plan, a value that is not known until apply is undefined. */
 export type Lookup = { value: Json | undefined; isSensitive: boolean } | { fault: string; next: string };
 
@@ -22,18 +25,14 @@ export const UNKNOWN_ATTRIBUTES: Attributes = () => ({ value: undefined, isSensi
 
 /**
  * The attributes in a state. A value is sensitive if the provider marks it so, if it lies at one of `secretPaths`, or
- * if it holds a copy of such a value, as `tags_all` does of `tags`.
+ * if it is a copy or a digest of such a value.
  */
 export function attributesOf(resource: ResourceType, state: TfObject, secretPaths: ValuePath[]): Attributes {
   const { type, fields } = resource;
   const marks = marked(state, fields);
   const sensitive = [...marks.map(([path]) => path), ...secretPaths].map((path) => upToSet(path, type));
-  // Only whole values count. A public key shares lines with its private key, and must still be fit to publish.
-  const secrets = createRedactor(spellings);
-  secrets.add(
-    [...marks.map(([, value]) => value), ...secretPaths.map((path) => leafAt(state, type, path))].flatMap(textsOf),
-  );
-  const isCopy = (text: string): boolean => secrets.isCopy(text, "") || secrets.redact(text) !== text;
+  const secrets = [...marks.map(([, value]) => value), ...secretPaths.map((path) => leafAt(state, type, path))];
+  const isCopy = copyTest(secrets.flatMap(textsOf));
   return (path) => {
     const fault = schemaFault(resource, path);
     const found = fault ?? walk(state, type, path);
@@ -43,6 +42,16 @@ export function attributesOf(resource: ResourceType, state: TfObject, secretPath
       isSensitive: sensitive.some((one) => overlap(one, path)) || textsOf(found.value).some(isCopy),
     };
   };
+}
+
+/** Tells whether a text holds one of the secrets, as `tags_all` holds `tags`, or is its digest, as a file's ID is. */
+function copyTest(secrets: string[]): (text: string) => boolean {
+  // Only whole values count. A public key shares lines with its private key, and must still be fit to publish.
+  const redactor = createRedactor(spellings);
+  redactor.add(secrets);
+  const hashes = secrets.flatMap((secret) => DIGESTS.map((name) => createHash(name).update(secret).digest()));
+  const digests = new Set(hashes.flatMap((hash) => [hash.toString("hex"), hash.toString("base64")]));
+  return (text) => digests.has(text) || redactor.isCopy(text, "") || redactor.redact(text) !== text;
 }
 
 /** What is known of a type's attributes before any resource exists: their names, and which are sensitive. */

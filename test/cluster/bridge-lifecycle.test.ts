@@ -41,7 +41,9 @@ describe.concurrent("the bridge", { timeout: 400_000 }, () => {
       await box.api.gone(never);
       await box.api.patch(lost, { spec: { consent: tokenIn(await box.reaches(lost, "NotFound")) } });
       await eventually(() => ["lost", "always"].every((name) => existsSync(box.path(`other/${name}.txt`))));
-      expect(output.stderr).toMatch(/lost Vanished: .* finds the real resource [0-9a-f]{40}, so it is created again/);
+      await eventually(() =>
+        expect(output.stderr).toMatch(/lost Vanished: .* finds the real resource [0-9a-f]{40}, so it is created again/),
+      );
     });
     expect(existsSync(box.path("other/kept.txt"))).toBe(false);
 

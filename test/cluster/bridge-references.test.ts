@@ -18,9 +18,11 @@ const refersTo = (...objects: Json[]) => ({
 const file = (name: string, content: string, spec: Json = {}) =>
   bridged("local_file", name, { filename: `${name}.txt`, content }, { ...DELETE, ...spec });
 const outputs = async (box: BridgeProject, object: Json) => (await box.api.get(object)).status.outputs;
-/** "a Destroyed" for each real resource that the log says was created or destroyed. */
+/** "a destroyed" for each real resource that the log says was created or destroyed. */
 const changesIn = (log: string) =>
-  [...log.matchAll(/\/([\w-]+) \w+: (Created|Destroyed) /g)].map(([, name, verb]) => `${name} ${verb}`);
+  [...log.matchAll(/\/([\w-]+) \w+: The real resource was (created|destroyed)/g)].map(
+    ([, name, verb]) => `${name} ${verb}`,
+  );
 
 describe.concurrent("bridged objects", { timeout: 400_000 }, () => {
   test("are created after what they refer to, replaced with it, and deleted before it", async () => {
@@ -53,11 +55,11 @@ describe.concurrent("bridged objects", { timeout: 400_000 }, () => {
     expect(await box.apply([a, b, c, d])).toMatchObject(SUCCESS);
     await eventually(() =>
       expect(changesIn(output.stderr.slice(before))).toEqual([
-        "c Destroyed",
-        "b Destroyed",
-        "a Destroyed",
-        "b Created",
-        "c Created",
+        "c destroyed",
+        "b destroyed",
+        "a destroyed",
+        "b created",
+        "c created",
       ]),
     );
     expect(box.read("b.txt")).toMatch(/^second /);
@@ -76,12 +78,14 @@ describe.concurrent("bridged objects", { timeout: 400_000 }, () => {
     await box.api.gone(d);
     await box.api.delete(c);
     await box.api.gone(a);
-    expect(changesIn(output.stderr.slice(before))).toEqual([
-      "d Destroyed",
-      "c Destroyed",
-      "b Destroyed",
-      "a Destroyed",
-    ]);
+    await eventually(() =>
+      expect(changesIn(output.stderr.slice(before))).toEqual([
+        "d destroyed",
+        "c destroyed",
+        "b destroyed",
+        "a destroyed",
+      ]),
+    );
   });
 
   test("are refused in a cycle, and can still be deleted", async () => {
@@ -141,7 +145,10 @@ describe.concurrent("bridged objects", { timeout: 400_000 }, () => {
       { filename: "second.txt", content: "<$(first.content)>" },
       refersTo(first),
     );
-    const third = file("third", "$(second.content)", { ...refersTo(second), outputs: ["filename", "content"] });
+    const third = file("third", "$(second.content)", {
+      ...refersTo(second),
+      outputs: ["filename", "content", "content_md5"],
+    });
     const invalid = bridged(
       "local_file",
       "invalid",

@@ -52,5 +52,5 @@ test("objects and records of 0.2.0 carry on with nothing created again, once its
   await box.reaches(stalled, "UpToDate");
   await box.api.delete(ready);
   await box.api.gone(ready);
-  expect(output.stderr).toContain("Destroyed the real resource e5e293e5-cf5b-4835-8f6b-2268a1e8ed1f.");
+  await eventually(() => expect(output.stderr).toContain("/ready Deleted: The real resource was destroyed."));
 });

@@ -131,7 +131,6 @@ async function carryOut(
       await announce(work, type, reason, work.redactor.redact(message));
   }
   if (action === "none") return;
-  const old = recordedResource(work);
   if (action === "update") {
     await begin(work, "Updating");
     await update(work, plan);
@@ -149,11 +148,15 @@ async function carryOut(
   if (found) {
     await replace(work, args, decision, found);
     const why = decision.isAnswered ? "as spec.replacePolicy allows" : "with consent";
-    return report("Warning", "Replaced", `Destroyed ${old} and created ${recordedResource(work)}, ${why}.`);
+    return report("Warning", "Replaced", `The real resource was destroyed and created again, ${why}.`);
   }
   await begin(work, "Creating");
   if (work.store.record.instance)
-    await report("Warning", "Vanished", `The provider no longer finds ${old}, so it is created again.`);
+    await report(
+      "Warning",
+      "Vanished",
+      `The provider no longer finds ${recordedResource(work)}, so it is created again.`,
+    );
   await create(work, plan);
-  return report("Normal", "Created", `Created ${recordedResource(work)}.`);
+  return report("Normal", "Created", "The real resource was created.");
 }

@@ -141,7 +141,10 @@ function refusal(managed: Managed, action: Decision["action"], paths: string[]):
   };
 }
 
-/** "the real resource vpc-0a1", or without the ID if the recorded instance has none that may be shown. */
+/**
+ * "the real resource vpc-0a1", or without the ID if that is sensitive. Only a missing resource is named so: the ID of a
+ * type such as `random_id` is its secret value.
+ */
 export function recordedResource({ store, resource, secretPaths = [], redactor }: Managed): string {
   const state = valueFromJson(parseJson(store.record.instance?.attributes ?? "{}"));
   const id = attributesOf(resource, isTfObject(state) ? state : {}, secretPaths)(["id"]);

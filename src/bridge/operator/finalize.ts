@@ -51,11 +51,15 @@ export async function finalize(work: Work): Promise<void> {
     });
 
   const found = await refresh(work);
-  const old = recordedResource(work);
   if (!found) {
     if (!isAbsenceCredible(work) && replacePolicyOf(object) !== "Always")
       requireConsent(work, null, notFound(work, "to forget it"));
-    await announce(work, "Warning", "Vanished", `The provider no longer finds ${old}, so nothing was destroyed.`);
+    await announce(
+      work,
+      "Warning",
+      "Vanished",
+      `The provider no longer finds ${recordedResource(work)}, so nothing was destroyed.`,
+    );
     return store.save({ nonce: newNonce() });
   }
   work.instance = found;
@@ -69,7 +73,7 @@ export async function finalize(work: Work): Promise<void> {
     );
   });
   await destroy(work, work.instance, "Deleting", bridge.signalOnEdit(key, generationOf(object)));
-  await announce(work, "Normal", "Deleted", `Destroyed ${old}.`);
+  await announce(work, "Normal", "Deleted", "The real resource was destroyed.");
 }
 
 /**

@@ -12,7 +12,7 @@ import { attributesOf, UNKNOWN_ATTRIBUTES, type Attributes } from "../attributes
 import { fromStored, read, type Instance } from "../plugin/resource.ts";
 import { argumentsOf, pausedBy, replacePolicyOf, type Arguments } from "../spec.ts";
 import { isConsented, isUnconfirmed, requireConsent, stall, type Managed, type Question } from "./consent.ts";
-import { decide, recordedResource, type Decision } from "./decide.ts";
+import { decide, type Decision } from "./decide.ts";
 import type { Graph } from "./graph.ts";
 import { inputsOf, readSources, readTarget, recordedAttributes } from "./inputs.ts";
 import { begin, create, destroy, Postponed } from "./steps.ts";
@@ -222,7 +222,6 @@ async function destroyDependents(root: Work, effects: Map<string, Effect>): Prom
     for (const result of results) if (result.status === "rejected") throw result.reason;
     const effect = effects.get(key);
     if (effect?.type !== "replace") return;
-    const old = recordedResource(effect.work);
     await limit(destroy, effect.work, effect.instance, "Replacing").catch((error: unknown) => {
       if (error instanceof Postponed) throw error;
       throw new NotReady("DeleteFailed", {
@@ -233,7 +232,7 @@ async function destroyDependents(root: Work, effects: Map<string, Effect>): Prom
       effect.work,
       "Warning",
       "Replaced",
-      `Destroyed ${old}, since ${root.key} is being replaced. It is created again after that.`,
+      `The real resource was destroyed, since ${root.key} is being replaced. It is created again after that.`,
     );
   }
   function once(key: string): Promise<void> {
