@@ -19,7 +19,7 @@ export class ApiError extends Error {
   constructor(
     readonly status: number,
     body: string,
-    /** That of the operation that was refused. */
+    /** The redactor of the operation that sent the request. */
     readonly redactor: Redactor,
   ) {
     super(`The server answered ${status}.`);
@@ -63,7 +63,10 @@ export function isNamespaceGone(error: ApiError): boolean {
 const DENIAL =
   /^(admission webhook "[^"]*" denied the request|\S+( "[^"]*")? is forbidden: ValidatingAdmissionPolicy '.*? denied request)/;
 
-/** An admission check may refuse with any status that it likes, so only the words tell. */
+/**
+ * True if an admission webhook or policy denied the request. It may use any status code, so only the message shows
+ * this.
+ */
 export function isDenial(error: ApiError): boolean {
   return DENIAL.test(error.serverMessage);
 }
@@ -80,7 +83,7 @@ export function isTransient(error: ApiError): boolean {
   if (isDenial(error) || isTooLarge(error)) return false;
   // A 404 that names nothing comes from a proxy, or from a server that does not serve a new CRD yet.
   if (error.status === 404) return error.subject.name === "";
-  // Controllers fill these in a moment after a Namespace or a quota is made.
+  // Controllers create the default ServiceAccount and a quota's status shortly after the Namespace or quota itself.
   if (error.status === 403)
     return /serviceaccount "default" not found|status unknown for quota/.test(error.serverMessage);
   return error.status === 408 || error.status === 429 || (error.status >= 500 && error.status !== 501);

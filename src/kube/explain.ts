@@ -16,7 +16,7 @@ const LONGEST_MESSAGE = 1500;
 /** The fields that the server will not change on an existing object. */
 export function immutableFields(error: ApiError): string[] {
   if (error.status !== 422) return [];
-  // The quoted value is the user's own text, and must not be able to pass for the server's verdict.
+  // Drop the quoted value first. It is the user's text, and could contain the phrases that `IMMUTABLE` looks for.
   const causes = error.causes.filter((cause) => IMMUTABLE.test(withoutValue(cause, true)));
   return [...new Set(causes.map((cause) => error.redactor.redact(cause.field)))];
 }
@@ -60,7 +60,7 @@ export function explain(error: ApiError, { secretive = false, ...subject }: Subj
   };
 }
 
-/** The problems that an expected error stands for. Anything else is thrown on. */
+/** The problems of an ApiError or a Failure. Any other error is rethrown. */
 export function problemsOf(error: unknown, subject?: Subject): Problem[] {
   if (error instanceof ApiError) return [explain(error, subject)];
   if (error instanceof Failure) return error.problems;
@@ -72,7 +72,10 @@ function safe(text: string, { redactor }: ApiError): string {
   return truncated(redactor.redact(text), LONGEST_MESSAGE);
 }
 
-/** A cause quotes the rejected value, which for a patch is the whole object, live Secret data included. */
+/**
+ * A cause's message without the rejected value, if that is long or secret. For a patch, the value is the whole object,
+ * including live Secret data.
+ */
 function withoutValue({ field, message }: Cause, secretive: boolean): string {
   // Further lines are a diff of the old and the new object.
   const [line = ""] = message.split("\n");

@@ -4,7 +4,7 @@ import { ConnectionError } from "./transport.ts";
 
 const GRACE_PERIOD = 120_000;
 
-// Discovery is open to everyone who is signed in, so only a read of objects shows that rights have arrived.
+// Any authenticated user may read discovery, so only a read of objects shows that the user's RBAC rights are in effect.
 const OBJECTS = /^\/(api|apis\/[^/]+)\/[^/]+\/[^/]/;
 
 /** The time that a cluster made seconds ago gets to come up. All operations on one connection share it. */
@@ -13,7 +13,7 @@ export interface WarmUp {
   until?: number;
 }
 
-/** Until when a request that is sent now may be repeated after an error for which `isLag` holds. */
+/** The time until which a request is retried after an error that `isLag` accepts. */
 export function warmUpDeadline(warmUp: WarmUp | undefined, now: number): number {
   return warmUp ? (warmUp.until ??= now + GRACE_PERIOD) : 0;
 }
@@ -24,7 +24,10 @@ export function noteAnswer(warmUp: WarmUp | undefined, method: string, path: str
     warmUp.until = 0;
 }
 
-/** On EKS the DNS name, the listener, the mapping of IAM identities and their rights all lag behind the cluster. */
+/**
+ * True for an error that a new cluster gives for a while. On EKS, the DNS name, the listener, the IAM mapping and its
+ * rights all lag behind the cluster.
+ */
 export function isLag(error: unknown): boolean {
   return (
     error instanceof Unauthorized ||

@@ -49,7 +49,7 @@ export async function listPage(
   const list = tryParseJson(
     await client.send({ method: "GET", path, accept: metadataOnly ? METADATA_LIST : undefined, ...options }),
   );
-  // Anything else must not pass for an empty list.
+  // A response that is not a list must not be taken for an empty one.
   if (!isObject(list) || !("items" in list)) throw notKubernetes(client);
   const { apiVersion, kind } = resource;
   return {
@@ -89,7 +89,7 @@ export function createObject(
   return write(client, { method: "POST", path, body: object }, options);
 }
 
-/** Replaces it on condition of its resourceVersion, or creates it if it has none. */
+/** Replaces the object on condition of its resourceVersion, or creates it if it has none. */
 export function putObject(
   client: Client,
   endpoint: Endpoint,

@@ -15,7 +15,7 @@ export type { WireRequest, WireResponse };
  * it: after a 401, or a refused HTTP/2 stream. It serves many operations, and does not keep the process alive while idle.
  */
 export interface Transport {
-  /** Knows every credential that has been used. Each operation's redactor includes it. */
+  /** Holds every credential that has been used. Each operation's redactor includes it. */
   redactor: Redactor;
   send(request: WireRequest): Promise<WireResponse>;
   /** For watches: `idleTimeout` applies only until the response's headers have arrived. */

@@ -19,7 +19,8 @@ export interface WatchEvent {
   object: KubeObject;
 }
 
-// The server ends a watch on time, but a connection that died silently does not say so.
+// Milliseconds to wait past a watch's timeout. The server ends a watch on time, but a connection may have died
+// silently.
 const OVERRUN = 3000;
 
 /** One watch, until its time is up, it is aborted or it breaks. An expired resourceVersion is an ApiError of 410. */

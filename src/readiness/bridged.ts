@@ -39,14 +39,14 @@ function directInputsOf(object: KubeObject): ObjectId[] {
   return [...secrets, ...referencesOf(object).map(({ target }) => target)];
 }
 
-/** True if the object's conditions speak of this version of the input, or of a later one that someone else has written. */
+/** True if the object's status reflects this version of the input, or a later one. */
 export function hasObserved(object: KubeObject, input: KubeObject): boolean {
   const { kind, metadata } = input;
   const generation = numberAt(metadata, "generation");
   // A Secret has no generation.
   const asSecret = generation === undefined ? stringAt(object, "status", "observedSecrets", metadata.name) : undefined;
   const seen = asSecret ?? stringAt(object, "status", "observedReferences", shortNameOf({ kind, name: metadata.name }));
-  // An object that stalled before it came to this input has a verdict that does not depend on it.
+  // If the object stalled before it read this input, its conditions do not depend on the input.
   if (seen === undefined) return isTrue(conditionOf(object, "Stalled"));
   return seen.localeCompare(String(generation ?? versionOf(input)), "en", { numeric: true }) >= 0;
 }

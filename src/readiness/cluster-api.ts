@@ -4,7 +4,7 @@ import { at, objectAt, stringAt } from "../model/json.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Readiness } from "../model/result.ts";
 import { bridged } from "./bridged.ts";
-import { rule, UNMANAGED } from "./condition-rule.ts";
+import { rule, UNMANAGED } from "./operator-rules.ts";
 import { conditionsIn } from "./conditions.ts";
 import { conditionOf, failed, idle, isStale, isTrue, waiting } from "./verdict.ts";
 

@@ -1,15 +1,15 @@
+// Interprets the conditions and phases of custom resources by the words in them.
 import { isObject, listAt, stringAt, type Json, type JsonObject } from "../model/json.ts";
-import { meaningOf } from "./status-words.ts";
 import { causeOf, hasValue, isTrue, withCause } from "./verdict.ts";
 
 export type Condition = JsonObject & { type: string };
 
-// Conditions that speak of the whole object, and so count beside Ready=True.
+// Condition types that describe the whole object, and so count even when Ready is True.
 const OF_THE_WHOLE =
   /^(healthy|synced|reconciled|valid|updated|uptodate|completed?|reconciling|degraded|(reconcile|reconciliation|sync)?(failed|failure|error)|invalid(spec)?|notready)$/i;
-// Steps that an object takes once, which some operators leave true.
+// Condition types for one-time setup steps, which some operators leave True afterwards.
 const FIRST_STEP = /^(initiali[sz]ing|provisioning|creating|bootstrapping)(started)?$/i;
-// What is put off until a user or a maintenance window asks for it, such as PendingFailoverAck.
+// Condition types for work that waits for a user or a maintenance window, such as PendingFailoverAck.
 const PUT_OFF = /^Pending[A-Z]/;
 
 /** The conditions of a status or of a part of one. Where a type is repeated, the last one holds. */
@@ -30,12 +30,12 @@ export function reasonOf(condition: JsonObject | undefined): string {
   return stringAt(condition, "reason") ?? "";
 }
 
-export function speaksFor(condition: Condition): boolean {
+export function isPositive(condition: Condition): boolean {
   return isTrue(condition) && meaningOf(condition.type) === "good";
 }
 
 /** Whether a condition of either polarity says that something is wrong or under way. */
-export function speaksAgainst(condition: Condition): boolean {
+export function isNegative(condition: Condition): boolean {
   const meaning = meaningOf(condition.type);
   const [isSet, isUnset] = [hasValue(condition, "True"), hasValue(condition, "False")];
   if (meaning === "bad") return isSet;
@@ -48,25 +48,28 @@ export function speaksAgainst(condition: Condition): boolean {
   return (meaning === "good" && !isSet) || ((isSet || isUnset) && isFailure(condition));
 }
 
-/** Whether a condition is too slight to count once a summary or a phase says that the object is well. */
-export function isAside(condition: Condition): boolean {
+/** True for a condition that is ignored once a summary condition or a phase says that the object is healthy. */
+export function isMinor(condition: Condition): boolean {
   if (OF_THE_WHOLE.test(condition.type)) return false;
   if (hasValue(condition, "True")) return FIRST_STEP.test(condition.type) || isRancherStep(condition);
-  // A check that was never made, or one whose name does not say that it matters.
+  // Ignore a False condition whose type has no known meaning, and an Unknown one whose reason has none.
   return hasValue(condition, "False")
     ? meaningOf(condition.type) === undefined
     : meaningOf(reasonOf(condition)) === undefined;
 }
 
-/** Whether a condition counts although the object says that it is ready. */
+/** True if a condition counts although the Ready condition is True. */
 export function outweighs(condition: Condition, ready: Condition): boolean {
-  // Some operators keep each step that they have been through as a true condition, an Error among them.
+  // Some operators leave every past step as a True condition, even an Error.
   const isPast = changedAt(condition) < changedAt(ready);
   if (OF_THE_WHOLE.test(condition.type)) return !(isPast && /^error$/i.test(condition.type));
   return meaningOf(condition.type) === "busy" && !isPast && !PUT_OFF.test(condition.type);
 }
 
-/** Some operators never take `ReconcileError` back, and write a later `ReconcileSuccess` beside it. */
+/**
+ * True if a later success replaces this error. Some operators never clear `ReconcileError`, and add `ReconcileSuccess`
+ * beside it.
+ */
 export function isSuperseded(condition: Condition, all: Condition[]): boolean {
   const step = /^(.+)(Error|Failed|Failure)$/.exec(condition.type)?.[1];
   if (step === undefined) return false;
@@ -76,7 +79,7 @@ export function isSuperseded(condition: Condition, all: Condition[]): boolean {
   return success !== undefined && hasValue(success, "True") && changedAt(condition) < changedAt(success);
 }
 
-/** To Rancher, a true condition with no cause is a step that is over, whatever its name. */
+/** In Rancher, a True condition with no reason or message marks a finished step, whatever its type. */
 function isRancherStep(condition: Condition): boolean {
   return /^(Waiting|Pending)$/.test(condition.type) && causeOf(condition) === "";
 }
@@ -87,7 +90,7 @@ function changedAt(condition: Condition): number {
 
 function hasEnded(condition: Condition): boolean {
   const reason = reasonOf(condition);
-  // A ReplicaSet that was created or updated is a start, not an end.
+  // A reason such as NewReplicaSetCreated marks the start of a rollout, not its end.
   const isEnd =
     meaningOf(reason) === "good"
       ? !/(created|updated|scheduled|accepted|initiali[sz]ed)$/i.test(reason)
@@ -110,4 +113,80 @@ function isOptional(condition: Condition): boolean {
       reasonOf(condition),
     )
   );
+}
+
+/** What a phase, a condition's type or a reason says of an object. */
+export type Meaning = "good" | "bad" | "busy";
+
+const oneOf = (words: string): RegExp => new RegExp(`^(?:${words.trim().split(/\s+/).join("|")})$`);
+
+const BAD = oneOf(`
+  fail(?:s|ed|ing|ures?)? err(?:ors?|ored)? degraded invalid stalled stuck broken crash(?:ed|ing|loop)? fatal faulted
+  aborted rejected denied refused forbidden unauthorized blocked conflict(?:s|ed|ing)? mismatch misconfigured lost
+  orphan(?:ed)? expired exceeded exhausted insufficient timeout timedout backoff terminal critical exception problems?
+  abnormal irreconcilable rejection
+  un(?:healthy|available|ready|reachable|schedulable|recoverable|resolved|successful|supported|synced|satisfiable|stable)
+  un(?:scheduled|bound|initiali[sz]ed|registered) nomatching not(?:ready|found|available) incomplete incompatible inconsistent disconnected noncompliant outofsync`);
+
+const BUSY = oneOf(`
+  pending progress(?:ing)? inprogress reconciling waiting creating updating upgrading downgrading installing deploying
+  provisioning initiali[sz]ing starting restarting stopping deleting terminating uninstalling scaling resizing rolling
+  migrating restoring recovering applying configuring preparing bootstrapping building issuing processing retrying
+  remediating promoting finali[sz]ing unpacking modifying rebalancing queued`);
+
+const GOOD = oneOf(`
+  ready available healthy succeeded success(?:ful|fully)? completed? done finished ok green synced synchroni[sz]ed
+  reconciled applied deployed installed provisioned established programmed accepted admitted resolved valid(?:ated)?
+  configured initiali[sz]ed created bound connected reachable registered scheduled stable uptodate online compliant
+  updated passed`);
+
+const NEGATION = oneOf("not no non never cannot unable without");
+
+// These mean something as a phase only: Running=False, Warning=True and the like are found on healthy objects.
+const GOOD_PHASE = oneOf("running active up serving");
+const BAD_PHASE = oneOf(
+  "red yellow warn(?:ing)? down offline missing partial(?:ly)? cancell?ed inconclusive unknown stale rollback",
+);
+const EARLY_PHASE = oneOf(`
+  new init initial initiali[sz]ation submitted requested bootstrap setup install upgrade update rollout restart`);
+// Phases in -ing that are steady states. Any other phase in -ing counts as transitional.
+const LASTING = oneOf(`
+  running serving listening watching monitoring working streaming replicating polling forwarding routing logging
+  leading following sleeping passing enforcing existing accepting nothing`);
+
+function wordsOf(text: string): string[] {
+  const spaced = text.slice(0, 200).replace(/([a-z\d])(?=[A-Z])|([A-Z])(?=[A-Z][a-z])/g, "$1$2 ");
+  const joined = spaced
+    .toLowerCase()
+    .replace(/\b(?:up.to.date|out.of.sync|timed.out|back.off|not.found|no.matching)\b/g, (phrase) =>
+      phrase.replace(/[^a-z]/g, ""),
+    );
+  return joined.split(/[^a-z]+/).filter(Boolean);
+}
+
+/** The meaning of a condition's type when it is true, or of a reason. */
+export function meaningOf(text: string): Meaning | undefined {
+  const words = wordsOf(text);
+  const has = (pattern: RegExp): boolean => words.some((word) => pattern.test(word));
+  const negation = words.findIndex((word) => NEGATION.test(word));
+  const bad = words.findIndex((word) => BAD.test(word));
+  if (bad >= 0) return negation >= 0 && negation === bad - 1 ? "good" : "bad";
+  if (negation >= 0) return has(GOOD) ? "bad" : undefined;
+  // The last word decides between ProvisioningSucceeded and InstallPlanPending.
+  if (GOOD.test(words.at(-1) ?? "") && !words.includes("waiting")) return "good";
+  if (has(BUSY)) return "busy";
+  return has(GOOD) ? "good" : undefined;
+}
+
+/** The meaning of a phase, a state or a health, be it one word or a sentence. */
+export function meaningOfPhase(text: string): Meaning | undefined {
+  const words = wordsOf(text);
+  const meaning = meaningOf(text);
+  if (words.some((word) => BAD_PHASE.test(word))) return "bad";
+  if (meaning !== undefined) return meaning;
+  if (words.some((word) => NEGATION.test(word)))
+    return /required|needed|applicable|enabled|change/i.test(text) ? undefined : "bad";
+  const passesBy = (word = ""): boolean => EARLY_PHASE.test(word) || (word.endsWith("ing") && !LASTING.test(word));
+  if (passesBy(words[0]) || passesBy(words.at(-1))) return "busy";
+  return words.some((word) => GOOD_PHASE.test(word)) ? "good" : undefined;
 }

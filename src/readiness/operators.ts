@@ -1,39 +1,78 @@
-// The operators that people run most. A kind is listed only if its controller always gives it a status, which is then waited for.
+// The readiness of a custom resource: by its operator's rule if its kind is listed here, and otherwise by the
+// conventions. A kind is listed only if its controller always writes a status, so tfk8s waits for one.
 import { at } from "../model/json.ts";
 import { isBridged } from "../model/kinds.ts";
 import { groupKind, idOf, type KubeObject } from "../model/object.ts";
+import type { Readiness } from "../model/result.ts";
 import { bridged } from "./bridged.ts";
-import { argoRollout, flaggerCanary } from "./canaries.ts";
 import { bridgeInfrastructure, clusterApi, kubeadmControlPlane } from "./cluster-api.ts";
-import { answered, ready, rule, UNMANAGED, type CustomRule } from "./condition-rule.ts";
-import { elasticsearch, postgresCluster } from "./databases.ts";
-import { gateway, gatewayClass, route } from "./gateway-api.ts";
-import { deploymentConfig, kafkaConnector, promotion, sinceV1, subscription } from "./operator-quirks.ts";
+import { byConventions } from "./conventions.ts";
+import {
+  anyStatus,
+  argoRollout,
+  deploymentConfig,
+  elasticsearch,
+  flaggerCanary,
+  gateway,
+  gatewayClass,
+  kafkaConnector,
+  postgresCluster,
+  promotion,
+  ready,
+  route,
+  rule,
+  sinceV1,
+  subscription,
+  UNMANAGED,
+  type CustomRule,
+} from "./operator-rules.ts";
 import { APPLIED, failed, idle, READY, waiting } from "./verdict.ts";
 
 // https://github.com/crossplane/crossplane/blob/main/apis/apiextensions/v1/conditions.go
-const crossplaneResource = rule(["Ready"], [/^Synced is False \(ReconcilePaused/, idle]);
+const crossplaneResource = rule(["Ready"], {
+  types: ["Synced"],
+  status: "False",
+  reason: /^ReconcilePaused/,
+  verdict: idle,
+});
 
 /** An API group, its kinds, and their rule. */
 const OPERATORS: [string, string, CustomRule][] = [
   ["argoproj.io", "Rollout", argoRollout],
-  ["argoproj.io", "AnalysisRun Experiment", answered],
+  ["argoproj.io", "AnalysisRun Experiment", anyStatus],
   ["flagger.app", "Canary", flaggerCanary],
 
   // https://github.com/cert-manager/cert-manager/tree/master/pkg/apis/certmanager/v1
   // A failed issuance is tried again only after an hour.
-  ["cert-manager.io", "Certificate", rule(["Ready"], [/^Issuing is False \((Failed|Denied|InvalidRequest)/, failed])],
+  [
+    "cert-manager.io",
+    "Certificate",
+    rule(["Ready"], {
+      types: ["Issuing"],
+      status: "False",
+      reason: /^(Failed|Denied|InvalidRequest)/,
+      verdict: failed,
+    }),
+  ],
   [
     "cert-manager.io",
     "CertificateRequest",
-    rule(["Ready"], [/^(Denied|InvalidRequest) is True|^Ready is False \((Failed|Denied)/, failed]),
+    rule(
+      ["Ready"],
+      { types: ["Denied", "InvalidRequest"], status: "True", verdict: failed },
+      { types: ["Ready"], status: "False", reason: /^(Failed|Denied)/, verdict: failed },
+    ),
   ],
   ["cert-manager.io", "Issuer ClusterIssuer", ready],
 
   // https://github.com/external-secrets/external-secrets/tree/main/apis/externalsecrets/v1
   ["external-secrets.io", "ExternalSecret ClusterExternalSecret SecretStore ClusterSecretStore PushSecret", ready],
   // https://github.com/bitnami-labs/sealed-secrets/blob/main/pkg/apis/sealedsecrets/v1alpha1/types.go
-  ["bitnami.com", "SealedSecret", rule(["Synced"], [/^Synced is False.*no key could decrypt/s, failed])],
+  [
+    "bitnami.com",
+    "SealedSecret",
+    rule(["Synced"], { types: ["Synced"], status: "False", message: /no key could decrypt/, verdict: failed }),
+  ],
 
   // https://github.com/fluxcd/source-controller/blob/main/docs/spec/v1/helmrepositories.md
   [
@@ -64,28 +103,38 @@ const OPERATORS: [string, string, CustomRule][] = [
   ["kafka.strimzi.io", "KafkaConnector", kafkaConnector],
 
   ["postgresql.cnpg.io", "Cluster", postgresCluster],
-  ["postgresql.cnpg.io", "Backup Database Publication Subscription", answered],
+  ["postgresql.cnpg.io", "Backup Database Publication Subscription", anyStatus],
 
   // https://github.com/elastic/cloud-on-k8s/tree/main/pkg/apis
   ["elasticsearch.k8s.elastic.co", "Elasticsearch", elasticsearch],
-  ["kibana.k8s.elastic.co", "Kibana", answered],
-  ["apm.k8s.elastic.co", "ApmServer", answered],
-  ["enterprisesearch.k8s.elastic.co", "EnterpriseSearch", answered],
-  ["beat.k8s.elastic.co", "Beat", answered],
-  ["agent.k8s.elastic.co", "Agent", answered],
-  ["logstash.k8s.elastic.co", "Logstash", answered],
+  ["kibana.k8s.elastic.co", "Kibana", anyStatus],
+  ["apm.k8s.elastic.co", "ApmServer", anyStatus],
+  ["enterprisesearch.k8s.elastic.co", "EnterpriseSearch", anyStatus],
+  ["beat.k8s.elastic.co", "Beat", anyStatus],
+  ["agent.k8s.elastic.co", "Agent", anyStatus],
+  ["logstash.k8s.elastic.co", "Logstash", anyStatus],
 
   // https://github.com/prometheus-operator/prometheus-operator/blob/main/pkg/apis/monitoring/v1/types.go
   ["monitoring.coreos.com", "Prometheus PrometheusAgent Alertmanager ThanosRuler", rule(["Available"])],
 
   // https://github.com/kedacore/keda/blob/main/apis/keda/v1alpha1/condition_types.go
-  ["keda.sh", "ScaledObject ScaledJob", rule(["Ready"], UNMANAGED, [/^Fallback is True/, waiting])],
+  [
+    "keda.sh",
+    "ScaledObject ScaledJob",
+    rule(["Ready"], UNMANAGED, { types: ["Fallback"], status: "True", verdict: waiting }),
+  ],
 
   // https://github.com/kubernetes-sigs/karpenter/blob/main/pkg/apis/v1/nodepool_status.go
   [
     "karpenter.sh",
     "NodePool",
-    sinceV1(rule(["Ready"], [/^ValidationSucceeded is False/, failed], [/^NodeRegistrationHealthy is False/, waiting])),
+    sinceV1(
+      rule(
+        ["Ready"],
+        { types: ["ValidationSucceeded"], status: "False", verdict: failed },
+        { types: ["NodeRegistrationHealthy"], status: "False", verdict: waiting },
+      ),
+    ),
   ],
   ["karpenter.sh", "NodeClaim", ready],
   ["karpenter.k8s.aws", "EC2NodeClass", sinceV1(ready)],
@@ -95,7 +144,13 @@ const OPERATORS: [string, string, CustomRule][] = [
   [
     "serving.knative.dev",
     "Service Configuration",
-    rule(["Ready"], [/^(Configurations)?Ready is False \(RevisionFailed(?!.*nodes are available)/s, failed]),
+    rule(["Ready"], {
+      types: ["Ready", "ConfigurationsReady"],
+      status: "False",
+      reason: /^RevisionFailed/,
+      message: /^(?!.*nodes are available)/s,
+      verdict: failed,
+    }),
   ],
   ["serving.knative.dev", "Route DomainMapping", ready],
   ["eventing.knative.dev", "Broker Trigger", ready],
@@ -117,7 +172,7 @@ const OPERATORS: [string, string, CustomRule][] = [
     promotion,
   ],
   // Its phase is what it reports about a commit, not its own state.
-  ["promoter.argoproj.io", "CommitStatus", rule(["Ready"], [/^Ready is True/, () => READY])],
+  ["promoter.argoproj.io", "CommitStatus", rule(["Ready"], { types: ["Ready"], status: "True", verdict: () => READY })],
 ];
 
 const RULES = new Map(
@@ -135,8 +190,27 @@ const CROSSPLANE_FIELDS = [
   "crossplane",
 ];
 
-export function operatorRule(object: KubeObject): CustomRule | undefined {
+function operatorRule(object: KubeObject): CustomRule | undefined {
   if (isBridged(idOf(object))) return bridged;
   const isCrossplane = CROSSPLANE_FIELDS.some((field) => at(object, "spec", field) !== undefined);
   return RULES.get(groupKind(idOf(object))) ?? (isCrossplane ? crossplaneResource : undefined);
+}
+
+// The spec fields and values that stop a database or a virtual machine, which then never becomes Ready.
+const STOPS: [string, boolean | string][] = [
+  ["stopped", true],
+  ["shutdown", true],
+  ["suspended", true],
+  ["pause", true],
+  ["running", false],
+  ["runStrategy", "Halted"],
+];
+
+export function customResource(object: KubeObject): Readiness {
+  const rule = operatorRule(object) ?? byConventions;
+  if (at(object, "spec", "suspend") === true) return idle("it is suspended");
+  if (STOPS.some(([field, value]) => at(object, "spec", field) === value)) return idle("its manifest stops it");
+  // A paused Rollout still runs its old Pods, which its own rule allows for.
+  if (at(object, "spec", "paused") === true && rule !== argoRollout) return idle("it is paused");
+  return rule(object);
 }

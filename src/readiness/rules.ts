@@ -3,7 +3,7 @@ import { isCustom } from "../model/kinds.ts";
 import { WAIT } from "../model/marks.ts";
 import { annotationOf, groupKind, idOf, isTerminating, type KubeObject } from "../model/object.ts";
 import type { Readiness } from "../model/result.ts";
-import { customResource } from "./custom.ts";
+import { customResource } from "./operators.ts";
 import { conditionOf, describeCondition, failed, hasValue, isTrue, READY, waiting } from "./verdict.ts";
 import { isNoWait, parseWaitRule } from "./wait-rule.ts";
 import { daemonSet, deployment, job, pod, replicaSet, statefulSet, unrolled } from "./workloads.ts";
@@ -33,7 +33,7 @@ export function readinessOf(object: KubeObject, wait: string | undefined = annot
   const rolling = !isNoWait(wait) && groupKind(idOf(object)) === "Deployment.apps" ? unrolled(object) : undefined;
   const asked = rolling ?? rule(object);
   if (asked.state !== "waiting") return asked;
-  // What was asked for will not come once the object has failed.
+  // If the object has failed by its usual rule, stop waiting for the annotation's condition.
   const usual = byKind(object);
   return usual.state === "failed" ? usual : asked;
 }

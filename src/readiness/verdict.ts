@@ -61,7 +61,9 @@ export function describeCondition(type: string, condition: JsonObject | undefine
   return withCause(`${type} is ${status}`, condition);
 }
 
-/** Whether a status or a condition speaks of the object's present generation; undefined where it does not say. */
+/**
+ * Whether a status or a condition is for the object's current generation. Undefined if it has no `observedGeneration`.
+ */
 export function isCurrent(object: JsonObject, report: Json | undefined): boolean | undefined {
   const observed = at(report, "observedGeneration");
   // Argo Rollouts writes the number as text.

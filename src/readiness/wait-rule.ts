@@ -1,3 +1,4 @@
+// The tfk8s.io/wait annotation, which replaces an object's readiness rule.
 import { Failure, type Problem } from "../model/errors.ts";
 import { at, stringAt } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";

@@ -1,3 +1,4 @@
+// Finds copies of secrets in manifests, such as a password repeated in a ConfigMap, and marks their paths as sensitive.
 import { decodedData } from "../model/base64.ts";
 import { memoized } from "../model/collections.ts";
 import {
@@ -11,16 +12,15 @@ import {
   type JsonObject,
   type Scalar,
 } from "../model/json.ts";
-import type { Manifest } from "../model/manifest.ts";
-import { declaredPaths } from "../model/manifest.ts";
+import { declaredPaths, type Manifest } from "../model/manifest.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { FieldPath } from "../model/sensitive.ts";
 import { holdsUnknown, type Scope } from "../model/values.ts";
 import { endsHere, pathsInField, pathsInItem, pathTree, secretValuePaths, valuesAt, type PathTree } from "./paths.ts";
 import { createRedactor, MASK, SHORTEST_IN_TEXT, spellings, type Redactor } from "./redactor.ts";
 
-// What identifies an object, or tells who may change or delete it, is read back from the last-applied annotation.
-// A CRD's schema holds no values, and is most of the text in many stacks.
+// Fields that are never marked as copies. An object's identity, owners and directives must be readable in the
+// last-applied annotation. A CRD's schema holds no values, and would be most of the text to search.
 const STRUCTURE =
   /^(apiVersion|kind|name|namespace|ownerReferences|openAPIV3Schema|app\.kubernetes\.io\/managed-by)$|(tfk8s\.io|helm\.sh|k14s\.io|fluxcd\.io|sigs\.k8s\.io|argocd\.argoproj\.io|config\.kubernetes\.io)\//;
 // The repository, and then a tag, a digest or both.
@@ -29,14 +29,15 @@ const IMAGE = /^((?:[\w.-]+(?::\d+)?\/)?[\w./-]+)(?=[:@])(?::[\w.-]+)?(?:@sha\d+
 const SMALLEST_SECRET_NUMBER = 100_000;
 
 /**
- * Completes each manifest's sensitive paths with a Secret's values, and with every copy of those or of a sensitive
- * variable or output. The result depends on nothing but `manifests` and `scope`, so a saved plan finds the same copies.
- * The operation's `redactor` learns which images may be shown.
+ * Adds sensitive paths to each manifest: a Secret's values, and every copy of those or of a sensitive variable or
+ * output. The result depends only on `manifests` and `scope`, so a saved plan finds the same copies. `redactor` is told
+ * which images may be shown.
  */
 export function withCopiesMarked(manifests: Manifest[], scope: Scope, redactor?: Redactor): Manifest[] {
   const inputs = [...scope.vars.values(), ...scope.outputs.values()]
     .filter(({ sensitive }) => sensitive)
-    // Terraform marks a whole map for one secret in it, and its short values are mostly words such as "default".
+    // Terraform marks a whole map as sensitive if one value in it is. Skip its short values, which are mostly words
+    // such as "default".
     .flatMap(({ value, presumed }) =>
       scalarsOf(value).filter((part) => (part === value && !presumed) || String(part).length >= SHORTEST_IN_TEXT),
     );
@@ -90,7 +91,7 @@ function copiesMarked(manifest: Manifest, secrets: Secrets, redactor?: Redactor)
   return withPositions(withCopies(manifest, secrets, redactor), secrets.all);
 }
 
-/** Adds the copies to the exact positions, also those that lie beside a secret in one list. */
+/** Adds the exact positions of copies inside lists, where a sensitive path cannot tell unnamed items apart. */
 function withPositions(manifest: Manifest, secrets: Redactor): Manifest {
   const known = declaredPaths(manifest).length === 0 ? [] : manifest.positions;
   if (!known || !manifest.sensitive.some((path) => path.includes(null))) return manifest;
@@ -125,7 +126,7 @@ export function addNames(object: KubeObject, redactor: Redactor): void {
   for (const [key, value] of entriesOf(objectAt(object.stringData))) redactor.addKey(key, value);
 }
 
-/** The same for the ordinary words among sensitive variables and outputs. */
+/** Tells the redactor which sensitive variables and outputs are ordinary words. */
 export function addVariableNames({ vars, outputs }: Scope, redactor: Redactor): void {
   const add = (key: string, value: Json): void => {
     if (isObject(value)) for (const entry of entriesOf(value)) add(...entry);
@@ -141,7 +142,7 @@ function withCopies(manifest: Manifest, { all: secrets, inputs }: Secrets, redac
   const path: FieldPath = [];
   const mark = (): unknown => copies.set(JSON.stringify(path), [...path]);
   const holdsSecret = (text: string): boolean => secrets.redactCopies(text) !== text;
-  // `label` is what the value goes by: its key, its `env` entry's name, or the argument before it.
+  // `label` names the value: its key, its `env` entry's name, or the argument before it.
   const visit = (value: Json, hidden: PathTree, label = ""): void => {
     if (endsHere(hidden)) return;
     if (Array.isArray(value)) {
@@ -154,11 +155,11 @@ function withCopies(manifest: Manifest, { all: secrets, inputs }: Secrets, redac
       }
     } else if (isObject(value)) {
       for (const [key, item] of entriesOf(value)) {
-        // A ConfigMap's keys mean nothing to Kubernetes, and a long secret is one in a name too.
+        // `STRUCTURE` does not apply to a ConfigMap's keys, which users choose, or to a `name` that contains a secret.
         const isText = path[0] === "data" || (key === "name" && typeof item === "string" && holdsSecret(item));
         if (STRUCTURE.test(key) && !isText) continue;
         path.push(key);
-        // A key of letters alone is the name of a field, whichever secret spells the same.
+        // A key of only letters is taken for a field name, even if a secret has the same spelling.
         if (/[^a-z]/i.test(key) && holdsSecret(key)) {
           sensitiveKeys.push(key);
           mark();

@@ -18,7 +18,10 @@ interface PathNode {
   any?: PathNode;
 }
 
-/** What is left of some paths at one place in an object. It is a prefix tree, so a step costs the same for any number. */
+/**
+ * The rest of some paths, seen from one field of an object. It is a prefix tree, so a step's cost does not grow with
+ * their number.
+ */
 export type PathTree = PathNode[];
 
 export function pathTree(paths: FieldPath[]): PathTree {
@@ -40,7 +43,7 @@ export function pathTree(paths: FieldPath[]): PathTree {
   return paths.length > 0 ? [root] : [];
 }
 
-/** Whether this place is at or within the end of one of the paths. */
+/** True if one of the paths ends at this field, or at a parent of it. */
 export function endsHere(tree: PathTree): boolean {
   return tree.some(({ path }) => path);
 }

@@ -4,10 +4,13 @@ import { isCredentialKey, isWellKnownWord, isWordUnder, standsAsPassword } from 
 
 export const MASK = "(sensitive)";
 
-/** Within a manifest's text, a shorter secret would match ordinary words, and masking those would give it away. */
+/**
+ * The shortest secret to look for inside a manifest's strings. Shorter ones match ordinary words, and masking those
+ * would reveal them.
+ */
 export const SHORTEST_IN_TEXT = 8;
 
-// As a whole value, these say nothing about a secret that happens to equal them.
+// Values so common that showing one reveals nothing about a secret that equals it.
 const COMMON_VALUE = /^(.{0,2}|true|false|yes|off|null|none)$/is;
 
 /** Strings, and a matcher for them that is built on demand, since most runs never look. */
@@ -23,16 +26,21 @@ export interface Redactor {
   add: (value: Json | undefined) => void;
   /** Learns an object's name. Names are printed anyway, so nothing within one is masked. */
   addName: (name: string) => void;
-  /** Learns the key or variable name under which a secret stands, which may show it to be an ordinary word. */
+  /**
+   * Records a secret's key or variable name. Under a key such as `username`, a plain value counts as an ordinary word.
+   */
   addKey: (key: string, value: Json) => void;
   isWord: (text: string) => boolean;
   /** Hides what `other` knows too, now and later, such as a connection's credentials. */
   include: (other: Redactor) => void;
   /** Hides known secrets in text that tfk8s did not write: server messages, logs, a program's errors. */
   redact: (text: string) => string;
-  /** Hides copies within a manifest's text. A short secret or an ordinary word is one only where a password stands. */
+  /**
+   * Masks copies of secrets in a manifest's string. A short secret or an ordinary word is masked only where a password
+   * would be.
+   */
   redactCopies: (text: string) => string;
-  /** Whether the whole value under `key` is a copy, which can be told of shorter secrets than `redact` finds. */
+  /** True if the whole value under `key` equals a secret. This also finds secrets that are too short for `redact`. */
   isCopy: (text: string, key: string) => boolean;
   indexes: () => { secrets: Index; names: Index; words: Set<string> }[];
 }

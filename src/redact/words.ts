@@ -1,5 +1,5 @@
-// A Secret often holds a user's or a database's name beside the password. Masking such a word wherever it occurs would
-// hide images, labels and arguments, and would only give the word away.
+// Tells ordinary words from secrets. A Secret often holds a user's or a database's name beside the password. Masking
+// such a word everywhere would hide images, labels and arguments, and the masks would reveal the word anyway.
 
 const WELL_KNOWN =
   /^(admin|administrator|root|user|guest|default|postgres|postgresql|mysql|mariadb|mongodb|redis|rabbitmq|elastic|localhost|production|staging|development)$/;
@@ -8,7 +8,7 @@ const DESCRIPTIVE_KEY =
   /(user|name|login|role|db|database|schema|host|port|env|environment|namespace|type|driver|provider|protocol|mode)$/i;
 const CREDENTIAL_KEY = /pass|pwd|pw$|secret|token|credential/i;
 
-/** Whether a secret under this key or variable name is an ordinary word, which says nothing where else it stands. */
+/** True if a secret under this key or variable name is an ordinary word, so that it need not be masked elsewhere. */
 export function isWordUnder(key: string, text: string): boolean {
   return PLAIN_WORD.test(text) && DESCRIPTIVE_KEY.test(key) && !isCredentialKey(key);
 }

@@ -11,6 +11,8 @@ const MOST_OBJECTS = 10;
 const MOST_DIAGNOSES = 3;
 const LONGEST_LINE = 2000;
 
+type ProblemLabel = "Error" | "Caution";
+
 type Cause = [Problem, ...Problem[]];
 
 export function placeOf({ file, line }: Source): string {
@@ -32,7 +34,7 @@ export function withLongCommandsOnce(problems: Problem[]): Problem[] {
 }
 
 /** Groups problems that have the same message. Advice that consecutive groups share is printed once. */
-export function problemLines(problems: Problem[], style: Style, label = "Error"): string[] {
+export function problemLines(problems: Problem[], style: Style, label: ProblemLabel = "Error"): string[] {
   const causes = [
     ...groupBy(withLongCommandsOnce(problems), (one) => JSON.stringify([one.timedOut, one.message, one.next])).values(),
   ];
@@ -49,10 +51,10 @@ export function problemLines(problems: Problem[], style: Style, label = "Error")
   return paragraphs([...blocks, rest]);
 }
 
-function causeLines(cause: Cause, style: Style, label: string): string[] {
+function causeLines(cause: Cause, style: Style, label: ProblemLabel): string[] {
   const [first] = cause;
   const title = `${first.aside ? "Note" : first.timedOut ? "Timed out" : label}:`;
-  const colour = style.paint.bold[title === "Error:" ? "red" : "yellow"];
+  const colour = style.paint.bold[first.aside || first.timedOut || label === "Caution" ? "yellow" : "red"];
   const titled = (text: string): string[] =>
     wrap(`${title} ${text}`, style, "", "  ").map((line, i) => (i === 0 ? line.replace(title, colour(title)) : line));
   const [opening = "", ...more] = textLines(first.message, style);

@@ -33,7 +33,7 @@ export const systemClock: Clock = {
     setTimeout(milliseconds, undefined, { signal }).catch(() => signal?.throwIfAborted()),
 };
 
-/** Stops waiting for the work, which goes on, when the signal aborts. Then it rejects with the signal's reason. */
+/** Rejects with the signal's reason as soon as the signal aborts. The work itself continues. */
 export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(signal?.reason as Error);
@@ -43,7 +43,10 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefin
   });
 }
 
-/** For a process that is told to stop: time enough to store the inventory and release the lock, even if the server no longer answers. */
+/**
+ * Milliseconds that a process gets after a signal, to store the inventory and release the lock, even if the server no
+ * longer answers.
+ */
 export const GRACE = 8000;
 
 export function processHost(): Host {

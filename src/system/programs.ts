@@ -8,7 +8,7 @@ import type { Host, HostContext } from "./host.ts";
 export interface ProgramOptions {
   /** Added to the host's variables. */
   env?: NodeJS.ProcessEnv;
-  /** Starts from the host's. */
+  /** Relative to the host's working directory. */
   cwd?: string;
   /** The program's standard input. */
   input?: string;

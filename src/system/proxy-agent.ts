@@ -5,7 +5,7 @@ import { HttpsProxyAgent } from "https-proxy-agent";
 import { SocksProxyAgent } from "socks-proxy-agent";
 
 export function proxyAgent(proxy: URL, signal: AbortSignal, pool: AgentOptions = {}): Agent {
-  // With kubectl the proxy looks up the name, which this library calls socks5h.
+  // kubectl lets a SOCKS proxy resolve the host name, which this library calls socks5h.
   if (proxy.protocol.startsWith("socks")) return new SocksProxyAgent(proxy.href.replace(/^socks5:/, "socks5h:"), pool);
   // The signal ends tunnels that are still being set up, which the pool does not know yet.
   setMaxListeners(0, signal);

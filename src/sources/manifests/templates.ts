@@ -5,7 +5,7 @@ import type { Json } from "../../model/json.ts";
 import type { Redactor } from "../../redact/redactor.ts";
 import type { HostContext } from "../../system/host.ts";
 import { UNKNOWN_SCALAR, UNKNOWN_VALUE, type Scope } from "../../model/values.ts";
-import type { Span } from "../template/evaluate/text.ts";
+import type { TextSpan } from "../template/evaluate/expression.ts";
 import { readBytes, stat } from "./disk.ts";
 import { checkLength, skipComments, type YamlDocument } from "./documents.ts";
 import { LIMITS } from "./limits.ts";
@@ -19,7 +19,7 @@ const UNKNOWN_LINE = new RegExp(`^( *)${UNKNOWN_SCALAR}(?= *$)`, "gm");
 export interface RenderedFile {
   text: string;
   /** Sorted by position. */
-  sensitive: Span[];
+  sensitive: TextSpan[];
   /** The sensitive variables that the template mentions. */
   variables?: string[];
 }
@@ -96,7 +96,7 @@ function isLeaf(node: Json): boolean {
   return typeof node !== "object" || node === null || Object.keys(node).length === 0;
 }
 
-function firstEndingAfter(spans: Span[], position: number): Span | undefined {
+function firstEndingAfter(spans: TextSpan[], position: number): TextSpan | undefined {
   let low = 0;
   for (let high = spans.length; low < high;) {
     const middle = (low + high) >>> 1;

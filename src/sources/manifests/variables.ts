@@ -72,7 +72,7 @@ function splitPair(flag: string, pair: string, index: number): [string, string] 
 }
 
 async function variablesIn(file: string, text: string): Promise<Iterable<[string, Json]>> {
-  if (/\.(?:tfvars|hcl)$/i.test(file)) return (await import("../template/tfvars.ts")).parseTfvars(text, file);
+  if (/\.(?:tfvars|hcl)$/i.test(file)) return (await import("../template/body.ts")).parseTfvars(text, file);
   const next = 'Write each variable as "name: value". A file in Terraform\'s syntax must be named *.tfvars.';
   return entriesOf(mapIn(file, text, next) ?? {});
 }

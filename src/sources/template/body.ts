@@ -1,6 +1,7 @@
-// A body of HCL whose values are literal.
+// Parses HCL whose values are literal: a .tfvars file, or a provider block.
 import { put, type Json, type JsonObject } from "../../model/json.ts";
-import { locating, Mistake, Refusal } from "./errors.ts";
+import { lineNumber } from "../../model/text.ts";
+import { locating, TemplateError, UncatchableError } from "./errors.ts";
 import { evaluate, newContext } from "./evaluate/expression.ts";
 import { resetSteps } from "./limits.ts";
 import {
@@ -16,12 +17,11 @@ import {
   within,
   type Cursor,
 } from "./syntax/cursor.ts";
-import { parseExpression } from "./syntax/expression.ts";
-import { visitReferences } from "./syntax/references.ts";
-import type { Expression } from "./syntax/tree.ts";
+import { parseExpression } from "./syntax/parser.ts";
+import { visitReferences, type Expression } from "./syntax/tree.ts";
 import { toJson } from "./values/json.ts";
 
-type Item = { name: string; at: number } & ({ value: Expression } | { labels: string[]; body: Item[] });
+type BodyItem = { name: string; at: number } & ({ value: Expression } | { labels: string[]; body: BodyItem[] });
 
 /**
  * A provider's arguments, from its `provider` block or from a file that is just that block's body. A nested block
@@ -35,7 +35,7 @@ export function parseProviderBlock(text: string, file: string, provider: string)
     const isWanted = (label = ""): boolean => label === provider || label.startsWith(`${provider}-`);
     const [block, second] = labelled.filter(({ name, labels }) => name === "provider" && isWanted(labels[0]));
     if (block && !second) return constantsOf(block.body);
-    throw new Mistake(
+    throw new TemplateError(
       `It has ${block ? "more than one" : "no"} block for the provider ${provider}.`,
       "Give a file with exactly one.",
       second?.at,
@@ -43,13 +43,13 @@ export function parseProviderBlock(text: string, file: string, provider: string)
   });
 }
 
-export function parseBody(text: string, { hasBlocks }: { hasBlocks: boolean }): Item[] {
+export function parseBody(text: string, { hasBlocks }: { hasBlocks: boolean }): BodyItem[] {
   resetSteps();
-  return parseFile(text, parseExpression, (cursor) => parseItems(cursor, hasBlocks, false));
+  return parseFile(text, (cursor) => parseItems(cursor, hasBlocks, false));
 }
 
-function parseItems(cursor: Cursor, hasBlocks: boolean, isNested: boolean): Item[] {
-  const items: Item[] = [];
+function parseItems(cursor: Cursor, hasBlocks: boolean, isNested: boolean): BodyItem[] {
+  const items: BodyItem[] = [];
   const isAtEnd = (): boolean => skip(cursor) >= cursor.text.length || (isNested && cursor.text[cursor.at] === "}");
   while (!isAtEnd()) {
     if (take(cursor, LINE_END)) continue;
@@ -69,12 +69,12 @@ function parseItems(cursor: Cursor, hasBlocks: boolean, isNested: boolean): Item
   return items;
 }
 
-function constantsOf(items: Item[]): JsonObject {
+function constantsOf(items: BodyItem[]): JsonObject {
   const [object, blocks] = [{} as JsonObject, new Map<string, JsonObject[]>()];
   for (const item of items) {
     const earlier = "body" in item ? blocks.get(item.name) : undefined;
     if (!earlier && Object.hasOwn(object, item.name))
-      throw new Mistake("This argument is already set.", "Remove one.", item.at);
+      throw new TemplateError("This argument is already set.", "Remove one.", item.at);
     if ("value" in item) put(object, item.name, constantOf(item.value, "This file"));
     else {
       const list = earlier ?? [];
@@ -89,16 +89,36 @@ function constantsOf(items: Item[]): JsonObject {
 export function constantOf(expression: Expression, holder: string): Json {
   const refuse = (at: number): never => {
     const next = "Put text in double quotes, and write $${ to keep ${ as text.";
-    throw new Mistake(`${holder} takes literal values, not names or function calls.`, next, at);
+    throw new TemplateError(`${holder} takes literal values, not names or function calls.`, next, at);
   };
   visitReferences([expression], { name: ({ at }) => refuse(at), call: (_, at) => refuse(at) });
   const context = newContext(new Map(), () => refuse(expression.at));
   try {
     return toJson(evaluate(expression, context));
   } catch (error) {
-    if (!(error instanceof Mistake)) throw error;
-    if (error instanceof Refusal) throw new Refusal(error.message, error.next, error.at ?? expression.at);
+    if (!(error instanceof TemplateError)) throw error;
+    if (error instanceof UncatchableError)
+      throw new UncatchableError(error.message, error.next, error.at ?? expression.at);
     // The evaluator's own message could name a key.
-    throw new Mistake("This value cannot be worked out.", "Write it as a literal value.", error.at);
+    throw new TemplateError("This value cannot be worked out.", "Write it as a literal value.", error.at);
   }
+}
+
+/** The variables of a `.tfvars` file. It may hold secrets, so no error quotes any of it, not even a name. */
+export function parseTfvars(text: string, file: string): Map<string, Json> {
+  return locating(file, text, () => {
+    const assignments = parseBody(text, { hasBlocks: false }).filter((item) => "value" in item);
+    const places = new Map<string, number>();
+    for (const { name, at } of assignments) {
+      const earlier = places.get(name);
+      if (earlier !== undefined)
+        throw new TemplateError(
+          `This variable is already set on line ${lineNumber(text, earlier)}.`,
+          "Remove one.",
+          at,
+        );
+      places.set(name, at);
+    }
+    return new Map(assignments.map(({ name, value }) => [name, constantOf(value, "A .tfvars file")]));
+  });
 }

@@ -3,12 +3,12 @@ import { Failure } from "../../model/errors.ts";
 import { nearest } from "../../model/suggest.ts";
 import { lineNumber } from "../../model/text.ts";
 
-/** A fault that `try` and `can` catch. Its text never holds a value that may be sensitive. */
-export class Mistake extends Error {
+/** An error in a template, which `try` and `can` catch. Its message never holds a value that may be sensitive. */
+export class TemplateError extends Error {
   readonly next: Advice;
   /** An offset in the file. Code that only sees values leaves it for the evaluator to fill in. */
   at: number | undefined;
-  /** The end of the message, worked out only if it is shown: `try` may discard the error many times over. */
+  /** The end of the message. It is computed only if the error is shown, since `try` may discard many errors. */
   hint: (() => string) | undefined;
 
   constructor(message: string, next: Advice, at?: number) {
@@ -18,19 +18,22 @@ export class Mistake extends Error {
   }
 }
 
-/** Terraform would go on here, so catching it with `try` would give other text than Terraform's. */
-export class Refusal extends Mistake {}
+/**
+ * A limit or a missing feature of tfk8s. Terraform would have succeeded, so `try` must not catch it and render
+ * something else.
+ */
+export class UncatchableError extends TemplateError {}
 
-export function isCatchable(error: unknown): error is Mistake {
-  return error instanceof Mistake && !(error instanceof Refusal);
+export function isCatchable(error: unknown): error is TemplateError {
+  return error instanceof TemplateError && !(error instanceof UncatchableError);
 }
 
-/** Runs `work`, turning a mistake into a failure with its file and line. */
+/** Runs `work`, and turns a TemplateError into a Failure with the file and line. */
 export function locating<T>(file: string, text: string, work: () => T): T {
   try {
     return work();
   } catch (error) {
-    if (!(error instanceof Mistake)) throw error;
+    if (!(error instanceof TemplateError)) throw error;
     const source = { file, line: lineNumber(text, error.at ?? 0) };
     throw new Failure({ source, message: error.message + (error.hint?.() ?? ""), next: error.next });
   }

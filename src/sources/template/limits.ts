@@ -1,4 +1,4 @@
-import { Refusal } from "./errors.ts";
+import { UncatchableError } from "./errors.ts";
 
 export const MAX_DEPTH = 200;
 /** In characters, for the output and for any one value. */
@@ -14,26 +14,26 @@ export const MAX_ACCENTS = 100;
 
 const CHARACTERS_PER_STEP = 16;
 
-// Rendering is synchronous, so one counter serves, and code that only sees values can draw on it too.
+// Rendering is synchronous, so one global counter is enough, and no function needs a context to use it.
 let stepsLeft = MAX_STEPS;
 
 export function resetSteps(): void {
   stepsLeft = MAX_STEPS;
 }
 
-/** Whatever takes time or memory in proportion to its input pays for it here, which bounds both. */
+/** Counts steps against the limit. All work that grows with its input calls this, which bounds time and memory. */
 export function spend(steps: number): void {
   if ((stepsLeft -= steps) >= 0) return;
-  throw new Refusal(
+  throw new UncatchableError(
     `It takes more than the limit of ${MAX_STEPS / 1e6} million steps.`,
     "Look for loops within loops, or split the file.",
   );
 }
 
-/** Call it before building text that can be much longer than its ingredients. */
+/** Call this before building a string that can be much longer than its inputs. */
 export function checkSize(size: number): void {
   if (size <= MAX_SIZE) return;
-  throw new Refusal(
+  throw new UncatchableError(
     `The text or a value grows past the limit of ${MAX_SIZE / 1024 / 1024} MiB.`,
     "Look for something that is repeated by mistake, or split the file.",
   );
@@ -45,5 +45,6 @@ export function spendOnText(length: number): void {
 }
 
 export function checkDepth(depth: number, at?: number): void {
-  if (depth > MAX_DEPTH) throw new Refusal(`It nests deeper than the limit of ${MAX_DEPTH} levels.`, "Flatten it.", at);
+  if (depth > MAX_DEPTH)
+    throw new UncatchableError(`It nests deeper than the limit of ${MAX_DEPTH} levels.`, "Flatten it.", at);
 }

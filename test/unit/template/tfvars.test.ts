@@ -3,7 +3,7 @@ import { expect, it } from "vitest";
 import { readVariables } from "../../../src/sources/manifests/variables.ts";
 import { hostContext } from "../../support/host.ts";
 import { parseJson } from "../../../src/model/json.ts";
-import { parseTfvars } from "../../../src/sources/template/tfvars.ts";
+import { parseTfvars } from "../../../src/sources/template/body.ts";
 import { folder } from "../manifests/support.ts";
 import { damagedVariableFiles, variableFiles } from "./generate.ts";
 import { outcome } from "./support.ts";

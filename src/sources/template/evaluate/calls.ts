@@ -1,12 +1,19 @@
-import { Mistake } from "../errors.ts";
+import { TemplateError } from "../errors.ts";
 import { FUNCTIONS } from "../functions/all.ts";
 import { spend, spendOnText } from "../limits.ts";
-import type { Call } from "../syntax/tree.ts";
+import type { FunctionCall } from "../syntax/tree.ts";
 import { asItems } from "../values/convert.ts";
-import { mayHaveMembers, unknownFrom } from "../values/unknown.ts";
-import { isCollection, isNumber, markedIf, scalar, type Value } from "../values/value.ts";
-import { numberText } from "../values/digits.ts";
-import { attempt, type Attempt, type Context } from "./context.ts";
+import { numberText } from "../values/number.ts";
+import {
+  isCollection,
+  isNumber,
+  markedIf,
+  mayHaveMembers,
+  scalar,
+  unknownFrom,
+  type HclValue,
+} from "../values/value.ts";
+import { attempt, type EvaluationContext, type EvaluationResult } from "./context.ts";
 
 const PICKS_ONE_MEMBER = ["lookup", "element", "one"];
 const GIVES_ONE_WORD = /^(base64encode|urlencode|sha\d+|md5|length|contains)$/;
@@ -18,20 +25,20 @@ export function functionNames(): string[] {
 }
 
 /** Whether the result is one scalar in YAML, even of a list or a map. */
-function givesOneLine({ name, args: [written] }: Call, [first]: Value[]): boolean {
+function givesOneLine({ name, args: [written] }: FunctionCall, [first]: HclValue[]): boolean {
   if (name === "join") return typeof first?.data === "string" && !first.unknown && !/\n|: /.test(first.data);
   if (name === "jsonencode") return written?.kind === "call" && /^(json|yaml)encode$/.test(written.name);
   return GIVES_ONE_WORD.test(name);
 }
 
-export function evaluateCall(call: Call, context: Context): Value {
+export function evaluateCall(call: FunctionCall, context: EvaluationContext): HclValue {
   if (call.name === "try" || call.name === "can") return evaluateGuarded(call, context);
   const args = call.args.map((arg) => context.evaluate(arg, context));
   if (args.some((arg) => arg.unknown)) {
     const staysScalar = !MAY_GIVE_MEMBERS.test(call.name) && !args.some(mayHaveMembers);
     return unknownFrom(args, staysScalar || givesOneLine(call, args));
   }
-  // No function needs to know about sensitivity: whatever it makes of a sensitive argument is sensitive.
+  // Any result of a sensitive argument is sensitive, so the functions themselves need not track that.
   const sensitive = args.some((arg) => arg.tainted);
   const values = call.expanded ? [...args.slice(0, -1), ...args.slice(-1).flatMap(expand)] : args;
   const result = run(call.name, values, context);
@@ -42,13 +49,13 @@ export function evaluateCall(call: Call, context: Context): Value {
   return markedIf(sensitive, result);
 }
 
-function expand(list: Value): Value[] {
+function expand(list: HclValue): HclValue[] {
   const items = asItems(list, "The argument before ...");
   spend(items.length);
   return items.map((item) => markedIf(list.sensitive, item));
 }
 
-function run(name: string, args: Value[], context: Context): Value {
+function run(name: string, args: HclValue[], context: EvaluationContext): HclValue {
   const definition = FUNCTIONS[name];
   if (!definition) throw new Error(`The function ${name} was not checked.`);
   const [fewest, most] = definition.arity;
@@ -66,24 +73,30 @@ function checkCount(name: string, given: number, fewest: number, most: number): 
   if (given >= fewest && given <= most) return;
   const wanted = most === Infinity ? `at least ${fewest}` : most === fewest ? `${most}` : `${fewest} to ${most}`;
   const noun = (most === Infinity ? fewest : most) === 1 ? "argument" : "arguments";
-  throw new Mistake(`${name}() takes ${wanted} ${noun}.`, "Correct the call.");
+  throw new TemplateError(`${name}() takes ${wanted} ${noun}.`, "Correct the call.");
 }
 
-/** What is joined or encoded into text may be taken apart again, so each part of it may turn up alone. */
-function noteLeaves({ data, tainted, sensitive }: Value, context: Context): void {
+/**
+ * Records each sensitive leaf of an argument. A joined or encoded string may be split again, so each part may appear
+ * alone.
+ */
+function noteLeaves({ data, tainted, sensitive }: HclValue, context: EvaluationContext): void {
   spend(1);
   if (!tainted) return;
   if (isCollection(data)) for (const member of data.values()) noteLeaves(markedIf(sensitive, member), context);
   else if (typeof data === "string" || isNumber(data)) context.derived.add(isNumber(data) ? numberText(data) : data);
 }
 
-/** Whether an argument fails can depend on a sensitive value, so having used one is enough to mark the result. */
-function evaluateGuarded({ name, args, expanded }: Call, context: Context): Value {
+/**
+ * `try` and `can`. Whether an argument fails can depend on a sensitive value, so the result is sensitive if any was
+ * used.
+ */
+function evaluateGuarded({ name, args, expanded }: FunctionCall, context: EvaluationContext): HclValue {
   const last = expanded ? args.at(-1) : undefined;
   const list = last && context.evaluate(last, context);
   const candidates = [
-    ...(last ? args.slice(0, -1) : args).map((arg) => (): Attempt => attempt(arg, context)),
-    ...(list ? expand(list) : []).map((value) => (): Attempt => ({ value, sensitive: value.tainted })),
+    ...(last ? args.slice(0, -1) : args).map((arg) => (): EvaluationResult => attempt(arg, context)),
+    ...(list ? expand(list) : []).map((value) => (): EvaluationResult => ({ value, sensitive: value.tainted })),
   ];
   spend(candidates.length);
   checkCount(name, candidates.length, 1, name === "can" ? 1 : Infinity);
@@ -97,5 +110,5 @@ function evaluateGuarded({ name, args, expanded }: Call, context: Context): Valu
     if (outcome.value) return markedIf(sensitive, outcome.value);
     cause = outcome.error.message;
   }
-  throw new Mistake(`No argument of try() succeeded. ${cause}`, "End the arguments with a default.");
+  throw new TemplateError(`No argument of try() succeeded. ${cause}`, "End the arguments with a default.");
 }

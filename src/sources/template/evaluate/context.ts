@@ -1,33 +1,36 @@
-import { isCatchable, Mistake } from "../errors.ts";
+import { isCatchable, TemplateError } from "../errors.ts";
 import { spend } from "../limits.ts";
-import type { Name } from "../syntax/references.ts";
-import type { Expression } from "../syntax/tree.ts";
-import type { Value } from "../values/value.ts";
+import type { Expression, NameExpression } from "../syntax/tree.ts";
+import type { HclValue } from "../values/value.ts";
 
 /** The state of one rendering. */
-export interface Context {
-  /** Passed along, like the parser's, so that the files which evaluate parts of an expression form no cycle. */
-  readonly evaluate: (expression: Expression, context: Context) => Value;
+export interface EvaluationContext {
+  /** Passed in the context, so that calls.ts need not import expression.ts, which imports it. */
+  readonly evaluate: (expression: Expression, context: EvaluationContext) => HclValue;
   readonly readFile: (path: string) => Uint8Array;
   /** Serves `templatefile()`. */
-  readonly renderNested: (template: string, variables: Value, context: Context) => Value;
+  readonly renderNested: (template: string, variables: HclValue, context: EvaluationContext) => HclValue;
   /** How many calls of `templatefile()` are under way. */
   readonly nesting: number;
-  /** What each mention of a variable or output stands for. */
-  readonly globals: Map<Name, Value>;
+  /** The value of each reference to a variable or output. */
+  readonly globals: Map<NameExpression, HclValue>;
   /** The loop variables now in force. */
-  readonly locals: Map<string, Value | undefined>;
-  /** Sensitive text that was made on the way, which a server could echo on its own. */
+  readonly locals: Map<string, HclValue | undefined>;
+  /**
+   * Intermediate strings derived from sensitive values. The redactor gets them, since a server could echo one alone.
+   */
   readonly derived: Set<string>;
   /** Counts the uses of sensitive values, to tell whether a failure could depend on one. */
   sensitiveUses: number;
 }
 
-export type Attempt = { sensitive: boolean } & ({ value: Value } | { value?: undefined; error: Mistake });
+export type EvaluationResult = { sensitive: boolean } & (
+  { value: HclValue } | { value?: undefined; error: TemplateError }
+);
 
 const STEPS_PER_THROW = 40;
 
-export function attempt(expression: Expression, context: Context): Attempt {
+export function attempt(expression: Expression, context: EvaluationContext): EvaluationResult {
   const before = context.sensitiveUses;
   try {
     const value = context.evaluate(expression, context);
@@ -38,9 +41,9 @@ export function attempt(expression: Expression, context: Context): Attempt {
   }
 }
 
-/** Gives an error the innermost place that it passes through. */
-export function placed(error: unknown, at: number): unknown {
-  if (error instanceof Mistake) error.at ??= at;
+/** Sets an error's offset, unless an inner expression has already set it. */
+export function withOffset(error: unknown, at: number): unknown {
+  if (error instanceof TemplateError) error.at ??= at;
   if (isCatchable(error)) spend(STEPS_PER_THROW);
   return error;
 }

@@ -1,45 +1,45 @@
-import { Mistake } from "../errors.ts";
+import { TemplateError } from "../errors.ts";
 import { asString } from "../values/convert.ts";
-import { scalar, type Value } from "../values/value.ts";
+import { scalar, type HclValue } from "../values/value.ts";
 
 export interface Arguments {
   name: string;
-  values: Value[];
+  values: HclValue[];
   readFile: (path: string) => Uint8Array;
   /** Renders another template, which sees nothing but these variables. */
-  renderNested: (template: string, variables: Value) => Value;
+  renderNested: (template: string, variables: HclValue) => HclValue;
 }
 
-export interface Definition {
+export interface FunctionDefinition {
   /** The fewest and the most arguments. */
   arity: [number, number];
-  run: (args: Arguments) => Value;
+  run: (args: Arguments) => HclValue;
 }
 
-type As<T> = (value: Value, what: string) => T;
+type Conversion<T> = (value: HclValue, what: string) => T;
 
 /** One argument, converted. */
-export function argument<T>({ name, values }: Arguments, index: number, as: As<T>): T {
+export function argument<T>({ name, values }: Arguments, index: number, as: Conversion<T>): T {
   return as(values[index] ?? scalar(null), `Argument ${index + 1} of ${name}()`);
 }
 
-export function argumentsFrom<T>(args: Arguments, first: number, as: As<T>): T[] {
+export function argumentsFrom<T>(args: Arguments, first: number, as: Conversion<T>): T[] {
   return args.values.slice(first).map((_, index) => argument(args, first + index, as));
 }
 
-export function asIs(value: Value): Value {
+export function asIs(value: HclValue): HclValue {
   return value;
 }
 
-export function unary(run: As<Value>): Definition {
+export function unary(run: Conversion<HclValue>): FunctionDefinition {
   return { arity: [1, 1], run: (args) => argument(args, 0, run) };
 }
 
 /** A function that takes only strings and gives a string or a bool. */
-export function onStrings(count: number, run: (...texts: string[]) => string | boolean): Definition {
+export function onStrings(count: number, run: (...texts: string[]) => string | boolean): FunctionDefinition {
   return { arity: [count, count], run: (args) => scalar(run(...argumentsFrom(args, 0, asString))) };
 }
 
-export function badCall(message: string): Mistake {
-  return new Mistake(message, "Check its arguments.");
+export function badCall(message: string): TemplateError {
+  return new TemplateError(message, "Check its arguments.");
 }

@@ -2,17 +2,16 @@ import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { isBase64 } from "../../../model/base64.ts";
 import { Failure } from "../../../model/errors.ts";
+import { entriesOf, type Json } from "../../../model/json.ts";
 import { lineNumber } from "../../../model/text.ts";
-import { Mistake, quoted } from "../errors.ts";
-import { spend, spendOnText } from "../limits.ts";
-import { asEntries, asString } from "../values/convert.ts";
+import { quoted, TemplateError } from "../errors.ts";
+import { checkDepth, spend, spendOnText } from "../limits.ts";
+import { asEntries, asNumber, asString } from "../values/convert.ts";
 import { encodeJson } from "../values/json.ts";
 import { normalForm } from "../values/text.ts";
-import { scalar, type Value } from "../values/value.ts";
-import { argument, asIs, badCall, onStrings, type Arguments, type Definition } from "./definition.ts";
-import { decodeJson } from "./json-decode.ts";
-import { decodeYaml } from "./yaml-decode.ts";
-import { encodeYaml } from "./yaml-encode.ts";
+import { mapping, scalar, sequence, type HclValue } from "../values/value.ts";
+import { argument, asIs, badCall, onStrings, type Arguments, type FunctionDefinition } from "./definition.ts";
+import { decodeYaml, encodeYaml } from "./yaml.ts";
 
 const STEPS_PER_FILE = 100;
 
@@ -20,10 +19,10 @@ function base64decode(text: string): string {
   if (!isBase64(text)) throw badCall("The argument of base64decode() is not base64 with padding.");
   const bytes = Buffer.from(text, "base64");
   if (isUtf8(bytes)) return bytes.toString();
-  throw new Mistake("The result of base64decode() is not UTF-8 text.", "Leave binary data encoded.");
+  throw new TemplateError("The result of base64decode() is not UTF-8 text.", "Leave binary data encoded.");
 }
 
-function hash(algorithm: string): Definition {
+function hash(algorithm: string): FunctionDefinition {
   return onStrings(1, (text) => {
     spend(10);
     return createHash(algorithm).update(text).digest("hex");
@@ -41,17 +40,23 @@ function read(args: Arguments): Buffer {
     if (!(error instanceof Failure)) throw error;
     // The cause may repeat the path.
     const detail = args.values[0]?.tainted ? "the file at a sensitive path." : `${quoted(path)}. ${error.message}`;
-    throw new Mistake(`${args.name}() cannot read ${detail}`, "Check the path, which starts at the working directory.");
+    throw new TemplateError(
+      `${args.name}() cannot read ${detail}`,
+      "Check the path, which starts at the working directory.",
+    );
   }
 }
 
 function readAsText(args: Arguments): string {
   const bytes = read(args);
   if (isUtf8(bytes)) return bytes.toString();
-  throw new Mistake(`The file given to ${args.name}() is not UTF-8 text.`, "Save it as UTF-8, or use filebase64().");
+  throw new TemplateError(
+    `The file given to ${args.name}() is not UTF-8 text.`,
+    "Save it as UTF-8, or use filebase64().",
+  );
 }
 
-function templatefile(args: Arguments): Value {
+function templatefile(args: Arguments): HclValue {
   const template = normalForm(readAsText(args));
   const variables = argument(args, 1, asIs);
   if (![...argument(args, 1, asEntries).keys()].every((name) => /^[\p{ID_Start}_][\p{ID_Continue}-]*$/u.test(name)))
@@ -59,7 +64,7 @@ function templatefile(args: Arguments): Value {
   try {
     return args.renderNested(template, variables);
   } catch (error) {
-    if (!(error instanceof Mistake)) throw error;
+    if (!(error instanceof TemplateError)) throw error;
     const place = `${quoted(argument(args, 0, asString))}, line ${lineNumber(template, error.at ?? 0)}`;
     error.message = args.values[0]?.tainted
       ? "The template at a sensitive path fails."
@@ -79,7 +84,7 @@ function urlencode(text: string): string {
     .replaceAll(" ", "+");
 }
 
-export const ENCODING_FUNCTIONS: Record<string, Definition> = {
+export const ENCODING_FUNCTIONS: Record<string, FunctionDefinition> = {
   base64encode: onStrings(1, (text) => Buffer.from(text).toString("base64")),
   base64decode: onStrings(1, base64decode),
   jsonencode: { arity: [1, 1], run: (args) => scalar(argument(args, 0, encodeJson)) },
@@ -94,3 +99,35 @@ export const ENCODING_FUNCTIONS: Record<string, Definition> = {
   templatefile: { arity: [2, 2], run: templatefile },
   filebase64: { arity: [1, 1], run: (args) => scalar(read(args).toString("base64")) },
 };
+
+const TOKEN = /\\.|"|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
+
+/** `JSON.parse` would round the numbers, so each is replaced by its index in a list before parsing. */
+export function decodeJson(text: string): HclValue {
+  spend(text.length / 2);
+  const numbers: string[] = [];
+  let inString = false;
+  const indexed = text.replace(TOKEN, (token) => {
+    if (token === '"') inString = !inString;
+    return inString || /^["\\]/.test(token) ? token : ` ${numbers.push(token) - 1} `;
+  });
+  const wellFormed = (string: string): string => normalForm(string.replace(/\p{Surrogate}/gu, "\ufffd"));
+  const toValue = (json: Json, depth: number): HclValue => {
+    checkDepth(depth);
+    if (typeof json === "string") return scalar(wellFormed(json));
+    if (json === null || typeof json === "boolean") return scalar(json);
+    if (typeof json !== "object") return scalar(asNumber(scalar(numbers[Number(json)] ?? null), "A JSON number"));
+    if (Array.isArray(json)) return sequence(json.map((item) => toValue(item, depth + 1)));
+    return mapping(entriesOf(json).map(([key, item]) => [wellFormed(key), toValue(item, depth + 1)]));
+  };
+  return toValue(parseIndexed(indexed), 0);
+}
+
+function parseIndexed(text: string): Json {
+  try {
+    return JSON.parse(text) as Json;
+  } catch {
+    // The parser's message quotes the text.
+    throw badCall("The argument of jsondecode() is not valid JSON.");
+  }
+}

@@ -1,21 +1,30 @@
+// format() and formatlist(), with the verbs of Go's fmt package.
 import { checkSize, spend, spendOnText } from "../limits.ts";
 import { asBool, asNumber, asString } from "../values/convert.ts";
 import { encodeJson, quoteJson } from "../values/json.ts";
-import { isWhole } from "../values/number.ts";
+import {
+  exactDigits,
+  fixedNotation,
+  isWhole,
+  roundDigits,
+  shortestDigits,
+  truncate,
+  type Digits,
+  type Float,
+} from "../values/number.ts";
 import { graphemes, sliceGraphemes } from "../values/text.ts";
 import { STRING } from "../values/types.ts";
-import { isNumber, scalar, sequence, type Value } from "../values/value.ts";
-import { argument, badCall, type Arguments, type Definition } from "./definition.ts";
-import { formatFloat, formatInteger, general, type Verb } from "./format-number.ts";
+import { isNumber, scalar, sequence, type HclValue } from "../values/value.ts";
+import { argument, badCall, type Arguments, type FunctionDefinition } from "./definition.ts";
 
 const PIECE = /[^%]+|%%|%([0#+ -]*)([1-9]\d*)?(?:\.(\d*))?(?:\[([1-9]\d*)\])?([vtbdoxXeEfgGsq])|%/g;
 
-export const format: Definition = { arity: [1, Infinity], run };
+export const format: FunctionDefinition = { arity: [1, Infinity], run: formatOne };
 
-export const formatlist: Definition = { arity: [1, Infinity], run: runForEach };
+export const formatlist: FunctionDefinition = { arity: [1, Infinity], run: runForEach };
 
-/** Lists are gone through side by side, and any other value is repeated. */
-function runForEach(args: Arguments): Value {
+/** Iterates over the list arguments in parallel, and repeats any other argument. */
+function runForEach(args: Arguments): HclValue {
   argument(args, 0, asString);
   const [length = 1, other] = new Set(args.values.flatMap(({ data }) => (Array.isArray(data) ? data.length : [])));
   if (other !== undefined) throw badCall("The lists given to formatlist() differ in length.");
@@ -23,14 +32,14 @@ function runForEach(args: Arguments): Value {
   const texts = Array.from({ length }, (_, i) => {
     spend(args.values.length);
     const values = args.values.map((value) => (Array.isArray(value.data) ? (value.data[i] ?? value) : value));
-    const text = run({ ...args, values });
+    const text = formatOne({ ...args, values });
     checkSize((size += text.size));
     return text;
   });
   return sequence(texts, STRING);
 }
 
-function run(args: Arguments): Value {
+function formatOne(args: Arguments): HclValue {
   let text = "";
   let next = 1;
   let highest = 0;
@@ -55,7 +64,7 @@ function run(args: Arguments): Value {
   return scalar(text);
 }
 
-function formatValue(value: Value, verb: Verb, what: string): string {
+function formatValue(value: HclValue, verb: FormatVerb, what: string): string {
   const { letter, precision } = verb;
   if (letter === "v") return padded(verb.flags.includes("#") ? encodeJson(value) : defaultForm(value), verb);
   if (letter === "t") return String(asBool(value, what));
@@ -71,15 +80,73 @@ function formatValue(value: Value, verb: Verb, what: string): string {
   throw badCall(`${what} must be a whole number.`);
 }
 
-function defaultForm(value: Value): string {
+function defaultForm(value: HclValue): string {
   const { data } = value;
   if (isNumber(data)) return (data.negative ? "-" : "") + general(data);
   return typeof data === "string" ? data : encodeJson(value);
 }
 
-function padded(text: string, { flags, width }: Verb): string {
+function padded(text: string, { flags, width }: FormatVerb): string {
   if (width === 0) return text;
   spendOnText(text.length);
   const padding = (flags.includes("0") ? "0" : " ").repeat(Math.max(width - graphemes(text).length, 0));
   return flags.includes("-") ? text + padding : padding + text;
+}
+
+export interface FormatVerb {
+  letter: string;
+  flags: string;
+  width: number;
+  precision: number | undefined;
+}
+
+const BASES: Record<string, [number, string]> = { b: [2, "0b"], o: [8, "0"], x: [16, "0x"], X: [16, "0X"] };
+
+export function formatInteger(value: Float, verb: FormatVerb): string {
+  const { letter, flags, precision } = verb;
+  const whole = truncate(value);
+  if (whole === 0n && precision === 0) return "";
+  const [base, prefix] = BASES[letter] ?? [10, ""];
+  const digits = (whole < 0n ? -whole : whole).toString(base).padStart(precision ?? 0, "0");
+  const lead = signOf(whole < 0n, flags) + (flags.includes("#") ? prefix : "");
+  const padsWithZeros = flags.includes("0") && !flags.includes("-") && precision === undefined;
+  return paddedNumber(lead, letter === "X" ? digits.toUpperCase() : digits, verb, padsWithZeros);
+}
+
+export function formatFloat(value: Float, verb: FormatVerb): string {
+  const { letter, flags, precision } = verb;
+  const places = precision ?? 6;
+  const exact = exactDigits(value);
+  const text =
+    letter === "f"
+      ? fixedNotation(roundDigits(exact, exact.point + places), places)
+      : letter === "e" || letter === "E"
+        ? scientific(roundDigits(exact, places + 1), places)
+        : general(value, precision);
+  const cased = letter === "E" || letter === "G" ? text.toUpperCase() : text;
+  return paddedNumber(signOf(value.negative, flags), cased, verb, flags.includes("0"));
+}
+
+/** `%g`, without the sign: an exponent only for a very large or very small number. */
+export function general(value: Float, precision?: number): string {
+  const wanted = precision === undefined ? undefined : Math.max(precision, 1);
+  const rounded = wanted === undefined ? shortestDigits(value) : roundDigits(exactDigits(value), wanted);
+  const exponent = rounded.point - 1;
+  const isExtreme = exponent < -4 || exponent >= (wanted ?? 6);
+  return isExtreme ? scientific(rounded, rounded.digits.length - 1) : fixedNotation(rounded);
+}
+
+function scientific({ digits, point }: Digits, places: number): string {
+  const exponent = digits === "" ? 0 : point - 1;
+  const size = String(Math.abs(exponent)).padStart(2, "0");
+  return `${fixedNotation({ digits, point: 1 }, places)}e${exponent < 0 ? "-" : "+"}${size}`;
+}
+
+function signOf(negative: boolean, flags: string): string {
+  return negative ? "-" : flags.includes("+") ? "+" : flags.includes(" ") ? " " : "";
+}
+
+function paddedNumber(lead: string, digits: string, { flags, width }: FormatVerb, withZeros: boolean): string {
+  if (withZeros) return lead + digits.padStart(width - lead.length, "0");
+  return flags.includes("-") ? (lead + digits).padEnd(width) : (lead + digits).padStart(width);
 }

@@ -1,28 +1,28 @@
 import { isIPv6 } from "node:net";
-import { Mistake } from "../errors.ts";
+import { TemplateError } from "../errors.ts";
 import { spend } from "../limits.ts";
 import { asInteger, asNumber, asString } from "../values/convert.ts";
 import { isWhole, truncate } from "../values/number.ts";
-import { scalar, type Value } from "../values/value.ts";
-import { argument, badCall, type Arguments, type Definition } from "./definition.ts";
+import { scalar, type HclValue } from "../values/value.ts";
+import { argument, badCall, type Arguments, type FunctionDefinition } from "./definition.ts";
 
 interface Network {
   first: bigint;
-  /** Of an address: 32 or 128. */
+  /** The size of an address: 32 or 128. */
   bits: number;
   hostBits: number;
 }
 
 const STEPS_PER_ADDRESS = 20;
 
-function asNetwork(value: Value, what: string): Network {
+function asNetwork(value: HclValue, what: string): Network {
   spend(STEPS_PER_ADDRESS);
   const [, text = "", length] = /^([\da-f:.]+)\/(\d+)$/i.exec(asString(value, what)) ?? [];
   const bits = text.includes(":") ? 128 : 32;
   const address = bits === 32 ? parseIPv4(text) : parseIPv6(text);
   const hostBits = bits - Number(length);
   if (address === undefined || hostBits < 0)
-    throw new Mistake(`${what} is not an address range.`, "Write it like 10.0.0.0/16 or fd00::/48.");
+    throw new TemplateError(`${what} is not an address range.`, "Write it like 10.0.0.0/16 or fd00::/48.");
   return { first: (address >> BigInt(hostBits)) << BigInt(hostBits), bits, hostBits };
 }
 
@@ -49,21 +49,21 @@ function addressText(address: bigint, bits: number): string {
   return bits === 32 ? Buffer.from(hex, "hex").join(".") : shortestIPv6(hex.replace(/.{4}(?!$)/g, "$&:"));
 }
 
-function asWhole(value: Value, what: string): bigint {
+function asWhole(value: HclValue, what: string): bigint {
   const number = asNumber(value, what);
   if (isWhole(number)) return truncate(number);
   throw badCall(`${what} must be a whole number.`);
 }
 
 /** A negative number counts from the end. */
-function cidrhost(args: Arguments): Value {
+function cidrhost(args: Arguments): HclValue {
   const { first, bits, hostBits } = argument(args, 0, asNetwork);
   const [host, size] = [argument(args, 1, asWhole), 1n << BigInt(hostBits)];
   if (host >= size || host < -size) throw badCall("The range given to cidrhost() has no host of that number.");
   return scalar(addressText(first + (host < 0n ? size + host : host), bits));
 }
 
-function cidrsubnet(args: Arguments): Value {
+function cidrsubnet(args: Arguments): HclValue {
   const { first, bits, hostBits } = argument(args, 0, asNetwork);
   const [added, subnet] = [argument(args, 1, asInteger), argument(args, 2, asWhole)];
   if (added < 0 || added > hostBits) throw badCall("The range given to cidrsubnet() has no room for that many bits.");
@@ -71,7 +71,7 @@ function cidrsubnet(args: Arguments): Value {
   return scalar(`${addressText(first + (subnet << BigInt(hostBits - added)), bits)}/${bits - hostBits + added}`);
 }
 
-export const NETWORK_FUNCTIONS: Record<string, Definition> = {
+export const NETWORK_FUNCTIONS: Record<string, FunctionDefinition> = {
   cidrhost: { arity: [2, 2], run: cidrhost },
   cidrsubnet: { arity: [3, 3], run: cidrsubnet },
 };

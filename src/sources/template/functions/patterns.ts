@@ -1,15 +1,15 @@
 import { RE2JS, RE2JSException, type Matcher } from "re2js";
-import { Mistake, Refusal } from "../errors.ts";
+import { TemplateError, UncatchableError } from "../errors.ts";
 import { checkSize, MAX_PATTERN, spend } from "../limits.ts";
 import { asString } from "../values/convert.ts";
-import { STRING, type Type } from "../values/types.ts";
-import { mapping, scalar, sequence, type Value } from "../values/value.ts";
-import { argument, badCall, onStrings, type Arguments, type Definition } from "./definition.ts";
+import { STRING, type HclType } from "../values/types.ts";
+import { mapping, scalar, sequence, type HclValue } from "../values/value.ts";
+import { argument, badCall, onStrings, type Arguments, type FunctionDefinition } from "./definition.ts";
 import { joinText, splitText } from "./strings.ts";
 
 const STEPS_PER_MILLISECOND = 1000;
 
-export const PATTERN_FUNCTIONS: Record<string, Definition> = {
+export const PATTERN_FUNCTIONS: Record<string, FunctionDefinition> = {
   replace: onStrings(3, replace),
   regex: { arity: [2, 2], run: regex },
   regexall: { arity: [2, 2], run: regexall },
@@ -22,24 +22,24 @@ function replace(text: string, search: string, replacement: string): string {
   return joinText(search === "" ? ["", ...pieces, ""] : pieces, replacement);
 }
 
-function regex(args: Arguments): Value {
+function regex(args: Arguments): HclValue {
   const { found, valueOf } = search(args);
   for (const matcher of found) return valueOf(matcher);
-  throw new Mistake("The pattern of regex() matches nothing.", "Give a default with try(), or use regexall().");
+  throw new TemplateError("The pattern of regex() matches nothing.", "Give a default with try(), or use regexall().");
 }
 
-function regexall(args: Arguments): Value {
+function regexall(args: Arguments): HclValue {
   const { found, valueOf, type } = search(args);
   return sequence(Array.from(found, valueOf), type);
 }
 
 /** A match is its text, a tuple of its groups, or an object of its named groups. */
-function search(args: Arguments): { found: Iterable<Matcher>; valueOf: (matcher: Matcher) => Value; type: Type } {
+function search(args: Arguments): { found: Iterable<Matcher>; valueOf: (matcher: Matcher) => HclValue; type: HclType } {
   const compiled = compile(argument(args, 0, asString), args.name);
   const found = matches(compiled, argument(args, 1, asString));
   const named = Object.entries<number>(compiled.namedGroups());
   const numbers = Array.from({ length: compiled.groupCount() }, (_, i) => i + 1);
-  const group = (matcher: Matcher, number: number): Value => {
+  const group = (matcher: Matcher, number: number): HclValue => {
     const text = matcher.group(number);
     return text === null ? scalar(null, STRING) : scalar(text);
   };
@@ -61,12 +61,15 @@ function search(args: Arguments): { found: Iterable<Matcher>; valueOf: (matcher:
 function compile(pattern: string, name: string): RE2JS {
   spend(20 + pattern.length * 4);
   if (pattern.length > MAX_PATTERN)
-    throw new Refusal(`The regular expression is longer than the limit of ${MAX_PATTERN} characters.`, "Shorten it.");
+    throw new UncatchableError(
+      `The regular expression is longer than the limit of ${MAX_PATTERN} characters.`,
+      "Shorten it.",
+    );
   try {
     return RE2JS.compile(pattern);
   } catch (error) {
     if (!(error instanceof RE2JSException)) throw error;
-    throw new Mistake(`The regular expression of ${name}() is not valid.`, "Write it in RE2 syntax.");
+    throw new TemplateError(`The regular expression of ${name}() is not valid.`, "Write it in RE2 syntax.");
   }
 }
 
@@ -82,7 +85,7 @@ function replaceMatches(text: string, pattern: string, replacement: string): str
   return result + text.slice(copied);
 }
 
-/** Yields one matcher, standing at each match in turn. */
+/** Yields the same matcher, positioned at each match in turn. */
 function* matches(compiled: RE2JS, text: string): Generator<Matcher> {
   const matcher = compiled.matcher(text);
   spend(matcher.programSize() * (4 + text.length / 16));
@@ -90,7 +93,7 @@ function* matches(compiled: RE2JS, text: string): Generator<Matcher> {
   for (let end = -1; findNext(matcher); end = matcher.end()) if (matcher.end() !== end) yield matcher;
 }
 
-/** Each search may read to the end of the text, and only the clock tells whether it did. */
+/** A search may scan to the end of the text, and RE2JS does not report how far it went, so it is charged by time. */
 function findNext(matcher: Matcher): boolean {
   const start = performance.now();
   const found = matcher.find();

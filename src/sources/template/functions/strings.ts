@@ -2,9 +2,8 @@ import { checkSize, spend } from "../limits.ts";
 import { asInteger, asItems, asString } from "../values/convert.ts";
 import { graphemes, sliceGraphemes, trimEnd, trimStart } from "../values/text.ts";
 import { STRING } from "../values/types.ts";
-import { scalar, sequence, type Value } from "../values/value.ts";
-import { argument, argumentsFrom, badCall, onStrings, type Arguments, type Definition } from "./definition.ts";
-import { lower, title, upper } from "./letter-case.ts";
+import { scalar, sequence, type HclValue } from "../values/value.ts";
+import { argument, argumentsFrom, badCall, onStrings, type Arguments, type FunctionDefinition } from "./definition.ts";
 
 /** An empty separator splits between code points. */
 export function splitText(text: string, separator: string): string[] {
@@ -18,26 +17,26 @@ export function joinText(pieces: string[], separator: string): string {
   return pieces.join(separator);
 }
 
-export function stringList(texts: string[]): Value {
+export function stringList(texts: string[]): HclValue {
   spend(texts.length * 2);
   const items = texts.map((text) => scalar(text));
   return sequence(items, STRING);
 }
 
-export function asStrings(list: Value, what: string): string[] {
+export function asStrings(list: HclValue, what: string): string[] {
   const items = asItems(list, what);
   spend(items.length);
   return items.map((item) => asString(item, `${what} is a list, and each member`));
 }
 
-function indent(args: Arguments): Value {
+function indent(args: Arguments): HclValue {
   const width = argument(args, 0, asInteger);
   if (width < 0) throw badCall("indent() cannot take a negative width.");
   checkSize(width);
   return scalar(joinText(splitText(argument(args, 1, asString), "\n"), `\n${" ".repeat(width)}`));
 }
 
-function substr(args: Arguments): Value {
+function substr(args: Arguments): HclValue {
   const characters = graphemes(argument(args, 0, asString));
   const offset = argument(args, 1, asInteger);
   const length = argument(args, 2, asInteger);
@@ -54,7 +53,7 @@ function trim(text: string, cutSet: string): string {
   return trimEnd(trimStart(text, isCut), isCut);
 }
 
-export const STRING_FUNCTIONS: Record<string, Definition> = {
+export const STRING_FUNCTIONS: Record<string, FunctionDefinition> = {
   upper: onStrings(1, upper),
   lower: onStrings(1, lower),
   title: onStrings(1, title),
@@ -77,3 +76,39 @@ export const STRING_FUNCTIONS: Record<string, Definition> = {
     run: (args) => stringList(splitText(argument(args, 1, asString), argument(args, 0, asString))),
   },
 };
+
+// Terraform maps one character to one character, whatever surrounds it. JavaScript turns "ß" into "SS".
+
+function eachLetter(text: string, letters: RegExp, change: (letter: string) => string): string {
+  spend(text.length);
+  return text.replace(letters, change);
+}
+
+function isAscii(text: string): boolean {
+  return !/[\u0080-\uffff]/.test(text);
+}
+
+function upperLetter(letter: string): string {
+  // For a Greek letter with an iota subscript, only the base letter becomes upper case.
+  const raised = letter.normalize("NFD").replace(/^[αηω](?=[^]*\u0345)/, (base) => base.toUpperCase());
+  const candidates = [letter.toUpperCase(), raised.normalize()];
+  return candidates.find((candidate) => [...candidate].length === 1) ?? letter;
+}
+
+function titleLetter(letter: string): string {
+  const digraph = ["Ǆǅǆ", "Ǉǈǉ", "Ǌǋǌ", "Ǳǲǳ"].find((forms) => forms.includes(letter));
+  return digraph?.[1] ?? (/\p{Changes_When_Titlecased}/u.test(letter) ? upperLetter(letter) : letter);
+}
+
+export function upper(text: string): string {
+  return isAscii(text) ? text.toUpperCase() : eachLetter(text, /\p{Changes_When_Uppercased}/gu, upperLetter);
+}
+
+export function lower(text: string): string {
+  return text.replaceAll("İ", "i").replaceAll("Σ", "σ").toLowerCase();
+}
+
+/** A word starts after white space, or after any ASCII character but a letter, a digit or an underscore. */
+export function title(text: string): string {
+  return eachLetter(text, /(?<=^|\p{White_Space}|[^\w\P{ASCII}])\p{Cased}/gu, titleLetter);
+}

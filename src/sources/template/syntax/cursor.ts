@@ -1,6 +1,6 @@
-import { Mistake } from "../errors.ts";
+// The parser's position in the text, and the functions that consume tokens there.
+import { TemplateError } from "../errors.ts";
 import { checkDepth, spend } from "../limits.ts";
-import type { Expression } from "./tree.ts";
 
 export interface Cursor {
   readonly text: string;
@@ -8,8 +8,6 @@ export interface Cursor {
   depth: number;
   /** Between the braces of an object and at the top of a .tfvars file, a line break ends an expression. */
   linesMatter: boolean;
-  /** Strings and brackets hold expressions, which hold strings and brackets. This spares their files a cycle. */
-  readonly expression: (cursor: Cursor) => Expression;
 }
 
 export const NAME = /[\p{ID_Start}_][\p{ID_Continue}-]*/uy;
@@ -30,7 +28,8 @@ export function scan(cursor: Cursor, pattern: RegExp): string | undefined {
 /** Moves past spaces and comments, and gives the new offset. */
 export function skip(cursor: Cursor): number {
   while (scan(cursor, BLANK) ?? (cursor.linesMatter ? undefined : scan(cursor, LINE_END)));
-  if (cursor.text.startsWith("/*", cursor.at)) throw new Mistake("A comment is never closed.", "Add */.", cursor.at);
+  if (cursor.text.startsWith("/*", cursor.at))
+    throw new TemplateError("A comment is never closed.", "Add */.", cursor.at);
   return cursor.at;
 }
 
@@ -58,8 +57,8 @@ const LOOKALIKES: [RegExp, string][] = [
   [/[\p{Z}\p{Cf}]/u, ", but there is a non-breaking space or another invisible character"],
 ];
 
-/** A fault of syntax. It says what belongs here and never what was found, which may be a secret. */
-export class Unexpected extends Mistake {
+/** A syntax error. It says what was expected, and never what was found, which may be a secret. */
+export class Unexpected extends TemplateError {
   constructor(cursor: Cursor, wanted: string) {
     const ended = skip(cursor) >= cursor.text.length;
     const column = cursor.at - cursor.text.slice(0, cursor.at).lastIndexOf("\n");
@@ -90,13 +89,13 @@ export function within<T>(cursor: Cursor, linesMatter: boolean, parse: () => T):
   return result;
 }
 
-/** Parses a whole file with LF line ends, so that even a limit which is met on the way has a place. */
-export function parseFile<T>(text: string, expression: Cursor["expression"], parse: (cursor: Cursor) => T): T {
-  const cursor = { text, at: 0, depth: 0, linesMatter: true, expression };
+/** Parses a whole file with LF line ends. An error without an offset, such as a limit, gets the cursor's. */
+export function parseFile<T>(text: string, parse: (cursor: Cursor) => T): T {
+  const cursor = { text, at: 0, depth: 0, linesMatter: true };
   try {
     return parse(cursor);
   } catch (error) {
-    if (error instanceof Mistake) error.at ??= cursor.at;
+    if (error instanceof TemplateError) error.at ??= cursor.at;
     throw error;
   }
 }

@@ -1,4 +1,4 @@
-import { Mistake, Refusal } from "../errors.ts";
+import { TemplateError, UncatchableError } from "../errors.ts";
 import { MAX_DIGITS, spend } from "../limits.ts";
 
 /**
@@ -6,7 +6,7 @@ import { MAX_DIGITS, spend } from "../limits.ts";
  * 3.3000...02), so neither doubles nor decimals can stand in for it.
  */
 export interface Float {
-  /** Apart from the mantissa, because zero has a sign too. */
+  /** Stored separately from the mantissa, because zero has a sign too. */
   negative: boolean;
   /** Odd, or zero. */
   mantissa: bigint;
@@ -26,8 +26,8 @@ export function bitLength(value: bigint): number {
   return (hex.length - 1) * 4 + bitLength(BigInt(`0x${hex.charAt(0)}`));
 }
 
-function outOfRange(): Refusal {
-  return new Refusal(`A number is past the limit of ${MAX_DIGITS} digits.`, "Put it in quotes if it is text.");
+function outOfRange(): UncatchableError {
+  return new UncatchableError(`A number is past the limit of ${MAX_DIGITS} digits.`, "Put it in quotes if it is text.");
 }
 
 /** To the nearest value of that precision, ties to even. */
@@ -55,12 +55,12 @@ function quotient(negative: boolean, top: bigint, bottom: bigint, exponent: numb
 }
 
 /** A length or an index, which Terraform holds with fewer bits than a written number. */
-export function counted(count: number | bigint): Float {
+export function fromInteger(count: number | bigint): Float {
   return rounded(count < 0, BigInt(count < 0 ? -count : count), 0, COUNTED_PRECISION);
 }
 
-export function infinite(): Refusal {
-  return new Refusal("The number would be infinite.", "Check for a division by zero.");
+export function infinite(): UncatchableError {
+  return new UncatchableError("The number would be infinite.", "Check for a division by zero.");
 }
 
 export function parseNumber(text: string): Float | undefined {
@@ -123,7 +123,8 @@ export function multiply(a: Float, b: Float): Float {
 }
 
 export function divide(a: Float, b: Float): Float {
-  if (a.mantissa === 0n && b.mantissa === 0n) throw new Mistake("Zero is divided by zero.", "Check the divisor first.");
+  if (a.mantissa === 0n && b.mantissa === 0n)
+    throw new TemplateError("Zero is divided by zero.", "Check the divisor first.");
   if (b.mantissa === 0n) throw infinite();
   const precision = Math.max(a.precision, b.precision);
   return quotient(a.negative !== b.negative, a.mantissa, b.mantissa, a.exponent - b.exponent, precision);
@@ -134,4 +135,80 @@ export function remainder(a: Float, b: Float): Float {
   const times = truncate(divide(a, b));
   const whole = rounded(times < 0n, times < 0n ? -times : times, 0, a.precision);
   return add(a, negate(product(b, whole, a.precision)), a.precision);
+}
+
+/** The magnitude of a number as `0.digits * 10 ** point`, without trailing zeros. Zero has no digits. */
+export interface Digits {
+  digits: string;
+  point: number;
+}
+
+function trimmed(digits: string, point: number): Digits {
+  let end = digits.length;
+  while (digits[end - 1] === "0") end--;
+  return { digits: digits.slice(0, end), point: end === 0 ? 0 : point };
+}
+
+export function exactDigits({ mantissa, exponent }: Pick<Float, "mantissa" | "exponent">): Digits {
+  const digits = String(exponent >= 0 ? mantissa << BigInt(exponent) : mantissa * 5n ** BigInt(-exponent));
+  spend(digits.length / 16);
+  return trimmed(digits, digits.length + Math.min(exponent, 0));
+}
+
+function cut({ digits, point }: Digits, count: number, upwards: boolean): Digits {
+  if (count < 0 || count >= digits.length) return count < 0 ? trimmed("", 0) : { digits, point };
+  if (!upwards) return trimmed(digits.slice(0, count), point);
+  const raised = String(BigInt(digits.slice(0, count)) + 1n);
+  return trimmed(raised, point + raised.length - count);
+}
+
+/** To that many significant digits, ties to even. */
+export function roundDigits(exact: Digits, count: number): Digits {
+  const rest = exact.digits.slice(count);
+  return cut(exact, count, rest === "5" ? Number(exact.digits[count - 1] ?? 0) % 2 === 1 : rest > "5");
+}
+
+/** The fewest digits that tell the number from its neighbours at its own precision. */
+export function shortestDigits(value: Float): Digits {
+  const exact = exactDigits(value);
+  const spare = value.precision - bitLength(value.mantissa);
+  if (value.mantissa === 0n || (isWhole(value) && value.exponent <= spare)) return exact;
+  const halfway = (side: bigint): string =>
+    exactDigits({ mantissa: (value.mantissa << BigInt(spare + 1)) + side, exponent: value.exponent - spare - 1 })
+      .digits;
+  const [below, above] = [halfway(-1n), halfway(1n)];
+  const winsTies = spare > 0;
+  for (let count = 1; count < exact.digits.length; count++) {
+    const digit = Number(exact.digits[count - 1]);
+    const room = Number(above[count - 1] ?? 0) - digit;
+    const mayLower = Number(below[count - 1] ?? 0) !== digit || (winsTies && count === below.length);
+    const mayRaise = room !== 0 && (winsTies || room > 1 || count < above.length);
+    if (mayLower && mayRaise) return roundDigits(exact, count);
+    if (mayLower || mayRaise) return cut(exact, count, mayRaise);
+  }
+  return exact;
+}
+
+export function fixedNotation({ digits, point }: Digits, places: number = digits.length - point): string {
+  const whole = point > 0 ? digits.slice(0, point).padEnd(point, "0") : "0";
+  if (places <= 0) return whole;
+  const fraction = "0".repeat(Math.max(-point, 0)) + digits.slice(Math.max(point, 0));
+  return `${whole}.${fraction.padEnd(places, "0")}`;
+}
+
+/** As Terraform turns a number into a string: never with an exponent. */
+export function numberText(value: Float): string {
+  return (value.negative ? "-" : "") + fixedNotation(shortestDigits(value));
+}
+
+/** Fractions are equal when they print alike, which makes `0.1 + 0.2 == 0.3` hold. */
+export function sameNumber(a: Float, b: Float): boolean {
+  if (isWhole(a) || isWhole(b)) return compare(a, b) === 0;
+  return numberText(a) === numberText(b);
+}
+
+/** Whole numbers stay exact; a fraction becomes the nearest double. */
+export function toNative(value: Float): number | bigint {
+  const native = Number(numberText(value));
+  return isWhole(value) && !Number.isSafeInteger(native) ? truncate(value) : native;
 }

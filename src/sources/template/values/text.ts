@@ -1,4 +1,4 @@
-import { Refusal } from "../errors.ts";
+import { UncatchableError } from "../errors.ts";
 import { MAX_ACCENTS, spend } from "../limits.ts";
 
 const TOO_MANY_ACCENTS = new RegExp(`(?<!\\p{M})\\p{M}{${MAX_ACCENTS + 1}}`, "u");
@@ -7,7 +7,7 @@ const TOO_MANY_ACCENTS = new RegExp(`(?<!\\p{M})\\p{M}{${MAX_ACCENTS + 1}}`, "u"
 export function normalForm(text: string): string {
   if (!/[\u0300-\uffff]/.test(text)) return text;
   if (!TOO_MANY_ACCENTS.test(text)) return text.normalize();
-  throw new Refusal(
+  throw new UncatchableError(
     `A letter has more than the limit of ${MAX_ACCENTS} accents.`,
     "Check that the text is not damaged.",
   );

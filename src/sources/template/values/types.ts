@@ -1,17 +1,17 @@
 import { spend } from "../limits.ts";
 
 /** `dynamic` is the type of a bare `null`, and as a target it stands for any type. */
-export type Type =
+export type HclType =
   | { kind: "dynamic" | "string" | "number" | "bool" }
-  | { kind: "list" | "set" | "map"; element: Type }
-  | { kind: "tuple" | "object"; members: Map<string | number, Type> };
+  | { kind: "list" | "set" | "map"; element: HclType }
+  | { kind: "tuple" | "object"; members: Map<string | number, HclType> };
 
-export const DYNAMIC: Type = { kind: "dynamic" };
-export const STRING: Type = { kind: "string" };
-export const NUMBER: Type = { kind: "number" };
-export const BOOL: Type = { kind: "bool" };
+export const DYNAMIC: HclType = { kind: "dynamic" };
+export const STRING: HclType = { kind: "string" };
+export const NUMBER: HclType = { kind: "number" };
+export const BOOL: HclType = { kind: "bool" };
 
-export function sameType(a: Type, b: Type | undefined): boolean {
+export function sameType(a: HclType, b: HclType | undefined): boolean {
   spend(1);
   if (a === b || a.kind !== b?.kind) return a === b;
   if ("element" in a && "element" in b) return sameType(a.element, b.element);
@@ -19,22 +19,22 @@ export function sameType(a: Type, b: Type | undefined): boolean {
   return a.members.size === b.members.size && [...a.members].every(([key, type]) => sameType(type, b.members.get(key)));
 }
 
-export function isSequence(type: Type | undefined): boolean {
+export function isSequence(type: HclType | undefined): boolean {
   return type?.kind === "list" || type?.kind === "set" || type?.kind === "tuple";
 }
 
-export function memberTypes(type: Type): Type[] {
+export function memberTypes(type: HclType): HclType[] {
   return "members" in type ? [...type.members.values()] : "element" in type ? [type.element] : [];
 }
 
 /** The type that values of all these types convert to, if there is one. */
-export function unify(types: Type[]): Type | undefined {
+export function unify(types: HclType[]): HclType | undefined {
   spend(4 + types.length);
   const known = types.filter((type) => type.kind !== "dynamic");
   const [first] = known;
   if (!first) return DYNAMIC;
-  const areAll = (...kinds: Type["kind"][]): boolean => known.every((type) => kinds.includes(type.kind));
-  const has = (kind: Type["kind"]): boolean => known.some((type) => type.kind === kind);
+  const areAll = (...kinds: HclType["kind"][]): boolean => known.every((type) => kinds.includes(type.kind));
+  const has = (kind: HclType["kind"]): boolean => known.some((type) => type.kind === kind);
   const fallback = known.length < types.length ? DYNAMIC : undefined;
   if (areAll("string", "number", "bool")) {
     if (areAll(first.kind)) return first;
@@ -47,13 +47,13 @@ export function unify(types: Type[]): Type | undefined {
 }
 
 /** The lists, or else the sets, decide the type. The rest must fit it. */
-function unifyWithSets(types: Type[], kind: "list" | "set"): Type | undefined {
+function unifyWithSets(types: HclType[], kind: "list" | "set"): HclType | undefined {
   const element = unify(types.filter((type) => type.kind === kind).flatMap(memberTypes));
   const fits = element && types.flatMap(memberTypes).every((member) => unify([member, element]));
   return fits ? { kind, element } : undefined;
 }
 
-function unifyCollections(types: Type[], kind: "list" | "map"): Type | undefined {
+function unifyCollections(types: HclType[], kind: "list" | "map"): HclType | undefined {
   const shapes = types.filter((type) => "members" in type);
   const [first] = shapes;
   const keys = [...(first?.members.keys() ?? [])];
@@ -63,7 +63,7 @@ function unifyCollections(types: Type[], kind: "list" | "map"): Type | undefined
     const element = unify(types.flatMap(memberTypes));
     return element && { kind, element };
   }
-  const members = new Map<string | number, Type>();
+  const members = new Map<string | number, HclType>();
   for (const key of keys) {
     const member = unify(shapes.map((shape) => shape.members.get(key) ?? DYNAMIC));
     if (!member) return undefined;
