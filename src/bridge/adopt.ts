@@ -5,12 +5,12 @@ import { at, isObject, listAt, numberAt, stringAt, stringifyJson, type Json } fr
 import { nearest } from "../model/suggest.ts";
 import { addressOf } from "../sources/tfstate/formats.ts";
 import { requireCrd } from "./installed.ts";
-import { kindOf, type Kind, type Namespaces } from "../operator/names.ts";
+import { kindOf, type BridgedKind, type Namespaces } from "../operator/names.ts";
 import type { StoredInstance } from "./plugin/resource.ts";
 import { newNonce, openRecord } from "./record.ts";
 
 export interface FoundInstance {
-  kind: Kind;
+  kind: BridgedKind;
   instance: StoredInstance;
 }
 

@@ -10,24 +10,24 @@ import { createRedactor, spellings } from "../redact/redactor.ts";
 import { Dynamic, isTfObject, isUnknown, isWhollyKnown, memberType } from "../tfplugin/values.ts";
 import type { TfObject, TfType, TfValue } from "../tfplugin/values.ts";
 import type { ResourceType } from "./plugin/provider.ts";
-import { fieldAt, mapNested, type Fields } from "./plugin/schema.ts";
+import { fieldAt, mapNested, type SchemaFields } from "./plugin/schema.ts";
 import { jsonText, memberOf, textsOf, valueAt } from "./plugin/values.ts";
 
 const DIGESTS = ["md5", "sha1", "sha256", "sha512"];
 
 /** What is found at a path. In a plan, a value that is not known until apply is undefined. */
-export type Lookup = { value: Json | undefined; isSensitive: boolean } | { fault: string; next: string };
+export type AttributeLookup = { value: Json | undefined; isSensitive: boolean } | { fault: string; next: string };
 
 /** Looks up the attributes of one object. */
-export type Attributes = (path: ValuePath) => Lookup;
+export type AttributeReader = (path: ValuePath) => AttributeLookup;
 
-export const UNKNOWN_ATTRIBUTES: Attributes = () => ({ value: undefined, isSensitive: false });
+export const UNKNOWN_ATTRIBUTES: AttributeReader = () => ({ value: undefined, isSensitive: false });
 
 /**
  * The attributes in a state. A value is sensitive if the provider marks it so, if it lies at one of `secretPaths`, or
  * if it is a copy or a digest of such a value.
  */
-export function attributesOf(resource: ResourceType, state: TfObject, secretPaths: ValuePath[]): Attributes {
+export function attributesOf(resource: ResourceType, state: TfObject, secretPaths: ValuePath[]): AttributeReader {
   const { type, fields } = resource;
   const marks = marked(state, fields);
   const sensitive = [...marks.map(([path]) => path), ...secretPaths].map((path) => upToSet(path, type));
@@ -55,7 +55,7 @@ function copyTest(secrets: string[]): (text: string) => boolean {
 }
 
 /** What is known of a type's attributes before any resource exists: their names, and which are sensitive. */
-export function schemaAttributes(resource: ResourceType, secretPaths: ValuePath[]): Attributes {
+export function schemaAttributes(resource: ResourceType, secretPaths: ValuePath[]): AttributeReader {
   return (path) =>
     schemaFault(resource, path) ?? {
       value: undefined,
@@ -64,7 +64,7 @@ export function schemaAttributes(resource: ResourceType, secretPaths: ValuePath[
 }
 
 /** The attributes that another bridge has published in an object's `status.outputs`. */
-export function publishedAttributes(object: KubeObject): Attributes {
+export function publishedAttributes(object: KubeObject): AttributeReader {
   const outputs = entriesOf(objectAt(object, "status", "outputs"));
   return onlyOutputs(object, (path) => {
     for (const [key, output] of outputs) {
@@ -78,7 +78,7 @@ export function publishedAttributes(object: KubeObject): Attributes {
 }
 
 /** Limits `attributes` to those that the object's `spec.outputs` names, which is all that another bridge can read. */
-export function onlyOutputs(object: KubeObject, attributes: Attributes): Attributes {
+export function onlyOutputs(object: KubeObject, attributes: AttributeReader): AttributeReader {
   const outputs = stringsAt(object, "spec", "outputs").flatMap((text) => [parsePath(text) ?? []]);
   return (path) =>
     outputs.some((output) => output.length > 0 && output.length <= path.length && overlap(output, path))
@@ -90,7 +90,10 @@ export function onlyOutputs(object: KubeObject, attributes: Attributes): Attribu
 }
 
 /** The values for `status.outputs`, and a problem for each entry of `spec.outputs` that is left out. */
-export function outputsOf(object: KubeObject, attributes: Attributes): { outputs: JsonObject; problems: Problem[] } {
+export function outputsOf(
+  object: KubeObject,
+  attributes: AttributeReader,
+): { outputs: JsonObject; problems: Problem[] } {
   const entries: [string, Json | undefined][] = [];
   const problems: Problem[] = [];
   for (const text of stringsAt(object, "spec", "outputs")) {
@@ -163,7 +166,7 @@ function upToSet(path: ValuePath, rootType: TfType): ValuePath {
 }
 
 /** The values that the provider marks sensitive, with their paths. */
-function marked(object: TfObject, fields: Fields, start: ValuePath = []): [ValuePath, TfValue][] {
+function marked(object: TfObject, fields: SchemaFields, start: ValuePath = []): [ValuePath, TfValue][] {
   const found: [ValuePath, TfValue][] = [];
   for (const [name, { sensitive, nested }] of fields) {
     const [path, value] = [[...start, name], object[name] ?? null];

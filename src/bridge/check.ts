@@ -8,10 +8,10 @@ import type { Manifest } from "../model/manifest.ts";
 import { idOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import { checkedStack } from "../model/stack.ts";
 import { nearest } from "../model/suggest.ts";
-import { isObjectName, kindOf, type Kind } from "../operator/names.ts";
+import { isObjectName, kindOf, type BridgedKind } from "../operator/names.ts";
 import { findCycle } from "../operator/references.ts";
 import type { Redactor } from "../redact/redactor.ts";
-import { onlyOutputs, outputsOf, schemaAttributes, UNKNOWN_ATTRIBUTES, type Attributes } from "./attributes.ts";
+import { onlyOutputs, outputsOf, schemaAttributes, UNKNOWN_ATTRIBUTES, type AttributeReader } from "./attributes.ts";
 import { SPEC_FIELDS } from "./crd.ts";
 import { targetsOf } from "./operator/graph.ts";
 import { cycleProblem, requireBridged, unpublishedProblem } from "./operator/inputs.ts";
@@ -31,7 +31,7 @@ export interface Findings {
 interface Checker {
   provider: Provider;
   /** All of the provider's kinds, by name. */
-  kinds: Map<string, Kind>;
+  kinds: Map<string, BridgedKind>;
   redactor: Redactor;
   /** The bridged objects of all providers among the manifests. */
   find: (target: ObjectId) => KubeObject | undefined;
@@ -73,7 +73,7 @@ export async function check(
 }
 
 /** All kinds of a provider, by name. */
-export function kindsOf(provider: Provider): Map<string, Kind> {
+export function kindsOf(provider: Provider): Map<string, BridgedKind> {
   return new Map(provider.typeNames.map(kindOf).map((kind) => [kind.kind, kind]));
 }
 
@@ -112,7 +112,7 @@ async function checkOne(object: KubeObject, checker: Checker, warnings: Set<stri
   return outputsOf(object, schemaAttributes(resource, secretPaths)).problems;
 }
 
-function kindNamed(name: string, apiVersion: string, { kinds }: Checker): Kind {
+function kindNamed(name: string, apiVersion: string, { kinds }: Checker): BridgedKind {
   const kind = kinds.get(name);
   if (kind?.apiVersion === apiVersion) return kind;
   const meant = kinds.get(nearest(name, [...kinds.keys()]) ?? "");
@@ -123,7 +123,7 @@ function kindNamed(name: string, apiVersion: string, { kinds }: Checker): Kind {
 }
 
 /** No value is known yet, but the names of the attributes can be checked. */
-function attributesFor(target: ObjectId, referrer: KubeObject, checker: Checker): Attributes {
+function attributesFor(target: ObjectId, referrer: KubeObject, checker: Checker): AttributeReader {
   if (isSecret(target)) return () => ({ value: undefined, isSensitive: true });
   requireBridged(target);
   const object = checker.find(target);

@@ -14,7 +14,7 @@ import type { Manifest } from "../model/manifest.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { checkedStack } from "../model/stack.ts";
 import { connectOperator } from "../operator/connection.ts";
-import { isObjectName, kindOf, providerOf, type Kind, type Namespaces } from "../operator/names.ts";
+import { isObjectName, kindOf, providerOf, type BridgedKind, type Namespaces } from "../operator/names.ts";
 import { logTo, printKinds, printLines, printManifests } from "../report/print.ts";
 import { findClusters } from "../sources/tfstate/clusters.ts";
 import type { TerraformData } from "../sources/tfstate/data.ts";
@@ -214,7 +214,7 @@ async function typesIn(operands: string[], invocation: Invocation): Promise<stri
   return [...new Set(operands.flatMap(expand))];
 }
 
-async function kindsIn(call: Call, invocation: Invocation): Promise<Kind[]> {
+async function kindsIn(call: Call, invocation: Invocation): Promise<BridgedKind[]> {
   const kinds = (await typesIn(call.operands, invocation)).map(kindOf);
   const clash = [...groupBy(kinds, ({ plural }) => plural).values()].find((alike) => alike.length > 1);
   if (!clash) return kinds;
@@ -224,7 +224,7 @@ async function kindsIn(call: Call, invocation: Invocation): Promise<Kind[]> {
   });
 }
 
-async function ofOneProvider(call: Call, invocation: Invocation): Promise<{ kinds: Kind[]; name: string }> {
+async function ofOneProvider(call: Call, invocation: Invocation): Promise<{ kinds: BridgedKind[]; name: string }> {
   const kinds = await kindsIn(call, invocation);
   const [name = "", other] = new Set(kinds.map(({ typeName }) => providerOf(typeName)));
   if (other === undefined) return { kinds, name };

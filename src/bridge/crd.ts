@@ -6,7 +6,7 @@ import type { TfType } from "../tfplugin/values.ts";
 import { kindOf, OBJECT_NAME, TYPE_ANNOTATION, VERSION } from "../operator/names.ts";
 import { ANYTHING, CONDITIONS, listOf, mapOf, object, READY_COLUMNS, text } from "../operator/schema.ts";
 import type { ResourceType } from "./plugin/provider.ts";
-import { isArgument, plainFields, type Field, type Fields } from "./plugin/schema.ts";
+import { isArgument, plainFields, type SchemaField, type SchemaFields } from "./plugin/schema.ts";
 
 // kubectl apply copies a CRD into its last-applied annotation, which may hold 256 KiB.
 const LARGEST = 200_000;
@@ -129,7 +129,7 @@ export function crdOf({ typeName, description, fields }: ResourceType): KubeObje
   };
 }
 
-function countNestedSecrets(fields: Fields, isNested = false): number {
+function countNestedSecrets(fields: SchemaFields, isNested = false): number {
   let count = 0;
   for (const { nested, sensitive, writeOnly } of fields.values())
     count += nested ? countNestedSecrets(nested.fields, true) : Number(isNested && Boolean(sensitive || writeOnly));
@@ -145,13 +145,16 @@ interface Level {
 }
 
 /** Nothing is `required`, since any argument may come from a Secret. */
-function fieldsSchema(fields: Fields, level: Level): JsonObject {
+function fieldsSchema(fields: SchemaFields, level: Level): JsonObject {
   if (level.depth === 0) return { type: "object", ...ANYTHING };
   const entries = [...fields].filter(([, field]) => isArgument(field));
   return object(Object.fromEntries(entries.map(([name, field]) => [name, fieldSchema(field, level)])));
 }
 
-function fieldSchema({ type, nested, description, required, sensitive, writeOnly }: Field, level: Level): JsonObject {
+function fieldSchema(
+  { type, nested, description, required, sensitive, writeOnly }: SchemaField,
+  level: Level,
+): JsonObject {
   const schema = typeSchema(type, { ...level, depth: level.depth - 1, rule: level.nestedRule }, nested?.fields);
   const isSecret = sensitive || writeOnly;
   const notes = [required && "Required.", isSecret && `It ${SENSITIVE}.`, description?.trim()];
@@ -165,7 +168,7 @@ function fieldSchema({ type, nested, description, required, sensitive, writeOnly
   };
 }
 
-function typeSchema(type: TfType, level: Level, fields?: Fields): JsonObject {
+function typeSchema(type: TfType, level: Level, fields?: SchemaFields): JsonObject {
   if (type === "dynamic") return ANYTHING;
   if (typeof type === "string") return { type: type === "bool" ? "boolean" : type };
   if (type[0] === "tuple") return { type: "array", items: ANYTHING };

@@ -6,12 +6,12 @@ import { crdId, CRDS } from "../model/kinds.ts";
 import { annotationOf, type KubeObject } from "../model/object.ts";
 import { installCrds } from "../operator/crds.ts";
 import type { Log } from "../operator/log.ts";
-import { kindOf, TYPE_ANNOTATION, type Kind } from "../operator/names.ts";
+import { kindOf, TYPE_ANNOTATION, type BridgedKind } from "../operator/names.ts";
 import { crdOf } from "./crd.ts";
 import type { ResourceType } from "./plugin/provider.ts";
 
 /** The cluster must have the CRD for this very type, which also shows that it is a cluster meant for the bridge. */
-export async function requireCrd(client: Client, kind: Kind): Promise<void> {
+export async function requireCrd(client: Client, kind: BridgedKind): Promise<void> {
   if (await liveCrd(client, kind)) return;
   throw new Failure({
     object: crdId(kind),
@@ -27,7 +27,7 @@ export function installCrdsOf(client: Client, types: ResourceType[], log: Log): 
 }
 
 /** Throws if the CRD of that name is someone else's. */
-async function liveCrd(client: Client, kind: Kind): Promise<KubeObject | undefined> {
+async function liveCrd(client: Client, kind: BridgedKind): Promise<KubeObject | undefined> {
   const crd = await getObject(client, CRDS, crdId(kind));
   if (!crd || annotationOf(crd, TYPE_ANNOTATION) === kind.typeName) return crd;
   throw new Failure({

@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { digestOf } from "../model/digest.ts";
 import { crdId, CRDS } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
-import { bridgeName, type Kind, type Namespaces } from "../operator/names.ts";
+import { bridgeName, type BridgedKind, type Namespaces } from "../operator/names.ts";
 import { controllerManifests, rule, type Controller, type Grant, type PodSettings } from "../operator/pod.ts";
 import { LOCK_FILE } from "../sources/tfstate/folder.ts";
 import type { LockedProvider } from "./plugin/locate.ts";
@@ -15,7 +15,7 @@ const AN_HOUR = 3600;
 const TYPES_OF_A_LARGE_PROVIDER = 500;
 
 export interface BridgePod extends Namespaces {
-  kinds: Kind[];
+  kinds: BridgedKind[];
   provider: LockedProvider & { name: string; typeCount: number };
   /** Tells apart two bridges for one provider and namespace. */
   instance?: string;

@@ -11,7 +11,7 @@ import { SECRETS } from "../model/kinds.ts";
 import { uidOf, versionOf, type KubeObject } from "../model/object.ts";
 import { MEBIBYTE } from "../system/files.ts";
 import { Stalled } from "../operator/errors.ts";
-import { RECORD_ANNOTATION, RECORD_LABEL, recordName, type Kind, type Namespaces } from "../operator/names.ts";
+import { RECORD_ANNOTATION, RECORD_LABEL, recordName, type BridgedKind, type Namespaces } from "../operator/names.ts";
 
 const FORMAT = 1;
 const KEY = "record.json.gz";
@@ -76,7 +76,7 @@ export function isBlank({ instance, phase }: StateRecord): boolean {
 export async function openRecord(
   client: Client,
   { namespace, stateNamespace }: Namespaces,
-  kind: Kind,
+  kind: BridgedKind,
   name: string,
 ): Promise<RecordStore> {
   const place = { namespace: stateNamespace, name: recordName(kind, namespace, name) };

@@ -19,11 +19,11 @@ import { Stalled } from "../operator/errors.ts";
 import { PAUSE_ANNOTATIONS } from "../operator/names.ts";
 import { parsePath, pathText, piecesOf, type Placeholder, type ValuePath } from "../operator/references.ts";
 import type { TfObject } from "../tfplugin/values.ts";
-import type { Attributes } from "./attributes.ts";
+import type { AttributeReader } from "./attributes.ts";
 import { argumentsFrom, isInputObject, ReferencedValue, SecretText } from "./plugin/arguments.ts";
-import type { Input, InputObject } from "./plugin/arguments.ts";
+import type { ArgumentValue, InputObject } from "./plugin/arguments.ts";
 import { validate, type ResourceCaller } from "./plugin/resource.ts";
-import { fieldAt, isArgument, type Fields } from "./plugin/schema.ts";
+import { fieldAt, isArgument, type SchemaFields } from "./plugin/schema.ts";
 
 /** One entry of `spec.argumentsFrom`. */
 export interface SecretArgument {
@@ -38,7 +38,7 @@ export interface Inputs {
   /** The text for each entry of `spec.argumentsFrom`, in order. One that is missing is unknown. */
   texts: (string | undefined)[];
   /** The attributes of each reference, by its alias. */
-  references: Map<string, Attributes>;
+  references: Map<string, AttributeReader>;
 }
 
 /** An object's arguments, as the provider takes them. */
@@ -91,7 +91,7 @@ export async function argumentsOf(caller: ResourceCaller, object: KubeObject, in
       problems.push({ message: `"${alias}" cannot name a reference.`, next: 'Use letters, digits, "_" and "-".' });
 
   const input = fill(at(object, "spec", "arguments") ?? {}, [], filling);
-  function place(source: string, path: ValuePath, value: Input): void {
+  function place(source: string, path: ValuePath, value: ArgumentValue): void {
     const fault = path.length === 0 ? "is not valid" : insert(input, path, value);
     const next = 'Name one argument that is not set otherwise, as in password, auth[0].token or data["tls.key"].';
     if (fault) problems.push({ message: `The path ${source} ${fault}.`, next });
@@ -128,7 +128,7 @@ interface Filling {
 }
 
 /** A copy of the value, with a ReferencedValue for each string that holds a placeholder. */
-function fill(json: Json, path: ValuePath, filling: Filling): Input {
+function fill(json: Json, path: ValuePath, filling: Filling): ArgumentValue {
   if (Array.isArray(json)) return json.map((item, i) => fill(item, [...path, i], filling));
   if (isObject(json))
     return Object.fromEntries(entriesOf(json).map(([key, item]) => [key, fill(item, [...path, key], filling)]));
@@ -186,7 +186,7 @@ function warnOfMisspeltAliases(text: string, path: ValuePath, { caller, referenc
 }
 
 /** Puts the value at the path, and makes the maps and lists on the way. Returns what is wrong, if anything is. */
-function insert(root: Input, path: ValuePath, value: Input): string | undefined {
+function insert(root: ArgumentValue, path: ValuePath, value: ArgumentValue): string | undefined {
   let holder = root;
   for (const [i, step] of path.entries()) {
     const fits = typeof step === "number" ? Array.isArray(holder) && step <= holder.length : isInputObject(holder);
@@ -200,7 +200,7 @@ function insert(root: Input, path: ValuePath, value: Input): string | undefined 
   return undefined;
 }
 
-function ignoredPaths(object: KubeObject, fields: Fields, problems: Problem[]): ValuePath[] {
+function ignoredPaths(object: KubeObject, fields: SchemaFields, problems: Problem[]): ValuePath[] {
   // A write-only argument has no prior value to keep.
   const names = [...fields].flatMap(([name, field]) => (isArgument(field) && !field.writeOnly ? [name] : []));
   return stringsAt(object, "spec", "ignoreChanges").flatMap((text) => {

@@ -8,7 +8,7 @@ import { at, equal, listAt, objectAt, stringAt, tryParseJson, type JsonObject } 
 import { crdId, CRDS } from "../model/kinds.ts";
 import { annotationOf, idOf, isTerminating, ownersOf, uidOf, versionOf, type KubeObject } from "../model/object.ts";
 import { NotReady, Stalled } from "../operator/errors.ts";
-import { HAS_RECORD_ANNOTATION, kindOf, providerOf, type Kind } from "../operator/names.ts";
+import { HAS_RECORD_ANNOTATION, kindOf, providerOf, type BridgedKind } from "../operator/names.ts";
 import { isObserved, type Subject } from "../operator/subject.ts";
 import { conditionOf, isTrue } from "../readiness/verdict.ts";
 import { childName, CHILDREN_ANNOTATION, CLUSTER_NAME, OWNER_ANNOTATION, PAUSED } from "./names.ts";
@@ -21,12 +21,12 @@ export const VANISHED = "Vanished";
 export interface Parent extends Subject {
   clusterName: string;
   /** Has the controller follow a bridged kind, so that a change to a child earns its owner a turn. */
-  watch: (kind: Kind) => void;
+  watch: (kind: BridgedKind) => void;
 }
 
 export interface Child {
   resource: string;
-  kind: Kind;
+  kind: BridgedKind;
   /** Undefined if it does not exist. */
   live: KubeObject | undefined;
 }
@@ -79,7 +79,7 @@ export async function annotate(parent: Parent, key: string, value: string | unde
   parent.object = await patchObject(client, kind, idOf(object), { metadata });
 }
 
-export async function readChild(parent: Parent, resource: string, kind: Kind): Promise<Child> {
+export async function readChild(parent: Parent, resource: string, kind: BridgedKind): Promise<Child> {
   const { client, object } = parent;
   const place = { namespace: idOf(object).namespace, name: childName(object, resource) };
   let live: KubeObject | undefined;
@@ -199,7 +199,7 @@ function wasDestroyed(live: KubeObject): boolean {
 export const reasonOf = (live: KubeObject): string | undefined => stringAt(conditionOf(live, "Ready"), "reason");
 
 /** Why the child is not ready, in the bridge's words. Undefined if it is ready. */
-export function troubleOf(live: KubeObject, { typeName }: Kind): NotReady | undefined {
+export function troubleOf(live: KubeObject, { typeName }: BridgedKind): NotReady | undefined {
   const [name, ready] = [shortNameOf(idOf(live)), conditionOf(live, "Ready")];
   if (!ready)
     return new NotReady("NoBridge", {

@@ -8,7 +8,7 @@ import { idOf, type KubeObject } from "../model/object.ts";
 import { NotReady, Stalled } from "../operator/errors.ts";
 import { isOwnedBy, isSame, ownedMetadata, type Parent } from "./children.ts";
 import { bootstrapSecretName, BRIDGE_CLUSTERS, BRIDGE_MACHINES, CHILDREN_ANNOTATION, MACHINES } from "./names.ts";
-import { invalid, textOf, type BootstrapForm, type Scope } from "./placeholders.ts";
+import { invalid, textOf, type BootstrapForm, type PlaceholderScope } from "./placeholders.ts";
 import { ownerName, type Role } from "./reconcile.ts";
 import { usesBootstrapData, wantedChildren } from "./resources.ts";
 import { setInSpec, syncChildren } from "./sync.ts";
@@ -36,7 +36,7 @@ export const MACHINE_ROLE: Role = {
         message: `The infrastructure of the Cluster ${clusterName} is not provisioned yet.`,
       });
 
-    const scope: Scope = {
+    const scope: PlaceholderScope = {
       owner: object,
       clusterName,
       machine: { object: machine, ...(await infrastructureOf(parent, cluster)) },
@@ -67,7 +67,7 @@ export const MACHINE_ROLE: Role = {
 async function infrastructureOf(
   { client }: Parent,
   cluster: KubeObject,
-): Promise<Omit<NonNullable<Scope["machine"]>, "object">> {
+): Promise<Omit<NonNullable<PlaceholderScope["machine"]>, "object">> {
   const [kind, name = ""] = ["kind", "name"].map((field) => stringAt(cluster, "spec", "infrastructureRef", field));
   const place = { namespace: idOf(cluster).namespace, name };
   const infrastructure = kind === BRIDGE_CLUSTERS.kind ? await getObject(client, BRIDGE_CLUSTERS, place) : undefined;

@@ -12,7 +12,7 @@ export const BOOTSTRAP_FORMS = ["bootstrapData", "bootstrapDataBase64", "bootstr
 export type BootstrapForm = (typeof BOOTSTRAP_FORMS)[number];
 
 /** All that a placeholder can refer to. */
-export interface Scope {
+export interface PlaceholderScope {
   /** The BridgeCluster or BridgeMachine whose spec this is. */
   owner: KubeObject;
   clusterName: string;
@@ -20,7 +20,7 @@ export interface Scope {
   machine?: { object: KubeObject; infrastructure?: KubeObject; failureDomains: Json[] };
 }
 
-export type Meaning =
+export type PlaceholderMeaning =
   | { is: "text"; text: string }
   | { is: "bootstrap data"; form: BootstrapForm }
   | { is: "attribute"; owner: KubeObject; resource: string; path: ValuePath }
@@ -49,14 +49,19 @@ export function mapStrings(
  * Splits a string into its meanings. `where` names the field, for errors. A shell's `$(date)` is text, but anything of
  * the form `$(name.path)` must be known, so that a misspelt name never reaches a cloud.
  */
-export function meaningsIn(text: string, where: string, scope: Scope, references: JsonObject = {}): Meaning[] {
+export function meaningsIn(
+  text: string,
+  where: string,
+  scope: PlaceholderScope,
+  references: JsonObject = {},
+): PlaceholderMeaning[] {
   const candidates = piecesOf(
     text.replaceAll("$$(", () => "$("),
     { has: () => true },
   );
   const names = candidates.flatMap((piece) => (typeof piece !== "string" && piece.path.length > 0 ? piece.name : []));
   const known = [...Object.keys(references), ...Object.keys(resourcesOf(scope.owner)), ...BUILT_IN];
-  return piecesOf(text, new Set([...names, ...known])).map((piece): Meaning => {
+  return piecesOf(text, new Set([...names, ...known])).map((piece): PlaceholderMeaning => {
     if (typeof piece === "string") return { is: "text", text: piece };
     const refuse = (cause: string, next: string): Stalled =>
       invalid(`${where} uses ${piece.text}, but ${cause}.`, next);
@@ -73,11 +78,11 @@ export function meaningsIn(text: string, where: string, scope: Scope, references
 
 function builtIn(
   { name, path }: Placeholder,
-  { clusterName, machine }: Scope,
+  { clusterName, machine }: PlaceholderScope,
   refuse: (cause: string, next: string) => Stalled,
-): Meaning {
+): PlaceholderMeaning {
   const [field = "", ...rest] = [String(path[0]), ...path.slice(1)];
-  const oneOf = (values: JsonObject, others: string[] = []): Meaning => {
+  const oneOf = (values: JsonObject, others: string[] = []): PlaceholderMeaning => {
     const text = rest.length === 0 ? stringAt(values, field) : undefined;
     if (text !== undefined) return { is: "text", text };
     if (Object.hasOwn(values, field) && rest.length === 0)

@@ -3,26 +3,26 @@
 import { Failure } from "../model/errors.ts";
 import { at, entriesOf, objectAt, stringAt, stringsAt, type Json, type JsonObject } from "../model/json.ts";
 import type { KubeObject } from "../model/object.ts";
-import { kindOf, type Kind } from "../operator/names.ts";
+import { kindOf, type BridgedKind } from "../operator/names.ts";
 import { findCycle, overlap, parsePath, pathText, piecesOf, type ValuePath } from "../operator/references.ts";
 import { bootstrapSecretName, childName, LONGEST_RESOURCE_NAME, RESOURCE_NAME } from "./names.ts";
 import { BUILT_IN, didYouMean, invalid, joined, mapStrings, meaningsIn, resourcesOf } from "./placeholders.ts";
-import type { Meaning, Scope } from "./placeholders.ts";
+import type { PlaceholderMeaning, PlaceholderScope } from "./placeholders.ts";
 
 /** The bridged object for one entry of `spec.resources`. */
 export interface Wanted {
   resource: string;
-  kind: Kind;
+  kind: BridgedKind;
   spec: JsonObject;
 }
 
-type Attribute = Extract<Meaning, { is: "attribute" }>;
+type AttributePlaceholder = Extract<PlaceholderMeaning, { is: "attribute" }>;
 
 /** A bridge reads another bridge's object from its `status.outputs`, which needs an entry even for order alone. */
 const FOR_ORDER: ValuePath = ["id"];
 
 /** Throws Stalled for a fault in the spec, so that nothing is made of it. */
-export function wantedChildren(scope: Scope): Wanted[] {
+export function wantedChildren(scope: PlaceholderScope): Wanted[] {
   const { owner } = scope;
   checkNames(owner);
   const drafts = entriesOf(resourcesOf(owner)).map(([resource, entry]) => draftOf(resource, objectAt(entry), scope));
@@ -78,7 +78,7 @@ function checkNames(owner: KubeObject): void {
   }
 }
 
-export function kindOfEntry(owner: KubeObject, resource: string): Kind {
+export function kindOfEntry(owner: KubeObject, resource: string): BridgedKind {
   try {
     return kindOf(stringAt(resourcesOf(owner), resource, "type") ?? "");
   } catch (error) {
@@ -91,7 +91,11 @@ export function kindOfEntry(owner: KubeObject, resource: string): Kind {
 }
 
 /** One resource's spec, and the attributes of other resources that it uses. */
-function draftOf(resource: string, entry: JsonObject, scope: Scope): Wanted & { attributes: Attribute[] } {
+function draftOf(
+  resource: string,
+  entry: JsonObject,
+  scope: PlaceholderScope,
+): Wanted & { attributes: AttributePlaceholder[] } {
   const kind = kindOfEntry(scope.owner, resource);
   const given = objectAt(entry, "references");
   const clash = Object.keys(given).find(
@@ -99,9 +103,11 @@ function draftOf(resource: string, entry: JsonObject, scope: Scope): Wanted & { 
   );
   if (clash) throw invalid(`The resource ${resource} has a reference named ${clash}, which is taken.`, "Rename it.");
   const field = (path: ValuePath): string => pathText(["spec", "resources", resource, ...path]);
-  const split = (text: string, path: ValuePath): Meaning[] => meaningsIn(text, field(path), scope, given);
+  const split = (text: string, path: ValuePath): PlaceholderMeaning[] => meaningsIn(text, field(path), scope, given);
 
-  const used: Meaning[] = stringsAt(entry, "dependsOn").map((name) => dependency(name, field(["dependsOn"]), scope));
+  const used: PlaceholderMeaning[] = stringsAt(entry, "dependsOn").map((name) =>
+    dependency(name, field(["dependsOn"]), scope),
+  );
   mapStrings(objectAt(entry, "arguments"), ["arguments"], (text, path) => void used.push(...split(text, path)));
   const attributes = used.filter((one) => one.is === "attribute");
 
@@ -147,7 +153,7 @@ function draftOf(resource: string, entry: JsonObject, scope: Scope): Wanted & { 
   return { resource, kind, spec, attributes };
 }
 
-function dependency(name: string, where: string, { owner, machine }: Scope): Attribute {
+function dependency(name: string, where: string, { owner, machine }: PlaceholderScope): AttributePlaceholder {
   const [holder, resource] = name.startsWith("cluster.")
     ? [machine?.infrastructure, name.slice("cluster.".length)]
     : [owner, name];
@@ -160,7 +166,7 @@ function dependency(name: string, where: string, { owner, machine }: Scope): Att
 }
 
 /** A machine must not edit the cluster's objects: one misspelt attribute would stall them for all machines. */
-function requirePublished({ owner, resource, path }: Attribute, user: string): void {
+function requirePublished({ owner, resource, path }: AttributePlaceholder, user: string): void {
   const outputs = stringsAt(resourcesOf(owner), resource, "outputs").map((text) => parsePath(text) ?? []);
   if (outputs.some((output) => output.length <= path.length && overlap(output, path))) return;
   throw invalid(
@@ -170,12 +176,12 @@ function requirePublished({ owner, resource, path }: Attribute, user: string): v
 }
 
 /** No resource's name has two hyphens in a row, so the cluster's cannot clash with a machine's. */
-function aliasOf({ owner, resource }: Attribute, scope: Scope): string {
+function aliasOf({ owner, resource }: AttributePlaceholder, scope: PlaceholderScope): string {
   return owner === scope.owner ? resource : `cluster--${resource}`;
 }
 
 /** The piece as the bridge reads it, in an object with these references. */
-function forBridge(meaning: Meaning, references: JsonObject, scope: Scope): string {
+function forBridge(meaning: PlaceholderMeaning, references: JsonObject, scope: PlaceholderScope): string {
   switch (meaning.is) {
     case "attribute":
       return `$(${pathText([aliasOf(meaning, scope), ...meaning.path])})`;
@@ -190,8 +196,8 @@ function forBridge(meaning: Meaning, references: JsonObject, scope: Scope): stri
   }
 }
 
-function attributesInOutputs(scope: Scope, outputs: Json = {}): Attribute[] {
-  const attributes: Attribute[] = [];
+function attributesInOutputs(scope: PlaceholderScope, outputs: Json = {}): AttributePlaceholder[] {
+  const attributes: AttributePlaceholder[] = [];
   fillOutputs(scope, outputs, (attribute) => {
     attributes.push(attribute);
     return "";
@@ -200,7 +206,7 @@ function attributesInOutputs(scope: Scope, outputs: Json = {}): Attribute[] {
 }
 
 /** `spec.outputs`, with the attributes that the bridged objects have published. `children` is by resource. */
-export function outputsOf(scope: Scope, children: Map<string, KubeObject>): JsonObject {
+export function outputsOf(scope: PlaceholderScope, children: Map<string, KubeObject>): JsonObject {
   return fillOutputs(
     scope,
     objectAt(scope.owner, "spec", "outputs"),
@@ -208,7 +214,11 @@ export function outputsOf(scope: Scope, children: Map<string, KubeObject>): Json
   );
 }
 
-function fillOutputs(scope: Scope, outputs: Json, valueOf: (attribute: Attribute) => Json): JsonObject {
+function fillOutputs(
+  scope: PlaceholderScope,
+  outputs: Json,
+  valueOf: (attribute: AttributePlaceholder) => Json,
+): JsonObject {
   const filled = mapStrings(outputs, ["spec", "outputs"], (text, path) =>
     joined(
       meaningsIn(text, pathText(path), scope).map((meaning) => {

@@ -15,7 +15,7 @@ import { follow } from "../operator/follow.ts";
 import { whileLeading, type Term } from "../operator/lease.ts";
 import type { Log } from "../operator/log.ts";
 import { startMonitor, type Address, type Monitor } from "../operator/monitor.ts";
-import type { Kind } from "../operator/names.ts";
+import type { BridgedKind } from "../operator/names.ts";
 import { createQueue } from "../operator/queue.ts";
 import { generationOf } from "../operator/subject.ts";
 import type { HostContext } from "../system/host.ts";
@@ -109,7 +109,7 @@ async function serve(
 
   /** Calls `onChange` when what `partOf` takes from an object changes, and with its last `partOf` when it is deleted. */
   function watch<Part extends Json>(
-    resource: Resource | Kind,
+    resource: Resource | BridgedKind,
     partOf: (object: KubeObject) => Part,
     onChange: (name: string, part: Part, object: KubeObject | undefined) => void,
   ): void {
@@ -127,7 +127,7 @@ async function serve(
     watches.set(key, following);
   }
 
-  function watchChildren(kind: Kind): void {
+  function watchChildren(kind: BridgedKind): void {
     watch(
       kind,
       (child) => ({ owner: annotationOf(child, OWNER_ANNOTATION), version: versionOf(child) }),

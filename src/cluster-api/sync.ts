@@ -4,7 +4,7 @@ import type { JsonObject } from "../model/json.ts";
 import { idOf, versionOf, type KubeObject } from "../model/object.ts";
 import { deleteChild, isRestored, isSame, readChild, recordChildren, requireServed, writeChild } from "./children.ts";
 import type { Child, Parent } from "./children.ts";
-import type { Scope } from "./placeholders.ts";
+import type { PlaceholderScope } from "./placeholders.ts";
 import { requireGone, requireReady } from "./reconcile.ts";
 import { outputsOf, type Wanted } from "./resources.ts";
 
@@ -14,7 +14,7 @@ import { outputsOf, type Wanted } from "./resources.ts";
  */
 export async function syncChildren(
   parent: Parent,
-  scope: Scope,
+  scope: PlaceholderScope,
   wanted: Wanted[],
   known: Child[],
 ): Promise<JsonObject> {

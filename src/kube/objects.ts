@@ -7,7 +7,7 @@ import { isNotFound } from "./api-error.ts";
 import type { Client, Request } from "./client.ts";
 import { collectionPath, objectPath, type Endpoint, type Query } from "./paths.ts";
 
-type Place = { namespace: string; name: string };
+type NamespacedName = { namespace: string; name: string };
 export type Options = Pick<Request, "brief" | "retryUntil" | "urgent" | "finish" | "about" | "redactor">;
 export type WriteOptions = Options & { dryRun?: boolean; metadataOnly?: boolean };
 
@@ -15,7 +15,7 @@ export type WriteOptions = Options & { dryRun?: boolean; metadataOnly?: boolean 
 export async function getObject(
   client: Client,
   endpoint: Endpoint,
-  place: Place,
+  place: NamespacedName,
   options?: Options,
 ): Promise<KubeObject | undefined> {
   try {
@@ -114,7 +114,7 @@ export function patchStatus(client: Client, endpoint: Endpoint, object: KubeObje
 export function patchObject(
   client: Client,
   endpoint: Endpoint,
-  place: Place,
+  place: NamespacedName,
   patch: Json,
   options?: WriteOptions,
 ): Promise<KubeObject> {
@@ -126,7 +126,7 @@ export function patchObject(
 export async function deleteObject(
   client: Client,
   endpoint: Endpoint,
-  place: Place,
+  place: NamespacedName,
   preconditions: { uid?: string; resourceVersion?: string },
   options?: Options,
 ): Promise<boolean> {

@@ -40,7 +40,7 @@ export interface Election {
 }
 
 /** One replica's entry in the Lease. */
-interface Holder {
+interface LeaseHolder {
   identity: string;
   /** Undefined for a replica that serves everything. */
   serves?: string[];
@@ -54,7 +54,7 @@ export async function whileLeading(
 ): Promise<void> {
   const identity = `${describeProcess()} (${randomBytes(4).toString("hex")})`;
   /** The other holders as last seen, with the time on this replica's clock at which each expires. */
-  let others: (Holder & { until: number })[] = [];
+  let others: (LeaseHolder & { until: number })[] = [];
   let validUntil = 0;
   let lastSaid = "";
   const say = (reason: string, message: string): void => {
@@ -142,14 +142,14 @@ export async function whileLeading(
   if (clock.now() < validUntil) await tryTo("release");
 }
 
-const identityOf = (holders: Holder[]): string =>
+const identityOf = (holders: LeaseHolder[]): string =>
   holders
     .map(({ identity }) => identity)
     .sort()
     .join(", ");
 
 /** A holder that knows nothing of the annotation leaves it as it was. That holder serves everything. */
-function holdersOf(lease: KubeObject): Holder[] {
+function holdersOf(lease: KubeObject): LeaseHolder[] {
   const identity = stringAt(lease, "spec", "holderIdentity") ?? "";
   const listed = listAt(tryParseJson(annotationOf(lease, HOLDERS) ?? "")).map((entry) => ({
     identity: stringAt(entry, "identity") ?? "",
@@ -161,7 +161,7 @@ function holdersOf(lease: KubeObject): Holder[] {
 }
 
 function leaseWith(
-  holders: Holder[],
+  holders: LeaseHolder[],
   old: JsonObject & { metadata: KubeObject["metadata"] },
   renewTime: string,
 ): KubeObject {

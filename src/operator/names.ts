@@ -29,7 +29,7 @@ const LONGEST_READABLE_PART = 200;
 export type BridgedResource = Pick<Resource, "group" | "kind" | "apiVersion" | "plural">;
 
 /** A resource type, as a kind. */
-export interface Kind extends BridgedResource {
+export interface BridgedKind extends BridgedResource {
   typeName: string;
   singular: string;
 }
@@ -43,7 +43,7 @@ export function providerOf(typeName: string): string {
   return typeName.replace(/_.*/, "");
 }
 
-export function kindOf(typeName: string): Kind {
+export function kindOf(typeName: string): BridgedKind {
   if (!/^[a-z][a-z0-9-]*(_[\w-]+)?$/.test(typeName))
     throw new Failure({
       message: `"${typeName}" is not the name of a resource type.`,
@@ -66,7 +66,7 @@ export function bridgedResource({ group, kind }: Pick<Resource, "group" | "kind"
 }
 
 /** The name of an object's record. It does not depend on the UID, so an object that is restored or made again finds it. */
-export function recordName({ typeName, singular }: Kind, namespace: string, name: string): string {
+export function recordName({ typeName, singular }: BridgedKind, namespace: string, name: string): string {
   const readable = `${singular}.${namespace}.${name}`.slice(0, LONGEST_READABLE_PART).replace(/[.-]+$/, "");
   return `${readable}.${digestOf([typeName, namespace, name]).slice(0, 16)}`;
 }

@@ -4,7 +4,7 @@ import { at, objectAt, stringAt } from "../model/json.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Readiness } from "../model/result.ts";
 import { bridged } from "./bridged.ts";
-import { rule, UNMANAGED } from "./operator-rules.ts";
+import { conditionRule, UNMANAGED } from "./operator-rules.ts";
 import { conditionsIn } from "./conditions.ts";
 import { conditionOf, failed, idle, isStale, isTrue, waiting } from "./verdict.ts";
 
@@ -13,7 +13,7 @@ export function clusterApi(object: KubeObject): Readiness {
   const failure = stringAt(object, "status", "failureMessage");
   if (failure && !isStale(object, object.status)) return failed(`it has failed (${failure})`);
   const isSummedUp = object.apiVersion.endsWith("/v1beta2") && !/^Machine(Set|Pool)$/.test(object.kind);
-  return rule(isSummedUp ? ["Available"] : [], UNMANAGED)(object);
+  return conditionRule(isSummedUp ? ["Available"] : [], UNMANAGED)(object);
 }
 
 /** The control plane does not inspect an external etcd, so its condition for that stays Unknown. */

@@ -116,7 +116,7 @@ function isOptional(condition: Condition): boolean {
 }
 
 /** What a phase, a condition's type or a reason says of an object. */
-export type Meaning = "good" | "bad" | "busy";
+export type WordMeaning = "good" | "bad" | "busy";
 
 const oneOf = (words: string): RegExp => new RegExp(`^(?:${words.trim().split(/\s+/).join("|")})$`);
 
@@ -165,7 +165,7 @@ function wordsOf(text: string): string[] {
 }
 
 /** The meaning of a condition's type when it is true, or of a reason. */
-export function meaningOf(text: string): Meaning | undefined {
+export function meaningOf(text: string): WordMeaning | undefined {
   const words = wordsOf(text);
   const has = (pattern: RegExp): boolean => words.some((word) => pattern.test(word));
   const negation = words.findIndex((word) => NEGATION.test(word));
@@ -179,7 +179,7 @@ export function meaningOf(text: string): Meaning | undefined {
 }
 
 /** The meaning of a phase, a state or a health, be it one word or a sentence. */
-export function meaningOfPhase(text: string): Meaning | undefined {
+export function meaningOfPhase(text: string): WordMeaning | undefined {
   const words = wordsOf(text);
   const meaning = meaningOf(text);
   if (words.some((word) => BAD_PHASE.test(word))) return "bad";

@@ -44,7 +44,7 @@ function matches(condition: Condition, { types, status, reason, message }: Condi
  * A rule that gives the verdict of the first case that a current condition matches. Otherwise the general conventions
  * decide, and the object is ready only if the `needed` conditions are True.
  */
-export function rule(needed: string[], ...cases: ConditionCase[]): CustomRule {
+export function conditionRule(needed: string[], ...cases: ConditionCase[]): CustomRule {
   return (object) => {
     const current = conditionsIn(object.status).filter(
       (one) => !isStale(object, one) && !isStale(object, object.status),
@@ -61,8 +61,8 @@ export function rule(needed: string[], ...cases: ConditionCase[]): CustomRule {
 }
 
 /** A rule that needs no particular condition, but waits until the object has a status. */
-export const anyStatus = rule([]);
-export const ready = rule(["Ready"]);
+export const anyStatus = conditionRule([]);
+export const ready = conditionRule(["Ready"]);
 export const UNMANAGED: ConditionCase = {
   types: ["Paused", "ReconciliationPaused", "Unmanaged"],
   status: "True",
@@ -76,7 +76,7 @@ export function sinceV1(strict: CustomRule): CustomRule {
 
 /** A connector may be Ready with a task that has failed. */
 export function kafkaConnector(object: KubeObject): Readiness {
-  const usual = rule(["Ready"], UNMANAGED)(object);
+  const usual = conditionRule(["Ready"], UNMANAGED)(object);
   const task = listAt(object, "status", "connectorStatus", "tasks").find((one) => at(one, "state") === "FAILED");
   return usual === READY && task !== undefined ? waiting("one of its tasks has failed") : usual;
 }
@@ -98,7 +98,7 @@ export function subscription(object: KubeObject): Readiness {
 export function deploymentConfig(object: KubeObject): Readiness {
   const isRolledOut = reasonOf(conditionOf(object, "Progressing")) === "NewReplicationControllerAvailable";
   const isEmpty = numberAt(object, "status", "replicas") === 0 && !isStale(object, object.status);
-  return isRolledOut && isEmpty ? READY : rule(["Progressing"])(object);
+  return isRolledOut && isEmpty ? READY : conditionRule(["Progressing"])(object);
 }
 
 /**

@@ -20,7 +20,7 @@ import {
   promotion,
   ready,
   route,
-  rule,
+  conditionRule,
   sinceV1,
   subscription,
   UNMANAGED,
@@ -29,7 +29,7 @@ import {
 import { APPLIED, failed, idle, READY, waiting } from "./verdict.ts";
 
 // https://github.com/crossplane/crossplane/blob/main/apis/apiextensions/v1/conditions.go
-const crossplaneResource = rule(["Ready"], {
+const crossplaneResource = conditionRule(["Ready"], {
   types: ["Synced"],
   status: "False",
   reason: /^ReconcilePaused/,
@@ -47,7 +47,7 @@ const OPERATORS: [string, string, CustomRule][] = [
   [
     "cert-manager.io",
     "Certificate",
-    rule(["Ready"], {
+    conditionRule(["Ready"], {
       types: ["Issuing"],
       status: "False",
       reason: /^(Failed|Denied|InvalidRequest)/,
@@ -57,7 +57,7 @@ const OPERATORS: [string, string, CustomRule][] = [
   [
     "cert-manager.io",
     "CertificateRequest",
-    rule(
+    conditionRule(
       ["Ready"],
       { types: ["Denied", "InvalidRequest"], status: "True", verdict: failed },
       { types: ["Ready"], status: "False", reason: /^(Failed|Denied)/, verdict: failed },
@@ -71,7 +71,7 @@ const OPERATORS: [string, string, CustomRule][] = [
   [
     "bitnami.com",
     "SealedSecret",
-    rule(["Synced"], { types: ["Synced"], status: "False", message: /no key could decrypt/, verdict: failed }),
+    conditionRule(["Synced"], { types: ["Synced"], status: "False", message: /no key could decrypt/, verdict: failed }),
   ],
 
   // https://github.com/fluxcd/source-controller/blob/main/docs/spec/v1/helmrepositories.md
@@ -87,8 +87,8 @@ const OPERATORS: [string, string, CustomRule][] = [
   ["notification.toolkit.fluxcd.io", "Receiver", ready],
 
   // https://github.com/crossplane/crossplane/blob/main/apis/pkg/v1/conditions.go
-  ["pkg.crossplane.io", "Provider Configuration Function", rule(["Installed", "Healthy"])],
-  ["apiextensions.crossplane.io", "CompositeResourceDefinition", rule(["Established"])],
+  ["pkg.crossplane.io", "Provider Configuration Function", conditionRule(["Installed", "Healthy"])],
+  ["apiextensions.crossplane.io", "CompositeResourceDefinition", conditionRule(["Established"])],
 
   ["gateway.networking.k8s.io", "GatewayClass", gatewayClass],
   ["gateway.networking.k8s.io", "Gateway", gateway],
@@ -98,7 +98,7 @@ const OPERATORS: [string, string, CustomRule][] = [
   [
     "kafka.strimzi.io",
     "Kafka KafkaTopic KafkaUser KafkaConnect KafkaBridge KafkaMirrorMaker2",
-    rule(["Ready"], UNMANAGED),
+    conditionRule(["Ready"], UNMANAGED),
   ],
   ["kafka.strimzi.io", "KafkaConnector", kafkaConnector],
 
@@ -115,13 +115,13 @@ const OPERATORS: [string, string, CustomRule][] = [
   ["logstash.k8s.elastic.co", "Logstash", anyStatus],
 
   // https://github.com/prometheus-operator/prometheus-operator/blob/main/pkg/apis/monitoring/v1/types.go
-  ["monitoring.coreos.com", "Prometheus PrometheusAgent Alertmanager ThanosRuler", rule(["Available"])],
+  ["monitoring.coreos.com", "Prometheus PrometheusAgent Alertmanager ThanosRuler", conditionRule(["Available"])],
 
   // https://github.com/kedacore/keda/blob/main/apis/keda/v1alpha1/condition_types.go
   [
     "keda.sh",
     "ScaledObject ScaledJob",
-    rule(["Ready"], UNMANAGED, { types: ["Fallback"], status: "True", verdict: waiting }),
+    conditionRule(["Ready"], UNMANAGED, { types: ["Fallback"], status: "True", verdict: waiting }),
   ],
 
   // https://github.com/kubernetes-sigs/karpenter/blob/main/pkg/apis/v1/nodepool_status.go
@@ -129,7 +129,7 @@ const OPERATORS: [string, string, CustomRule][] = [
     "karpenter.sh",
     "NodePool",
     sinceV1(
-      rule(
+      conditionRule(
         ["Ready"],
         { types: ["ValidationSucceeded"], status: "False", verdict: failed },
         { types: ["NodeRegistrationHealthy"], status: "False", verdict: waiting },
@@ -144,7 +144,7 @@ const OPERATORS: [string, string, CustomRule][] = [
   [
     "serving.knative.dev",
     "Service Configuration",
-    rule(["Ready"], {
+    conditionRule(["Ready"], {
       types: ["Ready", "ConfigurationsReady"],
       status: "False",
       reason: /^RevisionFailed/,
@@ -172,7 +172,11 @@ const OPERATORS: [string, string, CustomRule][] = [
     promotion,
   ],
   // Its phase is what it reports about a commit, not its own state.
-  ["promoter.argoproj.io", "CommitStatus", rule(["Ready"], { types: ["Ready"], status: "True", verdict: () => READY })],
+  [
+    "promoter.argoproj.io",
+    "CommitStatus",
+    conditionRule(["Ready"], { types: ["Ready"], status: "True", verdict: () => READY }),
+  ],
 ];
 
 const RULES = new Map(

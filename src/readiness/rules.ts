@@ -8,10 +8,10 @@ import { conditionOf, describeCondition, failed, hasValue, isTrue, READY, waitin
 import { isNoWait, parseWaitRule } from "./wait-rule.ts";
 import { daemonSet, deployment, job, pod, replicaSet, statefulSet, unrolled } from "./workloads.ts";
 
-type Rule = (object: KubeObject) => Readiness;
+type KindRule = (object: KubeObject) => Readiness;
 
 // A built-in kind that is not here is ready as soon as it exists.
-const RULES: Record<string, Rule> = {
+const RULES: Record<string, KindRule> = {
   "Deployment.apps": deployment,
   "StatefulSet.apps": statefulSet,
   "DaemonSet.apps": daemonSet,

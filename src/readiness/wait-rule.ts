@@ -8,7 +8,7 @@ import type { Readiness } from "../model/result.ts";
 import { compileJsonPath } from "./jsonpath.ts";
 import { APPLIED, conditionOf, describeCondition, hasValue, isStale, READY, UNSEEN, waiting } from "./verdict.ts";
 
-type Rule = (object: KubeObject) => Readiness;
+type WaitRule = (object: KubeObject) => Readiness;
 
 const CONDITION = /^condition=([\w./-]+)(?:=(true|false|unknown))?$/i;
 // The value follows the first `=` that is neither quoted nor part of a comparison.
@@ -26,13 +26,13 @@ export function checkWaitRule({ object, source }: Manifest): Problem | undefined
 }
 
 /** Undefined for text that is not a rule. */
-export function parseWaitRule(text: string): Rule | undefined {
+export function parseWaitRule(text: string): WaitRule | undefined {
   if (isNoWait(text)) return () => APPLIED;
   const [, type, status = "True"] = CONDITION.exec(text.trim()) ?? [];
-  if (type !== undefined) return conditionRule(type, status);
+  if (type !== undefined) return waitForCondition(type, status);
   const [, path, value] = JSONPATH.exec(text.trim()) ?? [];
   try {
-    return path === undefined ? undefined : valueRule(unquote(path), value === undefined ? value : unquote(value));
+    return path === undefined ? undefined : waitForValue(unquote(path), value === undefined ? value : unquote(value));
   } catch (error) {
     if (error instanceof Failure) return undefined;
     throw error;
@@ -43,7 +43,7 @@ export function isNoWait(text: string | undefined): boolean {
   return text?.trim() === "none";
 }
 
-function conditionRule(type: string, status: string): Rule {
+function waitForCondition(type: string, status: string): WaitRule {
   return (object) => {
     const condition = conditionOf(object, type);
     if (isStale(object, object.status) || isStale(object, condition)) return UNSEEN;
@@ -51,7 +51,7 @@ function conditionRule(type: string, status: string): Rule {
   };
 }
 
-function valueRule(path: string, wanted: string | undefined): Rule {
+function waitForValue(path: string, wanted: string | undefined): WaitRule {
   const read = compileJsonPath(path);
   return (object) => {
     if (isStale(object, object.status)) return UNSEEN;

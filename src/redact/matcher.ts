@@ -12,14 +12,14 @@ export interface Matcher {
 }
 
 /** A node of a radix tree: https://en.wikipedia.org/wiki/Radix_tree */
-interface Node {
+interface RadixNode {
   label: string;
   isEnd: boolean;
-  children?: Map<number, Node>;
+  children?: Map<number, RadixNode>;
 }
 
 export function createMatcher(): Matcher {
-  const root: Node = { label: "", isEnd: false };
+  const root: RadixNode = { label: "", isEnd: false };
   // Marks the hash of each pattern's first four characters, which rules out most offsets without a lookup.
   let starts: Uint8Array | undefined;
   return {
@@ -47,9 +47,9 @@ function hashAt(text: string, i: number): number {
   );
 }
 
-function insert(node: Node, pattern: string): void {
+function insert(node: RadixNode, pattern: string): void {
   for (let i = 0; i < pattern.length;) {
-    const children = (node.children ??= new Map<number, Node>());
+    const children = (node.children ??= new Map<number, RadixNode>());
     const child = children.get(pattern.charCodeAt(i));
     if (!child) return void children.set(pattern.charCodeAt(i), { label: pattern.slice(i), isEnd: true });
     const { label } = child;
@@ -66,7 +66,7 @@ function insert(node: Node, pattern: string): void {
   node.isEnd = true;
 }
 
-function endOfLongest(node: Node, text: string, start: number): number {
+function endOfLongest(node: RadixNode, text: string, start: number): number {
   let end = start;
   for (let i = start; ;) {
     const child = node.children?.get(text.charCodeAt(i));

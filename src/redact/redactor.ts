@@ -14,7 +14,7 @@ export const SHORTEST_IN_TEXT = 8;
 const COMMON_VALUE = /^(.{0,2}|true|false|yes|off|null|none)$/is;
 
 /** Strings, and a matcher for them that is built on demand, since most runs never look. */
-interface Index {
+interface StringIndex {
   all: Set<string>;
   add: (text: string) => void;
   matcher: () => Matcher;
@@ -42,7 +42,7 @@ export interface Redactor {
   redactCopies: (text: string) => string;
   /** True if the whole value under `key` equals a secret. This also finds secrets that are too short for `redact`. */
   isCopy: (text: string, key: string) => boolean;
-  indexes: () => { secrets: Index; names: Index; words: Set<string> }[];
+  indexes: () => { secrets: StringIndex; names: StringIndex; words: Set<string> }[];
 }
 
 export function createRedactor(spell: (secret: string) => string[] = spellingsAndLines): Redactor {
@@ -84,7 +84,7 @@ export function createRedactor(spell: (secret: string) => string[] = spellingsAn
   };
 }
 
-function createIndex(spell: (text: string) => string[]): Index {
+function createIndex(spell: (text: string) => string[]): StringIndex {
   const [all, pending, matcher] = [new Set<string>(), [] as string[], createMatcher()];
   return {
     all,

@@ -131,10 +131,10 @@ export function foldDiff(lines: DiffLine[], fold: boolean): Row[] {
   return [...rows.slice(0, MOST_ROWS), { sign: " ", text: "... more changes (--verbose shows them)", remark: true }];
 }
 
-type Run = [DiffLine, ...DiffLine[]];
+type LinesWithOneSign = [DiffLine, ...DiffLine[]];
 
-function runsOf(lines: DiffLine[]): Run[] {
-  const runs: Run[] = [];
+function runsOf(lines: DiffLine[]): LinesWithOneSign[] {
+  const runs: LinesWithOneSign[] = [];
   for (const line of lines) {
     const last = runs.at(-1);
     if (last?.[0].sign === line.sign) last.push(line);
@@ -161,7 +161,7 @@ function withContext(lines: DiffLine[]): Set<DiffLine> {
   return wanted;
 }
 
-function unchangedRows(run: Run, wanted: Set<DiffLine>): Row[] {
+function unchangedRows(run: LinesWithOneSign, wanted: Set<DiffLine>): Row[] {
   const rows: Row[] = [];
   let gap: DiffLine[] = [];
   const show = (line: DiffLine): number => rows.push({ sign: " ", text: foldLine(line.text, "") });
@@ -180,7 +180,7 @@ function unchangedRows(run: Run, wanted: Set<DiffLine>): Row[] {
   return rows;
 }
 
-function changedRows(run: Run, facing: Run | undefined, fold: boolean): Row[] {
+function changedRows(run: LinesWithOneSign, facing: LinesWithOneSign | undefined, fold: boolean): Row[] {
   if (!fold) return run.map(({ sign, text }) => ({ sign, text: oneLine(text) }));
   const shown = run.length > LONGEST_RUN ? run.slice(0, KEPT_OF_RUN) : run;
   const rows = shown.map(({ sign, text }): Row => ({ sign, text: foldLine(text, mostSimilar(text, facing)) }));

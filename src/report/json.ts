@@ -7,7 +7,7 @@ import { harmlessJson } from "./escape.ts";
 import { withLongCommandsOnce } from "./problems.ts";
 
 /** The document that docs/ci.md describes. Fields may be added; any other change needs a new version. */
-export function jsonText(result: Result): string {
+export function resultJson(result: Result): string {
   const document = {
     version: 1,
     command: result.command,

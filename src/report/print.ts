@@ -3,7 +3,7 @@ import { stringifyJson } from "../model/json.ts";
 import { nameOf, type KubeObject } from "../model/object.ts";
 import type { Format } from "../model/result.ts";
 import type { Log } from "../operator/log.ts";
-import type { Kind } from "../operator/names.ts";
+import type { BridgedKind } from "../operator/names.ts";
 import type { Clock } from "../system/host.ts";
 import { defuse, harmlessJson, oneLine } from "./escape.ts";
 import { fenced } from "./markdown.ts";
@@ -37,7 +37,7 @@ export function logTo(clock: Clock, verbose: boolean): Log {
   };
 }
 
-export function printKinds(kinds: Kind[]): void {
+export function printKinds(kinds: BridgedKind[]): void {
   const rows = kinds.map(({ typeName, kind, apiVersion }) => [typeName, kind, apiVersion]);
   printLines(columns(["TYPE", "KIND", "APIVERSION"], rows, plainStyle()));
 }

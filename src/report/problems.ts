@@ -13,7 +13,7 @@ const LONGEST_LINE = 2000;
 
 type ProblemLabel = "Error" | "Caution";
 
-type Cause = [Problem, ...Problem[]];
+type ProblemGroup = [Problem, ...Problem[]];
 
 export function placeOf({ file, line }: Source): string {
   return line === undefined ? file : `${file}:${line}`;
@@ -51,7 +51,7 @@ export function problemLines(problems: Problem[], style: Style, label: ProblemLa
   return paragraphs([...blocks, rest]);
 }
 
-function causeLines(cause: Cause, style: Style, label: ProblemLabel): string[] {
+function causeLines(cause: ProblemGroup, style: Style, label: ProblemLabel): string[] {
   const [first] = cause;
   const title = `${first.aside ? "Note" : first.timedOut ? "Timed out" : label}:`;
   const colour = style.paint.bold[first.aside || first.timedOut || label === "Caution" ? "yellow" : "red"];
@@ -66,7 +66,7 @@ function causeLines(cause: Cause, style: Style, label: ProblemLabel): string[] {
   return [...titled(opening), ...indented(more), ...memberLines(cause, style)];
 }
 
-function memberLines(cause: Cause, style: Style): string[] {
+function memberLines(cause: ProblemGroup, style: Style): string[] {
   const { shown, hidden } = firstOf(cause, MOST_OBJECTS, style);
   const diagnosed = firstOf(shown, MOST_DIAGNOSES, style).shown;
   const lines = shown.flatMap((problem) => {
@@ -93,7 +93,7 @@ function detailLines({ details = [] }: Problem, indent: string, style: Style): s
     });
 }
 
-function adviceLines(cause: Cause, style: Style): string[] {
+function adviceLines(cause: ProblemGroup, style: Style): string[] {
   const { next } = cause[0];
   const commands = new Set(cause.flatMap(({ commands = [] }) => commands.map(oneLine)));
   const { shown } = firstOf([...commands], MOST_OBJECTS, style);

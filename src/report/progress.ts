@@ -13,7 +13,7 @@ import { STATE_COLOURS } from "./text.ts";
 
 type EventOf<T> = Extract<Event, { type: T }>;
 
-export interface Progress {
+export interface ProgressPrinter {
   emit: Emit;
   /** Clears the spinner and flushes buffered lines. The next event restarts the spinner. */
   pause: () => void;
@@ -35,7 +35,7 @@ const BRIEF_WAIT = 800;
 // requests do.
 const BUFFER_TIME = 100;
 
-export function createProgress({ print: write, style, live, verbose }: ProgressOptions): Progress {
+export function createProgress({ print: write, style, live, verbose }: ProgressOptions): ProgressPrinter {
   const { paint } = style;
   let buffered: string[] = [];
   let flushTimer: NodeJS.Timeout | undefined;

@@ -7,7 +7,7 @@ import type { Emit } from "../model/events.ts";
 import type { Format, Result } from "../model/result.ts";
 import { changeBlock, changeLine, isWorthShowing, tally } from "./changes.ts";
 import { defuse, oneLine } from "./escape.ts";
-import { jsonText } from "./json.ts";
+import { resultJson } from "./json.ts";
 import { markdownText } from "./markdown.ts";
 import { problemLines } from "./problems.ts";
 import { createProgress } from "./progress.ts";
@@ -120,7 +120,7 @@ export function createReporter({ format, verbose, markdownFile }: ReporterOption
 
 function outputOf(result: Result, format: Format, verbose: boolean): string {
   if (result.command === "render" && result.problems.length === 0) return "";
-  if (format === "json") return jsonText(result);
+  if (format === "json") return resultJson(result);
   if (format === "markdown") return markdownText(result);
   return textOf(resultLines(result, styleOf("stdout", verbose)));
 }

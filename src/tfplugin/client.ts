@@ -13,7 +13,7 @@ import { MAGIC_COOKIE, parseHandshake, type Handshake } from "./handshake.ts";
 import { CALLS, decodeMessage, encodeMessage, pathOf } from "./messages.ts";
 import type { CallName, RequestOf, ResponseOf } from "./messages.ts";
 
-export interface Plugin {
+export interface PluginClient {
   /** Rejects with a CallError. The call is cancelled after `timeout` milliseconds, or when `signal` aborts. */
   call<Call extends CallName>(
     name: Call,
@@ -38,7 +38,7 @@ const QUIET = {
 };
 
 /** The plugin listens on a socket in a private folder, and does not outlive this process. */
-export async function startPlugin(file: string, host: Host & { signal?: AbortSignal }): Promise<Plugin> {
+export async function startPlugin(file: string, host: Host & { signal?: AbortSignal }): Promise<PluginClient> {
   const folder = mkdtempSync(join(tmpdir().length > LONGEST_FOLDER ? "/tmp" : tmpdir(), "tfk8s-"));
   const own = Object.keys(host.env).filter((name) => /^(TFK8S|PLUGIN)_/.test(name));
   const env = environmentFor(host, {

@@ -4,7 +4,7 @@
 import protobuf from "protobufjs/light.js";
 
 /** A field's number and type. `T[]` is repeated, and `T{}` is a map from strings. */
-type Fields = Record<string, readonly [id: number, type: string]>;
+type MessageFields = Record<string, readonly [id: number, type: string]>;
 
 const diagnostics = <Id extends number>(id: Id) => ({ diagnostics: [id, "Diagnostic[]"] }) as const;
 const typeName = [1, "string"] as const;
@@ -98,7 +98,7 @@ const MESSAGES = {
   ImportResponse: { resources: [1, "ImportedResource[]"], ...diagnostics(2) },
   MoveRequest: { sourceProvider: [1, "string"], sourceType: [2, "string"], sourceState: [4, "RawState"] },
   ReadDataRequest: { typeName, config: [2, "DynamicValue"] },
-} as const satisfies Record<string, Fields>;
+} as const satisfies Record<string, MessageFields>;
 
 /** Each call's request and response, by its name in protocol 6. */
 export const CALLS = {
@@ -155,7 +155,7 @@ export type Message<Name extends MessageName> = {
     : never;
 };
 
-function rootOf(messages: Record<string, Fields>): protobuf.Root {
+function rootOf(messages: Record<string, MessageFields>): protobuf.Root {
   const root = new protobuf.Root();
   for (const [name, fields] of Object.entries(messages)) {
     const message = new protobuf.Type(name);
@@ -170,7 +170,7 @@ function rootOf(messages: Record<string, Fields>): protobuf.Root {
 }
 
 // Protocol 5 has no `nestedType`, and uses that field's number for `writeOnly`.
-const ATTRIBUTE_IN_5: Fields = {
+const ATTRIBUTE_IN_5: MessageFields = {
   ...Object.fromEntries(Object.entries(MESSAGES.Attribute).filter(([name]) => name !== "nestedType")),
   writeOnly: [10, "bool"],
 };

@@ -13,7 +13,7 @@ import { newNonce } from "../record.ts";
 import { argumentsOf, importIdOf, replacePolicyOf } from "../spec.ts";
 import { IMPORT, isUnconfirmed, requireConsent, unknownOutcome } from "./consent.ts";
 import { notFound, recordedResource } from "./decide.ts";
-import { inputsOf, readSources, recordedAttributes, secretNamesOf } from "./inputs.ts";
+import { inputsOf, readInputObjects, recordedAttributes, secretNamesOf } from "./inputs.ts";
 import { namesOf } from "./replace.ts";
 import { begin, destroy, importById, isAbsenceCredible, Postponed, refresh, update } from "./steps.ts";
 import type { Work } from "./work.ts";
@@ -91,7 +91,7 @@ async function applyLastEdits(work: Work, found: Instance): Promise<void> {
   const inputs = await inputsOf(
     client,
     object,
-    await readSources(client, object),
+    await readInputObjects(client, object),
     recordedAttributes(client, provider, bridge),
   );
   const { config, ignored } = await argumentsOf(work, object, inputs);

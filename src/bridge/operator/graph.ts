@@ -21,7 +21,7 @@ export interface Graph {
   dependentsOf: (key: string) => string[];
 }
 
-interface Node {
+interface GraphNode {
   id: ObjectId;
   targets: ObjectId[];
   hasOutputs: boolean;
@@ -36,7 +36,7 @@ export function targetsOf(object: KubeObject): ObjectId[] {
 }
 
 export function createGraph(): Graph {
-  const nodes = new Map<string, Node>();
+  const nodes = new Map<string, GraphNode>();
   const referrers = new Map<string, Set<string>>();
 
   function dependenciesOf(key: string): string[] {

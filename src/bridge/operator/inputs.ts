@@ -8,11 +8,11 @@ import { listAt, objectAt, stringAt, tryParseJson, type JsonObject } from "../..
 import { isBridged, isSecret, SECRETS } from "../../model/kinds.ts";
 import { idOf, isTerminating, versionOf, type KubeObject, type ObjectId } from "../../model/object.ts";
 import { NotReady, Stalled } from "../../operator/errors.ts";
-import { bridgedResource, type Kind, type Namespaces } from "../../operator/names.ts";
+import { bridgedResource, type BridgedKind, type Namespaces } from "../../operator/names.ts";
 import { findCycle } from "../../operator/references.ts";
 import { generationOf, isObserved } from "../../operator/subject.ts";
 import { conditionOf, isTrue } from "../../readiness/verdict.ts";
-import { attributesOf, publishedAttributes, type Attributes } from "../attributes.ts";
+import { attributesOf, publishedAttributes, type AttributeReader } from "../attributes.ts";
 import type { Provider } from "../plugin/provider.ts";
 import { fromStored } from "../plugin/resource.ts";
 import { openRecord } from "../record.ts";
@@ -20,7 +20,7 @@ import { secretArgumentsOf, secretPathsOf, type Inputs } from "../spec.ts";
 import { targetsOf, type Graph } from "./graph.ts";
 
 /** The Secrets and the bridged objects that an object names, by `Kind/name`. Those that do not exist are left out. */
-export type Sources = Map<string, KubeObject>;
+export type InputObjects = Map<string, KubeObject>;
 
 /** The names of the Secrets that an object reads. */
 export function secretNamesOf(object: KubeObject): string[] {
@@ -28,7 +28,7 @@ export function secretNamesOf(object: KubeObject): string[] {
   return [...new Set([...secretArgumentsOf(object).map(({ name }) => name), ...referred])];
 }
 
-export async function readSources(client: Client, object: KubeObject): Promise<Sources> {
+export async function readInputObjects(client: Client, object: KubeObject): Promise<InputObjects> {
   const { namespace } = idOf(object);
   const found = await Promise.all([
     ...secretNamesOf(object).map((name) => getObject(client, SECRETS, { namespace, name })),
@@ -66,7 +66,7 @@ export async function readTarget(client: Client, target: ObjectId): Promise<Kube
 }
 
 /** The status fields from which `tfk8s apply` learns that the bridge has seen a change to a source, however far away. */
-export function observedStatus(sources: Sources): JsonObject {
+export function observedStatus(sources: InputObjects): JsonObject {
   const [secrets, references]: [JsonObject, JsonObject] = [{}, {}];
   for (const source of sources.values()) {
     if (isSecret(idOf(source))) continue;
@@ -82,7 +82,12 @@ export function observedStatus(sources: Sources): JsonObject {
 }
 
 /** Stalls an object whose references lead back to it. Objects of kinds that no watch has seen are read for this. */
-export async function refuseCycle(client: Client, graph: Graph, object: KubeObject, sources: Sources): Promise<void> {
+export async function refuseCycle(
+  client: Client,
+  graph: Graph,
+  object: KubeObject,
+  sources: InputObjects,
+): Promise<void> {
   const start = shortNameOf(idOf(object));
   const edges = new Map([[start, targetsOf(object)]]);
   for (const targets of edges.values())
@@ -102,7 +107,7 @@ export function cycleProblem(cycle: string[]): { message: string; next: string }
 }
 
 /** Throws unless each object that it refers to is ready, with its present spec. */
-export function requireReadyTargets(object: KubeObject, sources: Sources): void {
+export function requireReadyTargets(object: KubeObject, sources: InputObjects): void {
   const waits = targetsOf(object).flatMap((target) => {
     const state = unreadyState(sources.get(shortNameOf(target)));
     return state ? { message: `It waits for ${shortNameOf(target)}, which ${state}.` } : [];
@@ -118,7 +123,7 @@ function unreadyState(target: KubeObject | undefined): string | undefined {
 }
 
 /** Gives the attributes of one object that is referred to. It is undefined if it does not exist. */
-export type AttributesReader = (target: ObjectId, object: KubeObject | undefined) => Promise<Attributes>;
+export type AttributesReader = (target: ObjectId, object: KubeObject | undefined) => Promise<AttributeReader>;
 
 /**
  * The client's redactor learns the text of each key that `spec.argumentsFrom` names. In a plan, `isUnknown` says which keys
@@ -127,7 +132,7 @@ export type AttributesReader = (target: ObjectId, object: KubeObject | undefined
 export async function inputsOf(
   client: Client,
   object: KubeObject,
-  sources: Sources,
+  sources: InputObjects,
   readAttributes: AttributesReader,
   isUnknown: (secret: string, key: string) => boolean = () => false,
 ): Promise<Inputs> {
@@ -142,7 +147,7 @@ export async function inputsOf(
     client.redactor.add([text, text.normalize(), tryParseJson(text) ?? null]);
     return text;
   });
-  const references = new Map<string, Attributes>();
+  const references = new Map<string, AttributeReader>();
   for (const { alias, target } of referencesOf(object))
     if (isSecret(target)) {
       if (!isUnknown(target.name, "")) secretNamed(target.name);
@@ -170,7 +175,7 @@ function textIn(secret: KubeObject, key: string): string {
 export function recordedAttributes(
   client: Client,
   provider: Provider,
-  bridge: Namespaces & { kinds: Kind[] },
+  bridge: Namespaces & { kinds: BridgedKind[] },
 ): AttributesReader {
   return async (target, object) => {
     const waitFor = (state: string, next?: string): NotReady =>

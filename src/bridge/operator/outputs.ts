@@ -7,7 +7,7 @@ import { idOf, uidOf, type KubeObject } from "../../model/object.ts";
 import { Stalled } from "../../operator/errors.ts";
 import type { TfObject } from "../../tfplugin/values.ts";
 import { attributesOf, outputsOf } from "../attributes.ts";
-import type { Fields } from "../plugin/schema.ts";
+import type { SchemaFields } from "../plugin/schema.ts";
 import { plainText } from "../plugin/values.ts";
 import type { Work } from "./work.ts";
 
@@ -25,7 +25,7 @@ export async function publish(work: Work, state: TfObject, status: JsonObject): 
 }
 
 /** A Secret's data with a key for each attribute that is not null. */
-export function secretData(state: TfObject, fields: Fields): JsonObject {
+export function secretData(state: TfObject, fields: SchemaFields): JsonObject {
   const data: JsonObject = {};
   for (const [key, { type }] of fields)
     if (state[key] !== null) data[key] = Buffer.from(plainText(state[key] ?? null, type)).toString("base64");
@@ -38,7 +38,7 @@ async function writeSecret(
   object: KubeObject,
   name: string,
   state: TfObject,
-  fields: Fields,
+  fields: SchemaFields,
 ): Promise<void> {
   const place = { namespace: idOf(object).namespace, name };
   const live = await getObject(client, SECRETS, place);

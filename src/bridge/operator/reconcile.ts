@@ -8,7 +8,7 @@ import { destroysResource } from "../../model/kinds.ts";
 import { annotationOf, idOf, isTerminating, uidOf } from "../../model/object.ts";
 import { NotReady, Stalled } from "../../operator/errors.ts";
 import { errorText } from "../../operator/log.ts";
-import { HAS_RECORD_ANNOTATION, type Kind } from "../../operator/names.ts";
+import { HAS_RECORD_ANNOTATION, type BridgedKind } from "../../operator/names.ts";
 import { announce, hasFinalizer, setFinalizer, setStatus, type Outcome, type Subject } from "../../operator/subject.ts";
 import { conditionOf } from "../../readiness/verdict.ts";
 import { ProviderError } from "../plugin/provider.ts";
@@ -21,7 +21,7 @@ import { targetsOf } from "./graph.ts";
 import {
   inputsOf,
   observedStatus,
-  readSources,
+  readInputObjects,
   recordedAttributes,
   refuseCycle,
   requireReadyTargets,
@@ -52,7 +52,7 @@ interface Progress {
   status: JsonObject;
 }
 
-export async function reconcile(bridge: Bridge, client: Client, kind: Kind, name: string): Promise<Result> {
+export async function reconcile(bridge: Bridge, client: Client, kind: BridgedKind, name: string): Promise<Result> {
   const id = { group: kind.group, kind: kind.kind, namespace: bridge.namespace, name };
   const history = bridge.historyOf(shortNameOf(id));
   const started = client.clock.now();
@@ -99,7 +99,7 @@ export async function reconcile(bridge: Bridge, client: Client, kind: Kind, name
 async function act(
   bridge: Bridge,
   client: Client,
-  kind: Kind,
+  kind: BridgedKind,
   name: string,
   progress: Progress,
 ): Promise<Outcome | undefined> {
@@ -131,7 +131,7 @@ async function act(
   // Under Keep there is nothing to do at the end, so nothing waits for a bridge that may be gone.
   await setFinalizer(subject, destroysResource(object));
   Object.assign(progress.status, observedStatus(new Map()));
-  const sources = await readSources(client, object);
+  const sources = await readInputObjects(client, object);
   Object.assign(progress.status, observedStatus(sources));
   await refuseCycle(client, bridge.graph, object, sources);
   requireReadyTargets(object, sources);

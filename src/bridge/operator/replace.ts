@@ -8,13 +8,13 @@ import { errorText } from "../../operator/log.ts";
 import { reachableFrom } from "../../operator/references.ts";
 import { announce } from "../../operator/subject.ts";
 import { isTfObject } from "../../tfplugin/values.ts";
-import { attributesOf, UNKNOWN_ATTRIBUTES, type Attributes } from "../attributes.ts";
+import { attributesOf, UNKNOWN_ATTRIBUTES, type AttributeReader } from "../attributes.ts";
 import { fromStored, read, type Instance } from "../plugin/resource.ts";
 import { argumentsOf, pausedBy, replacePolicyOf, type Arguments } from "../spec.ts";
 import { isConsented, isUnconfirmed, requireConsent, stall, type Managed, type Question } from "./consent.ts";
 import { decide, type Decision } from "./decide.ts";
 import type { Graph } from "./graph.ts";
-import { inputsOf, readSources, readTarget, recordedAttributes } from "./inputs.ts";
+import { inputsOf, readInputObjects, readTarget, recordedAttributes } from "./inputs.ts";
 import { begin, create, destroy, Postponed } from "./steps.ts";
 import { startWork, type Work } from "./work.ts";
 
@@ -23,7 +23,7 @@ const MOST_NAMES = 8;
 /** What the replacement would do to an object that depends on a replaced resource. */
 type Effect =
   /** Its resource cannot outlive the one that it refers to. */
-  | { type: "replace"; work: Work; instance: Instance; planned: Attributes; isAllowed: boolean }
+  | { type: "replace"; work: Work; instance: Instance; planned: AttributeReader; isAllowed: boolean }
   /** Its resource stays, and is brought in step afterwards: by an update, or by the other bridge that serves it. */
   | { type: "follow"; isAllowed: boolean }
   /** It has no resource now, so it will get new attributes. */
@@ -79,12 +79,12 @@ export async function replace(
 export function plannedAttributes(
   { resource, secretPaths = [] }: Managed,
   { plan: { planned } }: Decision,
-): Attributes {
+): AttributeReader {
   return isTfObject(planned) ? attributesOf(resource, planned, secretPaths) : UNKNOWN_ATTRIBUTES;
 }
 
 /** Plans each dependent with the new attributes of what it refers to. A dependent that is not affected has no entry. */
-async function effectsOn(root: Work, dependents: string[], planned: Attributes): Promise<Map<string, Effect>> {
+async function effectsOn(root: Work, dependents: string[], planned: AttributeReader): Promise<Map<string, Effect>> {
   const { graph } = root.bridge;
   const effects = new Map<string, Effect>();
   const changed = new Map([[root.key, planned]]);
@@ -109,7 +109,7 @@ async function effectsOn(root: Work, dependents: string[], planned: Attributes):
   return effects;
 }
 
-async function effectOn(root: Work, object: KubeObject, changed: Map<string, Attributes>): Promise<Effect> {
+async function effectOn(root: Work, object: KubeObject, changed: Map<string, AttributeReader>): Promise<Effect> {
   const { bridge, client, provider, log } = root;
   const wait = (state: string): NotReady =>
     new NotReady("WaitingForDependents", { message: `That object is ${state}.` });
@@ -132,7 +132,7 @@ async function effectOn(root: Work, object: KubeObject, changed: Map<string, Att
   const inputs = await inputsOf(
     client,
     object,
-    await readSources(client, object),
+    await readInputObjects(client, object),
     async (target, source) => changed.get(shortNameOf(target)) ?? (await current(target, source)),
   );
   const decision = await decide(work, await argumentsOf(work, object, inputs), instance, true);
@@ -161,7 +161,7 @@ export function dependentsQuestion(replacement: Question | undefined, key: strin
 }
 
 /** A dependent whose real resource is affected by a replacement. */
-export interface Dependent {
+export interface AffectedDependent {
   key: string;
   isReplaced: boolean;
   /** Its own spec allows that, so nobody need be asked. */
@@ -169,8 +169,8 @@ export interface Dependent {
   policy?: ReturnType<typeof replacePolicyOf>;
 }
 
-function affectedBy(effects: Map<string, Effect>): Dependent[] {
-  return [...effects].flatMap(([key, effect]): Dependent | [] => {
+function affectedBy(effects: Map<string, Effect>): AffectedDependent[] {
+  return [...effects].flatMap(([key, effect]): AffectedDependent | [] => {
     if (effect.type === "absent") return [];
     const policy = effect.type === "replace" ? replacePolicyOf(effect.work.object) : undefined;
     return { key, isReplaced: effect.type === "replace", isAllowed: effect.isAllowed, policy };
@@ -178,8 +178,8 @@ function affectedBy(effects: Map<string, Effect>): Dependent[] {
 }
 
 /** `base` with the dependents named, if any of them does not allow its part in the replacement. */
-export function objection(dependents: Dependent[], base: Question): Question | undefined {
-  const keysWhere = (test: (one: Dependent) => boolean): string[] =>
+export function objection(dependents: AffectedDependent[], base: Question): Question | undefined {
+  const keysWhere = (test: (one: AffectedDependent) => boolean): string[] =>
     dependents
       .filter(test)
       .map(({ key }) => key)

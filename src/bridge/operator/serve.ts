@@ -6,7 +6,7 @@ import { isTerminating, uidOf, type KubeObject } from "../../model/object.ts";
 import type { OperatorConnection } from "../../operator/connection.ts";
 import { follow } from "../../operator/follow.ts";
 import type { Monitor } from "../../operator/monitor.ts";
-import { bridgedResource, type BridgedResource, type Kind } from "../../operator/names.ts";
+import { bridgedResource, type BridgedResource, type BridgedKind } from "../../operator/names.ts";
 import { createQueue } from "../../operator/queue.ts";
 import { reachableFrom } from "../../operator/references.ts";
 import { generationOf, hasFinalizer, isObserved } from "../../operator/subject.ts";
@@ -26,7 +26,7 @@ const LONGEST_RETRY = 60_000;
 const QUICK_LOOKS = 9;
 
 export interface Schedule {
-  kinds: Kind[];
+  kinds: BridgedKind[];
   /** The time between two looks at an object that has not changed, in milliseconds. */
   interval: number;
   concurrency: number;
@@ -34,7 +34,7 @@ export interface Schedule {
 
 /** What is kept of a served object between its reconciles. */
 interface Tracked {
-  kind: Kind;
+  kind: BridgedKind;
   name: string;
   /** The result of `specVersionOf`. Undefined once the object is gone. */
   specVersion?: string;
@@ -154,7 +154,7 @@ export async function serve(
       if (tracked.get(dependency)?.waitsForDependents) wake(dependency);
   }
 
-  function track(key: string, kind: Kind, name: string, object: KubeObject | undefined): void {
+  function track(key: string, kind: BridgedKind, name: string, object: KubeObject | undefined): void {
     monitor.observe(kind.kind, name, object);
     const [old, specVersion] = [tracked.get(key), object && specVersionOf(object)];
     const reason = stringAt(conditionOf(object ?? {}, "Ready"), "reason");

@@ -1,5 +1,5 @@
 // Most looks at an object find nothing to do. Those need two calls to the provider, and no request to the cluster.
-import type { Kind } from "../../operator/names.ts";
+import type { BridgedKind } from "../../operator/names.ts";
 import { createRedactor } from "../../redact/redactor.ts";
 import { plan, read, toStored, type Instance } from "../plugin/resource.ts";
 import type { Supervisor } from "../plugin/supervisor.ts";
@@ -14,7 +14,7 @@ export interface Steady {
 /** True if the real resource is as it was and needs no change. Anything else, errors included, needs a whole reconcile. */
 export function isStillSteady(
   supervisor: Supervisor,
-  { typeName }: Kind,
+  { typeName }: BridgedKind,
   { args, instance }: Steady,
 ): Promise<boolean> {
   return supervisor

@@ -3,7 +3,7 @@ import { shortNameOf } from "../../model/bridged.ts";
 import { idOf } from "../../model/object.ts";
 import type { Term } from "../../operator/lease.ts";
 import type { Log } from "../../operator/log.ts";
-import type { Kind, Namespaces } from "../../operator/names.ts";
+import type { BridgedKind, Namespaces } from "../../operator/names.ts";
 import type { Queue } from "../../operator/queue.ts";
 import type { Subject } from "../../operator/subject.ts";
 import type { Provider } from "../plugin/provider.ts";
@@ -16,7 +16,7 @@ import type { Graph } from "./graph.ts";
 
 /** A bridge while it holds the Lease. Objects are keyed like `AwsVpc/net`. */
 export interface Bridge extends Namespaces {
-  kinds: Kind[];
+  kinds: BridgedKind[];
   concurrency: number;
   supervisor: Supervisor;
   term: Term;
@@ -56,7 +56,7 @@ export const newHistory = (): History => ({
 
 /** One object during one reconcile. */
 export interface Work extends Subject, Managed {
-  kind: Kind;
+  kind: BridgedKind;
   key: string;
   bridge: Bridge;
   history: History;
@@ -66,7 +66,11 @@ export interface Work extends Subject, Managed {
 }
 
 /** Opens the object's record. The result is `subject` itself with more fields, so both see the same `object`. */
-export async function startWork(bridge: Bridge, subject: Subject & { kind: Kind }, provider: Provider): Promise<Work> {
+export async function startWork(
+  bridge: Bridge,
+  subject: Subject & { kind: BridgedKind },
+  provider: Provider,
+): Promise<Work> {
   const { client, kind, object } = subject;
   const key = shortNameOf(idOf(object));
   const store = await openRecord(client, bridge, kind, object.metadata.name);

@@ -10,18 +10,18 @@ import { isBridged, isSecret, SECRETS } from "../../model/kinds.ts";
 import type { Manifest } from "../../model/manifest.ts";
 import { idOf, isTerminating, type KubeObject, type ObjectId } from "../../model/object.ts";
 import { NotReady, Stalled } from "../../operator/errors.ts";
-import type { BridgedResource, Kind, Namespaces } from "../../operator/names.ts";
+import type { BridgedResource, BridgedKind, Namespaces } from "../../operator/names.ts";
 import { findCycle, reachableFrom } from "../../operator/references.ts";
-import { onlyOutputs, outputsOf, UNKNOWN_ATTRIBUTES, type Attributes } from "../attributes.ts";
+import { onlyOutputs, outputsOf, UNKNOWN_ATTRIBUTES, type AttributeReader } from "../attributes.ts";
 import { kindsOf } from "../check.ts";
 import { differencesOf, type Difference } from "./differences.ts";
 import { isConsented, isImported, stall, unknownOutcome, type Managed, type Question } from "../operator/consent.ts";
 import { pendingImport } from "../operator/converge.ts";
 import { decide, recordedResource, type Decision } from "../operator/decide.ts";
 import { createGraph, targetsOf, type Graph } from "../operator/graph.ts";
-import { cycleProblem, inputsOf, recordedAttributes, secretNamesOf, type Sources } from "../operator/inputs.ts";
+import { cycleProblem, inputsOf, recordedAttributes, secretNamesOf, type InputObjects } from "../operator/inputs.ts";
 import { secretData } from "../operator/outputs.ts";
-import { dependentsQuestion, objection, plannedAttributes, type Dependent } from "../operator/replace.ts";
+import { dependentsQuestion, objection, plannedAttributes, type AffectedDependent } from "../operator/replace.ts";
 import { bridgedKinds, ignoreUnreadable } from "../operator/watches.ts";
 import type { Provider } from "../plugin/provider.ts";
 import { fromStored, importInstance, read, toStored } from "../plugin/resource.ts";
@@ -51,11 +51,11 @@ export interface PreviewResult {
 }
 
 /** One object, planned. */
-interface Planned {
+interface PlannedObject {
   managed: Managed;
   config: TfObject;
   decision: Decision;
-  attributes: Attributes;
+  attributes: AttributeReader;
   hasResource: boolean;
   preview: Preview;
 }
@@ -64,11 +64,11 @@ interface Planner extends Namespaces {
   client: Client;
   /** Configured providers, by API group. */
   providers: Map<string, Provider>;
-  kinds: Map<string, Kind>;
+  kinds: Map<string, BridgedKind>;
   /** The bridged objects as they would be after the apply, and the Secrets among the manifests, by `Kind/name`. */
   objects: Map<string, KubeObject>;
   /** Undefined for an object that is not planned, or whose plan has failed. */
-  planOf: (key: string) => Promise<Planned | undefined>;
+  planOf: (key: string) => Promise<PlannedObject | undefined>;
   keys: Set<string>;
 }
 
@@ -104,7 +104,7 @@ export async function preview(
 
   const result: PreviewResult = { previews: [], problems: [], warnings: [] };
   const limit = pLimit(OBJECTS_AT_A_TIME);
-  const planOf = memoized(async (key: string): Promise<Planned | undefined> => {
+  const planOf = memoized(async (key: string): Promise<PlannedObject | undefined> => {
     const object = objects.get(key);
     if (!object || !keys.has(key)) return undefined;
     const [id, source, warnings] = [idOf(object), sources.get(key), new Set<string>()];
@@ -130,7 +130,7 @@ export async function preview(
   const kinds = new Map([...providers.values()].flatMap((provider) => [...kindsOf(provider)]));
   const planner: Planner = { ...namespaces, client, providers, kinds, objects, planOf, keys };
 
-  const plans = new Map<string, Planned>();
+  const plans = new Map<string, PlannedObject>();
   for (const [key, planned] of await Promise.all([...keys].map(async (key) => [key, await planOf(key)] as const)))
     if (planned) plans.set(key, planned);
   for (const [key, planned] of plans) {
@@ -173,9 +173,9 @@ async function objectsAfterApply(
 async function planOne(
   planner: Planner,
   object: KubeObject,
-  inputs: Planned[],
+  inputs: PlannedObject[],
   warnings: Set<string>,
-): Promise<Planned> {
+): Promise<PlannedObject> {
   const { client } = planner;
   const id = idOf(object);
   const [kind, provider] = [planner.kinds.get(id.kind), planner.providers.get(id.group)];
@@ -232,11 +232,11 @@ async function plannedInputs(
   planner: Planner,
   object: KubeObject,
   provider: Provider,
-  inputs: Planned[],
+  inputs: PlannedObject[],
   notes: string[],
 ): ReturnType<typeof inputsOf> {
   const { client, objects, namespace } = planner;
-  const sources: Sources = new Map();
+  const sources: InputObjects = new Map();
   const unknownKeys = new Map<string, string[] | "all">();
   for (const name of secretNamesOf(object)) {
     const key = shortNameOf({ kind: "Secret", name });
@@ -285,8 +285,8 @@ async function plannedInputs(
 /** Says whether the bridge would stall on the object, with the token that it would ask for. */
 function noteConsent(
   key: string,
-  { managed, config, decision, preview }: Planned,
-  plans: Map<string, Planned>,
+  { managed, config, decision, preview }: PlannedObject,
+  plans: Map<string, PlannedObject>,
   graph: Graph,
 ): void {
   const isReplaced = (one: string): boolean => plans.get(one)?.decision.action === "replace";
@@ -298,7 +298,7 @@ function noteConsent(
 
   if (isReplaced(key) && decision.question?.consent) {
     const all = [...reachableFrom(key, graph.dependentsOf).keys()];
-    const affected = all.flatMap((one): Dependent | [] => {
+    const affected = all.flatMap((one): AffectedDependent | [] => {
       const planned = plans.get(one);
       if (
         !planned?.hasResource ||

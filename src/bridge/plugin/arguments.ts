@@ -5,7 +5,7 @@ import { nearest } from "../../model/suggest.ts";
 import { pathText, type ValuePath } from "../../operator/references.ts";
 import { Decimal, Dynamic, isWhollyKnown, memberType, UNKNOWN } from "../../tfplugin/values.ts";
 import type { TfObject, TfType, TfValue } from "../../tfplugin/values.ts";
-import { isArgument, objectOf, plainFields, unsetValue, type Field, type Fields } from "./schema.ts";
+import { isArgument, objectOf, plainFields, unsetValue, type SchemaField, type SchemaFields } from "./schema.ts";
 import { jsonText } from "./values.ts";
 
 /** The text of a Secret's key, in place among the arguments. With no text, it is not known yet. */
@@ -19,12 +19,12 @@ export class ReferencedValue {
 }
 
 /** JSON, in which a SecretText or a ReferencedValue may stand for any value. */
-export type Input = null | undefined | Scalar | SecretText | ReferencedValue | Input[] | InputObject;
+export type ArgumentValue = null | undefined | Scalar | SecretText | ReferencedValue | ArgumentValue[] | InputObject;
 export interface InputObject {
-  [name: string]: Input;
+  [name: string]: ArgumentValue;
 }
 
-interface Place {
+interface ArgumentLocation {
   path: ValuePath;
   problems: Problem[];
   /**
@@ -34,27 +34,30 @@ interface Place {
   isPrivate: boolean;
 }
 
-export function isInputObject(input: Input): input is InputObject {
+export function isInputObject(input: ArgumentValue): input is InputObject {
   return isObject(input) && !isIndirect(input);
 }
 
-function isIndirect(input: Input): input is SecretText | ReferencedValue {
+function isIndirect(input: ArgumentValue): input is SecretText | ReferencedValue {
   return input instanceof SecretText || input instanceof ReferencedValue;
 }
 
 export function argumentsFrom(
-  input: Input,
-  fields: Fields,
+  input: ArgumentValue,
+  fields: SchemaFields,
   isPrivate: boolean,
 ): { config: TfObject; problems: Problem[] } {
   const problems: Problem[] = [];
   return { config: toObject(input ?? {}, fields, { path: [], problems, isPrivate }) ?? {}, problems };
 }
 
-const within = (place: Place, step: string | number): Place => ({ ...place, path: [...place.path, step] });
+const within = (place: ArgumentLocation, step: string | number): ArgumentLocation => ({
+  ...place,
+  path: [...place.path, step],
+});
 
 function refuse(
-  { path, problems }: Place,
+  { path, problems }: ArgumentLocation,
   fault: string,
   next = "See the provider's manual, or kubectl explain.",
 ): null {
@@ -62,7 +65,7 @@ function refuse(
   return null;
 }
 
-function toObject(input: Input, fields: Fields, place: Place): TfObject | null {
+function toObject(input: ArgumentValue, fields: SchemaFields, place: ArgumentLocation): TfObject | null {
   if (!isInputObject(input)) return refuse(place, "must be a map");
   for (const name of Object.keys(input).filter((one) => !fields.has(one))) {
     const meant = nearest(name, [...fields.keys()]);
@@ -83,12 +86,12 @@ function toObject(input: Input, fields: Fields, place: Place): TfObject | null {
   });
 }
 
-function holdsPlainValue(input: Input): boolean {
+function holdsPlainValue(input: ArgumentValue): boolean {
   if (Array.isArray(input) || isInputObject(input)) return Object.values(input).some(holdsPlainValue);
   return !isIndirect(input) && input !== null && input !== undefined;
 }
 
-function toValue(input: Input, field: Pick<Field, "type" | "nested">, place: Place): TfValue {
+function toValue(input: ArgumentValue, field: Pick<SchemaField, "type" | "nested">, place: ArgumentLocation): TfValue {
   const { type, nested } = field;
   if (input === null || input === undefined) return null;
   if (input instanceof ReferencedValue)
@@ -112,7 +115,7 @@ function toValue(input: Input, field: Pick<Field, "type" | "nested">, place: Pla
     const only = isBlock && Array.isArray(input) && input.length === 1 ? input[0] : input;
     return toObject(only, nested?.fields ?? plainFields(type[1]), place);
   }
-  const member = (item: Input, key: string | number): TfValue =>
+  const member = (item: ArgumentValue, key: string | number): TfValue =>
     nested?.isBlock && item === null
       ? refuse(within(place, key), "must be a map")
       : toValue(item, { type: memberType(type, key), nested }, within(place, key));
@@ -130,7 +133,7 @@ function toValue(input: Input, field: Pick<Field, "type" | "nested">, place: Pla
   return [...new Map(values.map((one, i) => [isWhollyKnown(one) ? jsonText(one, type[1]) : i, one])).values()];
 }
 
-function toScalar(input: Input, type: "string" | "number" | "bool", place: Place): TfValue {
+function toScalar(input: ArgumentValue, type: "string" | "number" | "bool", place: ArgumentLocation): TfValue {
   const isNumber = typeof input === "number" || typeof input === "bigint";
   const fits = type === "number" ? isNumber : typeof input === (type === "bool" ? "boolean" : "string");
   const text = typeof input !== "object" && (fits || place.isPrivate) ? String(input) : undefined;
@@ -142,7 +145,7 @@ function toScalar(input: Input, type: "string" | "number" | "bool", place: Place
   return refuse(place, `must be ${type === "bool" ? "true or false" : `a ${type}`}`);
 }
 
-function impliedType(input: Input): TfType {
+function impliedType(input: ArgumentValue): TfType {
   if (input instanceof SecretText) return "string";
   if (input instanceof ReferencedValue) return impliedType(input.value);
   if (Array.isArray(input)) return ["tuple", input.map(impliedType)];

@@ -2,11 +2,11 @@
 // https://github.com/hashicorp/terraform/blob/main/docs/resource-instance-change-lifecycle.md
 import { groupBy } from "../../model/collections.ts";
 import { isTfObject, isWhollyKnown, type TfObject, type TfValue } from "../../tfplugin/values.ts";
-import { mapNested, objectOf, typeOfFields, type Field, type Fields, type Nested } from "./schema.ts";
+import { mapNested, objectOf, typeOfFields, type SchemaField, type SchemaFields, type Nested } from "./schema.ts";
 import { isSame, jsonText, memberOf } from "./values.ts";
 
 /** The arguments, with the prior values of the computed attributes that they leave null. */
-export function proposedState(fields: Fields, prior: TfValue, config: TfObject): TfObject {
+export function proposedState(fields: SchemaFields, prior: TfValue, config: TfObject): TfObject {
   return objectOf(fields, (field, name) => {
     const [before, wanted] = [memberOf(prior, name), config[name] ?? null];
     const { nested } = field;
@@ -21,11 +21,11 @@ export function proposedState(fields: Fields, prior: TfValue, config: TfObject):
 }
 
 /** True if a prior nested value holds something that the provider cannot compute, so it came from arguments. */
-function wasConfigured({ nested, optional }: Field, value: TfValue): boolean {
+function wasConfigured({ nested, optional }: SchemaField, value: TfValue): boolean {
   let found = false;
   if (nested && optional)
     mapNested(nested, value, (object) => {
-      const isGiven = ([name, one]: [string, Field]): boolean =>
+      const isGiven = ([name, one]: [string, SchemaField]): boolean =>
         one.computed ? wasConfigured(one, object[name] ?? null) : object[name] !== null;
       return (found ||= [...nested.fields].some(isGiven));
     });
@@ -54,7 +54,7 @@ function pairing({ fields }: Nested, prior: TfValue): (config: TfObject) => TfVa
 }
 
 /** The attributes that a plan sets to neither their argument nor their prior value. The protocol forbids that. */
-export function overridden(fields: Fields, prior: TfValue, config: TfObject, planned: TfValue): string[] {
+export function overridden(fields: SchemaFields, prior: TfValue, config: TfObject, planned: TfValue): string[] {
   return [...fields].flatMap(([name, { type, nested, computed, writeOnly }]) => {
     const [before, wanted, after] = [memberOf(prior, name), config[name] ?? null, memberOf(planned, name)];
     if (writeOnly || (wanted === null && computed) || isSame(after, wanted, type)) return [];

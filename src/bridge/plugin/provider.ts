@@ -4,13 +4,13 @@ import { Failure, type Problem } from "../../model/errors.ts";
 import { nearest } from "../../model/suggest.ts";
 import type { Redactor } from "../../redact/redactor.ts";
 import type { Host } from "../../system/host.ts";
-import { startPlugin, type Plugin } from "../../tfplugin/client.ts";
+import { startPlugin, type PluginClient } from "../../tfplugin/client.ts";
 import { CallError, STATUS } from "../../tfplugin/grpc.ts";
 import { SEVERITY, type CallName, type Message, type RequestOf, type ResponseOf } from "../../tfplugin/messages.ts";
 import { encodeValue, type TfType } from "../../tfplugin/values.ts";
 import { NotReady } from "../../operator/errors.ts";
 import { overlap, pathText, type ValuePath } from "../../operator/references.ts";
-import { argumentsFrom, type Input } from "./arguments.ts";
+import { argumentsFrom, type ArgumentValue } from "./arguments.ts";
 import { fieldsFrom, schemaFrom, typeOfFields, type BlockSchema } from "./schema.ts";
 import { pathFrom, SECRET_NAME, secretsIn } from "./values.ts";
 
@@ -24,7 +24,7 @@ export interface ResourceType extends BlockSchema {
 }
 
 export interface Provider {
-  plugin: Plugin;
+  plugin: PluginClient;
   schema: BlockSchema;
   typeNames: string[];
   /** Throws for a type that the provider does not have. */
@@ -81,7 +81,7 @@ export async function startProvider(
   }
 }
 
-async function identitiesOf(plugin: Plugin): Promise<Record<string, Message<"IdentitySchema">>> {
+async function identitiesOf(plugin: PluginClient): Promise<Record<string, Message<"IdentitySchema">>> {
   try {
     return (await plugin.call("GetResourceIdentitySchemas", {}, LONGEST_CALL)).schemas ?? {};
   } catch (error) {
@@ -104,7 +104,7 @@ function noSuchType(typeName: string, known: string[]): Failure {
 
 /** What `--config` holds. The provider reads its own variables for the rest. */
 export interface ProviderConfig {
-  input: Input;
+  input: ArgumentValue;
   file?: string;
 }
 

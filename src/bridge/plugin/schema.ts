@@ -3,9 +3,9 @@ import type { ValuePath } from "../../operator/references.ts";
 import { NESTING, type Message } from "../../tfplugin/messages.ts";
 import { isTfObject, memberType, type TfObject, type TfType, type TfValue } from "../../tfplugin/values.ts";
 
-export type Fields = Map<string, Field>;
+export type SchemaFields = Map<string, SchemaField>;
 
-export interface Field extends Pick<
+export interface SchemaField extends Pick<
   Message<"Attribute">,
   "description" | "required" | "optional" | "computed" | "sensitive" | "writeOnly"
 > {
@@ -16,7 +16,7 @@ export interface Field extends Pick<
 /** A nested block, or an attribute with a nested type. */
 export interface Nested {
   nesting: keyof typeof NESTING;
-  fields: Fields;
+  fields: SchemaFields;
   isBlock: boolean;
   minItems?: number;
   maxItems?: number;
@@ -26,7 +26,7 @@ export interface Nested {
 export interface BlockSchema {
   version: number;
   description: string;
-  fields: Fields;
+  fields: SchemaFields;
   type: TfType;
 }
 
@@ -35,8 +35,8 @@ export function schemaFrom({ version = 0, block = {} }: Message<"Schema"> = {}):
   return { version, description: block.description ?? "", fields, type: typeOfFields(fields) };
 }
 
-export function fieldsFrom({ attributes = [], blocks = [] }: Message<"Block">): Fields {
-  const fields: Fields = new Map();
+export function fieldsFrom({ attributes = [], blocks = [] }: Message<"Block">): SchemaFields {
+  const fields: SchemaFields = new Map();
   for (const { name = "", type, nestedType, ...flags } of attributes) {
     const shape = nestedType
       ? nestedField(nestedType.nesting, { fields: fieldsFrom(nestedType), isBlock: false })
@@ -50,7 +50,7 @@ export function fieldsFrom({ attributes = [], blocks = [] }: Message<"Block">): 
   return fields;
 }
 
-function nestedField(mode: number | undefined, rest: Omit<Nested, "nesting">): Field {
+function nestedField(mode: number | undefined, rest: Omit<Nested, "nesting">): SchemaField {
   const nesting = (["list", "set", "map", "group"] as const).find((name) => NESTING[name] === mode) ?? "single";
   const object = typeOfFields(rest.fields);
   return {
@@ -59,11 +59,11 @@ function nestedField(mode: number | undefined, rest: Omit<Nested, "nesting">): F
   };
 }
 
-export function typeOfFields(fields: Fields): TfType {
+export function typeOfFields(fields: SchemaFields): TfType {
   return ["object", Object.fromEntries([...fields].map(([name, { type }]) => [name, type]))];
 }
 
-export function isArgument({ required, optional }: Field): boolean {
+export function isArgument({ required, optional }: SchemaField): boolean {
   return required === true || optional === true;
 }
 
@@ -71,7 +71,7 @@ export function isArgument({ required, optional }: Field): boolean {
  * The field that a path ends at or within, or undefined if the schema has no such path. The field is sensitive if one
  * on the way is. Any key or index fits a map, list or set.
  */
-export function fieldAt(fields: Fields, [name, ...rest]: ValuePath): Field | undefined {
+export function fieldAt(fields: SchemaFields, [name, ...rest]: ValuePath): SchemaField | undefined {
   const field = typeof name === "string" ? fields.get(name) : undefined;
   if (!field) return undefined;
   const { nested, type } = field;
@@ -89,7 +89,7 @@ function hasPath(type: TfType, [step, ...rest]: ValuePath): boolean {
 }
 
 /** An object with a value for each field. */
-export function objectOf(fields: Fields, valueOf: (field: Field, name: string) => TfValue): TfObject {
+export function objectOf(fields: SchemaFields, valueOf: (field: SchemaField, name: string) => TfValue): TfObject {
   const object: TfObject = {};
   for (const [name, field] of fields) object[name] = valueOf(field, name);
   return object;
@@ -108,13 +108,13 @@ export function mapNested(
 }
 
 /** The value of a field that is not set. Blocks that may repeat are empty, never null. */
-export function unsetValue({ nested }: Field): TfValue {
+export function unsetValue({ nested }: SchemaField): TfValue {
   if (!nested?.isBlock || nested.nesting === "single") return null;
   if (nested.nesting === "group") return objectOf(nested.fields, unsetValue);
   return nested.nesting === "map" ? {} : [];
 }
 
 /** The attributes of an object type, which has no schema of its own. */
-export function plainFields(types: Record<string, TfType>): Fields {
+export function plainFields(types: Record<string, TfType>): SchemaFields {
   return new Map(Object.entries(types).map(([name, type]) => [name, { type, optional: true }]));
 }

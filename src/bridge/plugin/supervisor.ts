@@ -22,7 +22,7 @@ export interface Supervisor {
   stop(): Promise<void>;
 }
 
-interface ProviderProcess {
+interface SupervisedProvider {
   starting: Promise<Provider>;
   startedAt: number;
   /** Why the process can no longer be used, if it cannot. */
@@ -36,7 +36,7 @@ export function supervise(file: string, config: ProviderConfig, host: HostContex
   const stampOf = (): string => String(statSync(file, { throwIfNoEntry: false })?.mtimeMs);
   const stamp = stampOf();
   let lastWarnings: string[] = [];
-  let current: ProviderProcess | undefined;
+  let current: SupervisedProvider | undefined;
 
   async function start(cause: "crash" | "failedStart" | undefined): Promise<Provider> {
     if (cause) await clock.sleep(PAUSE_AFTER_FAILURE);
@@ -59,12 +59,18 @@ export function supervise(file: string, config: ProviderConfig, host: HostContex
     return provider;
   }
 
-  const end = async (process: ProviderProcess | undefined): Promise<void> =>
+  const end = async (process: SupervisedProvider | undefined): Promise<void> =>
     (await process?.starting.catch(() => undefined))?.plugin.stop();
 
-  function replace(old: ProviderProcess | undefined): ProviderProcess {
+  function replace(old: SupervisedProvider | undefined): SupervisedProvider {
     const starting = start(old?.failure());
-    const next: ProviderProcess = { starting, startedAt: clock.now(), failure: () => undefined, uses: 0, borrowers: 0 };
+    const next: SupervisedProvider = {
+      starting,
+      startedAt: clock.now(),
+      failure: () => undefined,
+      uses: 0,
+      borrowers: 0,
+    };
     starting.then(
       ({ plugin }) => (next.failure = () => (plugin.isRunning() ? undefined : "crash")),
       () => (next.failure = () => "failedStart"),

@@ -5,7 +5,7 @@ import type { ValuePath } from "../../operator/references.ts";
 import type { Message } from "../../tfplugin/messages.ts";
 import { Decimal, Dynamic, isTfObject, isUnknown, isWhollyKnown, memberType } from "../../tfplugin/values.ts";
 import type { TfObject, TfType, TfValue } from "../../tfplugin/values.ts";
-import { mapNested, objectOf, unsetValue, type Fields } from "./schema.ts";
+import { mapNested, objectOf, unsetValue, type SchemaFields } from "./schema.ts";
 
 export function pathFrom({ steps = [] }: Message<"Path"> = {}): ValuePath {
   return steps.map(({ name, key, index }) => name ?? key ?? index ?? 0);
@@ -82,7 +82,7 @@ export function fulfils(actual: TfValue, expected: TfValue, type: TfType): boole
 }
 
 /** A state as Terraform keeps it: write-only values are null, and the legacy SDK's null lists of blocks are empty. */
-export function normalised(state: TfObject, fields: Fields): TfObject {
+export function normalised(state: TfObject, fields: SchemaFields): TfObject {
   return objectOf(fields, (field, name) => {
     const { nested, writeOnly } = field;
     const value = writeOnly ? null : (state[name] ?? unsetValue(field));
@@ -101,7 +101,7 @@ export function textsOf(value: TfValue): string[] {
 export const SECRET_NAME = /passw|passphrase|secret|token|credential|(private|api|access|client)_?key/i;
 
 /** The strings in sensitive fields. */
-export function secretsIn(object: TfObject, fields: Fields): string[] {
+export function secretsIn(object: TfObject, fields: SchemaFields): string[] {
   const found: string[] = [];
   for (const [name, { sensitive, writeOnly, nested }] of fields) {
     const value = object[name] ?? null;

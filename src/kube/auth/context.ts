@@ -8,7 +8,7 @@ import { at, entriesOf, isObject, listAt, objectAt, stringsAt } from "../../mode
 import { nearest } from "../../model/suggest.ts";
 import { MEBIBYTE, readText } from "../../system/files.ts";
 import type { HostContext } from "../../system/host.ts";
-import { isTrue, textAt, type Entry, type Kubeconfig, type KubeconfigSource } from "./kubeconfig.ts";
+import { isSetToTrue, textAt, type KubeconfigEntry, type Kubeconfig, type KubeconfigSource } from "./kubeconfig.ts";
 import { checkPlugin } from "./plugin.ts";
 import {
   hasCredentials,
@@ -94,7 +94,11 @@ async function pemOf(
   return data ? toPem(data) : path && readText(pathOf(path, field, source), MEBIBYTE, host);
 }
 
-async function identityOf(user: Entry<User>, cluster: Entry<Cluster>, host: HostContext): Promise<Identity> {
+async function identityOf(
+  user: KubeconfigEntry<User>,
+  cluster: KubeconfigEntry<Cluster>,
+  host: HostContext,
+): Promise<Identity> {
   const { token, username, password, fields, source } = user;
   const tokenFile = textAt(fields, "tokenFile");
   const identity: Identity = {
@@ -112,7 +116,10 @@ async function identityOf(user: Entry<User>, cluster: Entry<Cluster>, host: Host
   return identity;
 }
 
-async function fromAuthProvider({ name: user, fields, source }: Entry<User>, host: HostContext): Promise<Identity> {
+async function fromAuthProvider(
+  { name: user, fields, source }: KubeconfigEntry<User>,
+  host: HostContext,
+): Promise<Identity> {
   const provider = textAt(fields, "auth-provider", "name");
   if (provider === undefined) return {};
   const setting = (name: string): string | undefined => textAt(fields, "auth-provider", "config", name);
@@ -141,7 +148,10 @@ async function fromAuthProvider({ name: user, fields, source }: Entry<User>, hos
   });
 }
 
-function pluginOf({ fields, source: { file, folder } }: Entry<User>, cluster: Entry<Cluster>): Plugin {
+function pluginOf(
+  { fields, source: { file, folder } }: KubeconfigEntry<User>,
+  cluster: KubeconfigEntry<Cluster>,
+): Plugin {
   const exec = objectAt(fields, "exec");
   const command = textAt(exec, "command") ?? "";
   const extension = listAt(cluster.fields, "extensions").find(
@@ -156,7 +166,7 @@ function pluginOf({ fields, source: { file, folder } }: Entry<User>, cluster: En
     env: Object.fromEntries(variables),
     apiVersion: textAt(exec, "apiVersion") ?? "",
     installHint: textAt(exec, "installHint"),
-    provideClusterInfo: isTrue(exec, "provideClusterInfo"),
+    provideClusterInfo: isSetToTrue(exec, "provideClusterInfo"),
     interactiveMode: textAt(exec, "interactiveMode"),
     clusterConfig: at(extension, "extension"),
   };
@@ -164,7 +174,7 @@ function pluginOf({ fields, source: { file, folder } }: Entry<User>, cluster: En
   return plugin;
 }
 
-function impersonationOf({ impersonateUser, fields }: Entry<User>): Identity {
+function impersonationOf({ impersonateUser, fields }: KubeconfigEntry<User>): Identity {
   const headers: [string, string[]][] = [
     ["impersonate-user", [impersonateUser ?? []].flat()],
     ["impersonate-uid", [textAt(fields, "as-uid") ?? []].flat()],

@@ -23,14 +23,14 @@ export interface KubeconfigSource {
 }
 
 /** A cluster, context or user. `fields` holds it as written, because client-node drops fields that kubectl reads. */
-export type Entry<T> = T & { source: KubeconfigSource; fields: JsonObject };
+export type KubeconfigEntry<T> = T & { source: KubeconfigSource; fields: JsonObject };
 
 export interface Kubeconfig extends KubeConfig {
   /** The files that it was merged from, for messages. */
   origin: string;
-  clusters: Entry<Cluster>[];
-  contexts: Entry<Context>[];
-  users: Entry<User>[];
+  clusters: KubeconfigEntry<Cluster>[];
+  contexts: KubeconfigEntry<Context>[];
+  users: KubeconfigEntry<User>[];
 }
 
 // Fills in for a missing name, server or cluster. client-node throws on those, while kubectl objects only if the
@@ -43,7 +43,7 @@ export function textAt(value: Json | undefined, ...path: (string | number)[]): s
   return found === undefined || typeof found === "object" || found === "" ? undefined : String(found);
 }
 
-export function isTrue(value: Json | undefined, ...path: (string | number)[]): boolean {
+export function isSetToTrue(value: Json | undefined, ...path: (string | number)[]): boolean {
   return /^(true|yes|y|on)$/i.test(textAt(value, ...path) ?? "");
 }
 
@@ -101,7 +101,7 @@ function entriesIn<T extends object>(
   source: KubeconfigSource,
   kind: string,
   convert: (list: unknown) => T[],
-): Entry<T>[] {
+): KubeconfigEntry<T>[] {
   const names = new Set<string>();
   return listAt(source.document, `${kind}s`).flatMap((item) => {
     const name = textAt(item, "name") ?? BLANK;
@@ -119,7 +119,7 @@ function entriesIn<T extends object>(
       server: BLANK,
       cluster: BLANK,
       ...Object.fromEntries(texts),
-      "insecure-skip-tls-verify": isTrue(fields, "insecure-skip-tls-verify"),
+      "insecure-skip-tls-verify": isSetToTrue(fields, "insecure-skip-tls-verify"),
     };
     return convert([{ name, [kind]: checked }]).map((entry) => ({ ...entry, source, fields }));
   });

@@ -42,7 +42,7 @@ async function redeem(
       message: `The OIDC token from ${origin} cannot be refreshed: ${host.redactor.redact(cause).replace(/\.$/, "")}.`,
       next: NEXT,
     });
-  const ask = (url: URL, form?: Record<string, string>, authorization?: string): Promise<Answer> =>
+  const ask = (url: URL, form?: Record<string, string>, authorization?: string): Promise<OidcResponse> =>
     send(url, form, authorization, { origin, ca: provider.ca }, host).catch((error: unknown) =>
       Promise.reject(failure(messageOf(error))),
     );
@@ -67,7 +67,7 @@ async function redeem(
   return { idToken, refreshToken: stringAt(answer.body, "refresh_token") || refreshToken };
 }
 
-interface Answer {
+interface OidcResponse {
   body?: Json;
   /** OAuth's error code, or else the status. The description is left out, since it may quote a token. */
   error?: string;
@@ -80,7 +80,7 @@ async function send(
   authorization: string | undefined,
   trust: Pick<Access, "origin" | "ca">,
   host: HostContext,
-): Promise<Answer> {
+): Promise<OidcResponse> {
   const done = new AbortController();
   try {
     const channel = await openChannel({ server, ...trust, identity: {} }, {}, { ...host, signal: done.signal });

@@ -26,7 +26,7 @@ const CAUSES: Record<string, string> = {
   ETIMEDOUT: "the connection timed out",
 };
 
-export function causeOf(error: unknown): string {
+export function connectionCauseOf(error: unknown): string {
   return CAUSES[codeOf(error) ?? ""] ?? messageOf(error).trim().replace(/\.$/, "");
 }
 
@@ -40,7 +40,7 @@ export function unreachable(server: string, proxy: string | undefined, cause: st
 }
 
 export function dropped(server: string, error: unknown): ConnectionError {
-  const message = `The answer from ${server} broke off: ${causeOf(error)}.`;
+  const message = `The answer from ${server} broke off: ${connectionCauseOf(error)}.`;
   return new ConnectionError("dropped", message, "Check the network and the cluster's health, then run again.");
 }
 
@@ -55,7 +55,7 @@ export function tlsError(server: string, error: unknown, unverified: boolean): C
     new ConnectionError("tls", `Cannot connect securely to ${server}: ${cause}.`, next);
   const code = codeOf(error) ?? "";
   if (code === "ERR_TLS_CERT_ALTNAME_INVALID") {
-    const names = causeOf(error).split("altnames: ").slice(1).join("altnames: ");
+    const names = connectionCauseOf(error).split("altnames: ").slice(1).join("altnames: ");
     return failure(
       `its certificate is for another name (${names})`,
       advice`Check the address, or give a name from the certificate with ${option("tls-server-name")}.`,
@@ -68,7 +68,7 @@ export function tlsError(server: string, error: unknown, unverified: boolean): C
     );
   if (unverified) {
     return failure(
-      `its certificate is not signed by a trusted authority (${causeOf(error)})`,
+      `its certificate is not signed by a trusted authority (${connectionCauseOf(error)})`,
       advice`If the cluster was made anew, refresh the state or kubeconfig. Otherwise give its CA with ${option("certificate-authority")}.`,
     );
   }

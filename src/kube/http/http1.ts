@@ -3,7 +3,7 @@ import http from "node:http";
 import https from "node:https";
 import { TLSSocket } from "node:tls";
 import type { HostContext } from "../../system/host.ts";
-import { causeOf, dropped, idleTimedOut, tlsError, unreachable } from "./connection-error.ts";
+import { connectionCauseOf, dropped, idleTimedOut, tlsError, unreachable } from "./connection-error.ts";
 import { connectTimeout, watchdog } from "./exchange.ts";
 import type { Destination, IncomingResponse, Watchdog, WireRequest } from "./exchange.ts";
 
@@ -69,7 +69,7 @@ export async function openHttp1Pool(
         const untrusted = !connected && request.socket instanceof TLSSocket && !!request.socket.authorizationError;
         const failure = connected
           ? dropped(server, error)
-          : unreachable(server, proxy, redactor.redact(causeOf(error)));
+          : unreachable(server, proxy, redactor.redact(connectionCauseOf(error)));
         fail(tlsError(server, error, untrusted) ?? failure);
       });
       request.once("response", (body) => {

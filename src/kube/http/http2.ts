@@ -2,7 +2,7 @@
 import { connect, constants, type ClientHttp2Session, type ClientHttp2Stream } from "node:http2";
 import { connect as connectTls, type TLSSocket } from "node:tls";
 import { codeOf } from "../../model/errors.ts";
-import { causeOf, dropped, idleTimedOut, tlsError, unreachable } from "./connection-error.ts";
+import { connectionCauseOf, dropped, idleTimedOut, tlsError, unreachable } from "./connection-error.ts";
 import { CONNECTION_CLOSED, watchdog, type Destination, type IncomingResponse, type WireRequest } from "./exchange.ts";
 
 /** Why the server did not process a request, which is therefore safe to send again. */
@@ -67,7 +67,10 @@ function handshake(
       resolve(socket);
     });
     socket.on("error", (error) => {
-      reject(tlsError(server, error, !!socket.authorizationError) ?? unreachable(server, undefined, causeOf(error)));
+      reject(
+        tlsError(server, error, !!socket.authorizationError) ??
+          unreachable(server, undefined, connectionCauseOf(error)),
+      );
     });
     socket.once("close", () => {
       timer.stop();

@@ -8,7 +8,7 @@ import { counterparts, differingPositions } from "./generated.ts";
 import { assign } from "./set.ts";
 import type { Values } from "./values.ts";
 
-interface Render {
+interface RenderedManifests {
   manifests: Manifest[];
   notes: string;
 }
@@ -24,9 +24,9 @@ const CYCLES = ["abcdef", "ghijklmnopqrstuvwxyz", "ABCDEF", "GHIJKLMNOPQRSTUVWXY
 export async function renderWithOtherSecrets(
   values: Values,
   manifests: Manifest[],
-  render: (values: Values) => Promise<Render>,
-): Promise<Render[]> {
-  const renders: Render[] = [];
+  render: (values: Values) => Promise<RenderedManifests>,
+): Promise<RenderedManifests[]> {
+  const renders: RenderedManifests[] = [];
   const given = values.secretPositions.map((position) => at(values.tree, ...position) as Scalar);
   const all = [...new Set(given)].filter((value) => values.secrets.has(value));
   // The longest are the most likely to be real secrets, and get the first turns.
@@ -64,7 +64,7 @@ function altered(value: string | number | bigint): Scalar {
 }
 
 /** For each manifest, where its scalars differ in any of the other renders. */
-export function derivedPositions(manifests: Manifest[], renders: Render[]): Position[][] {
+export function derivedPositions(manifests: Manifest[], renders: RenderedManifests[]): Position[][] {
   const pairs = renders.map((render) => counterparts(manifests, render.manifests));
   return manifests.map((manifest) =>
     differingPositions(
@@ -81,7 +81,7 @@ export function maskedError(error: string, other: string): string {
 }
 
 /** Hides each word that another render does not have on the same line. */
-export function maskedNotes(notes: string, renders: Pick<Render, "notes">[]): string {
+export function maskedNotes(notes: string, renders: Pick<RenderedManifests, "notes">[]): string {
   const lines = notes.split("\n").map((line) => line.split(/(\s+)/));
   const hidden = lines.map(() => new Set<number>());
   for (const render of renders) {

@@ -19,7 +19,7 @@ import type { Relay } from "./relay.ts";
 import { asYaml } from "./set.ts";
 import { argumentsFor, type Values } from "./values.ts";
 
-export interface Release extends Stack {
+export interface ReleaseToRender extends Stack {
   isUpgrade: boolean;
   /** `.Release.Revision` in a dry run. `helm template` always says 1. */
   revision: number;
@@ -31,9 +31,9 @@ export interface Helm {
   /** The folder or archive, where it is or was downloaded to. */
   path: string;
   /** The objects, with the CRDs and hooks and without the tests. */
-  template(release: Release, values: Values): Promise<string>;
+  template(release: ReleaseToRender, values: Values): Promise<string>;
   /** The release as Helm would record it. It lacks the CRDs, and has the notes. */
-  dryRun(release: Release, values: Values): Promise<Json>;
+  dryRun(release: ReleaseToRender, values: Values): Promise<Json>;
   /** The files of every `crds/` folder, for a chart that cannot be rendered until it sees their kinds. */
   crds(): Promise<string>;
 }
@@ -90,7 +90,7 @@ export async function withHelm<T>(chart: Chart, host: HostContext, work: (helm: 
     const isHelm3 = outputOf(version, "render", "Install Helm 3.13 or later.").startsWith("v3.");
     const render = async (
       args: string[],
-      { name, namespace, relay }: Release,
+      { name, namespace, relay }: ReleaseToRender,
       values: Values,
       env = {},
     ): Promise<string> => {
@@ -109,7 +109,7 @@ export async function withHelm<T>(chart: Chart, host: HostContext, work: (helm: 
       const { problems } = failureOf({ ...result, stderr }, "render", "Correct the values or the chart.");
       throw Object.assign(new RenderFailure(problems), { missedLookup: relay?.hasMissed() ?? false });
     };
-    const records = memoized(async (release: Release) => writeRecord(await folder(), release));
+    const records = memoized(async (release: ReleaseToRender) => writeRecord(await folder(), release));
     return await work({
       path,
       template(release, values) {
@@ -144,7 +144,7 @@ function errorIn(stderr: string): string {
 }
 
 /** An upgrade needs the record of the revision before it. */
-async function writeRecord(folder: string, { name, namespace, revision }: Release): Promise<string> {
+async function writeRecord(folder: string, { name, namespace, revision }: ReleaseToRender): Promise<string> {
   const path = join(folder, `release-${revision}.json`);
   const chart = { metadata: { name, version: "0.0.0" } };
   await writeFile(

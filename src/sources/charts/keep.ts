@@ -23,7 +23,7 @@ interface Replacement extends Texts {
   live: string;
 }
 
-interface Field {
+interface KeptField {
   object: KubeObject;
   name: string;
 }
@@ -32,7 +32,7 @@ export function withLostKeysKept(render: Render, lost: LostKey[]): { manifests: 
   const secondOf = new Map(render.manifests.map((manifest, i) => [manifest, render.again[i]]));
   const { keptWhole, replacements } = chooseKeptValues(lost, secondOf);
   const dropped = new Set(lost.map(({ manifest }) => manifest).filter((manifest) => !secondOf.has(manifest)));
-  const generatedAnew: Field[] = [];
+  const generatedAnew: KeptField[] = [];
 
   const manifests = [...render.manifests, ...dropped].map((manifest): Manifest => {
     const whole = keptWhole.filter((one) => one.manifest === manifest);
@@ -110,7 +110,7 @@ function replaced({ fresh, again }: Texts, replacements: Replacement[]): { text:
   return { text: fresh, isExplained: fresh === again };
 }
 
-function listOf(fields: Field[]): string {
+function listOf(fields: KeptField[]): string {
   const lines = [...groupBy(fields, ({ object }) => nameOf(idOf(object)))].map(
     ([object, some]) => `${object} (${[...new Set(some.map(({ name }) => name))].sort().join(", ")})`,
   );

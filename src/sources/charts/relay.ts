@@ -30,11 +30,11 @@ export interface Relay {
   close(): void;
 }
 
-type Answer = Awaited<ReturnType<ClusterView["get"]>> & { type?: string };
+type RelayResponse = Awaited<ReturnType<ClusterView["get"]>> & { type?: string };
 type Filter = Parameters<Relay["without"]>[0];
 
 const PATH = /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+)(?=\/))?(?:\/([^/]+)(?:\/([^/]+))?)?$/;
-const NOT_FOUND: Answer = {
+const NOT_FOUND: RelayResponse = {
   status: 404,
   body: '{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"NotFound","code":404,"message":"the server could not find the requested resource"}',
 };
@@ -58,7 +58,7 @@ export async function openRelay(
   const errors: unknown[] = [];
   let hasMissed = false;
 
-  async function answer(path: string, isHidden: Filter): Promise<Answer> {
+  async function answer(path: string, isHidden: Filter): Promise<RelayResponse> {
     if (path === "/version") return version;
     const resources = [...(await view.discovery()).resources, ...expected];
     if (path === "/api" || path === "/apis")
@@ -87,7 +87,7 @@ export async function openRelay(
     const [, secret = "", path = ""] = /^\/([^/]*)(.*)/.exec(new URL(url, "http://relay").pathname) ?? [];
     const filter = method === "GET" ? filters.get(secret) : undefined;
     void (filter ? answer(path, filter) : Promise.resolve(NOT_FOUND))
-      .catch((error: unknown): Answer => {
+      .catch((error: unknown): RelayResponse => {
         errors.push(error);
         return { status: 400, body: "{}" };
       })
@@ -117,12 +117,12 @@ export async function openRelay(
   return without(() => false);
 }
 
-function ok(body: Json): Answer {
+function ok(body: Json): RelayResponse {
   return { status: 200, body: stringifyJson(body) };
 }
 
 /** https://kubernetes.io/docs/concepts/overview/kubernetes-api/#aggregated-discovery */
-function groupsOf(resources: Resource[]): Answer {
+function groupsOf(resources: Resource[]): RelayResponse {
   const items = [...groupBy(resources, ({ group }) => group)].map(([group, ofGroup]) => ({
     metadata: { name: group },
     versions: [...groupBy(ofGroup, ({ apiVersion }) => apiVersion.replace(/.*\//, ""))].map(([version, kinds]) => ({
@@ -145,7 +145,7 @@ function groupsOf(resources: Resource[]): Answer {
   };
 }
 
-function kindsOf(kinds: Resource[]): Answer {
+function kindsOf(kinds: Resource[]): RelayResponse {
   const resources = kinds.flatMap(({ plural, kind, namespaced, verbs, subresources = [] }) => [
     { name: plural, kind, namespaced, verbs },
     ...subresources.map((sub) => ({ name: `${plural}/${sub.name}`, kind: sub.kind, namespaced })),

@@ -23,15 +23,16 @@ export interface DesiredChart extends ChartRender, Pick<LoadedChart, "origin"> {
   secrets: Scalar[];
 }
 
-type Request = Pick<Renderer, "values" | "view" | "context" | "parse"> & {
+type ReleaseRequest = Pick<Renderer, "values" | "view" | "context" | "parse"> & {
   chart: Chart;
   /** The stack's other manifests. */
   others: Promise<Manifest[]>;
 };
-type Outcome = Pick<DesiredChart, "manifests" | "origin" | "question"> & Pick<Render, "revision" | "notes" | "record">;
+type ReleaseOutcome = Pick<DesiredChart, "manifests" | "origin" | "question"> &
+  Pick<Render, "revision" | "notes" | "record">;
 
 /** Runs helm only if the stored render may be out of date. */
-export async function desiredChart(request: Request): Promise<DesiredChart> {
+export async function desiredChart(request: ReleaseRequest): Promise<DesiredChart> {
   const { chart, values, view, context } = request;
   const { rerender } = view.options;
   const given = inputsOf(chart, values, context.cwd);
@@ -125,7 +126,7 @@ async function withoutStoredRender(
   return { state: "changed", manifests: earlier.render.manifests, revision: earlier.render.revision };
 }
 
-async function outcomeOf(renderer: Renderer, earlier: Earlier): Promise<Outcome> {
+async function outcomeOf(renderer: Renderer, earlier: Earlier): Promise<ReleaseOutcome> {
   const { view, others } = renderer;
   if (earlier.state === "unchanged") {
     const { crds, manifests, revision, notes, record } = earlier.render;
@@ -143,7 +144,7 @@ async function outcomeOf(renderer: Renderer, earlier: Earlier): Promise<Outcome>
     ...crds,
     ...(revision === 1 ? forInstall(manifests) : manifests),
   ];
-  const helms: Outcome = { manifests: whole(render.manifests), revision, notes, record, origin: "rendered" };
+  const helms: ReleaseOutcome = { manifests: whole(render.manifests), revision, notes, record, origin: "rendered" };
   const keep = (): Manifest[] => {
     const { manifests, warning } = withLostKeysKept(render, lost);
     view.emit({ type: "warning", text: warning });

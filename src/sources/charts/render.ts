@@ -15,7 +15,7 @@ import {
   withGenerated,
   withHidden,
 } from "./generated.ts";
-import type { Helm, Release } from "./helm.ts";
+import type { Helm, ReleaseToRender } from "./helm.ts";
 import { contentsOf, isTemplated } from "./output.ts";
 import type { Relay } from "./relay.ts";
 import type { Values } from "./values.ts";
@@ -51,7 +51,7 @@ type DryRun = Pick<Render, "manifests" | "notes" | "record">;
 export async function renderRevision(renderer: Renderer, revision: number, isUpgrade = revision > 1): Promise<Render> {
   const { helm, values, view, relay, context, parse } = renderer;
   const { clock, signal, redactor } = context;
-  const release: Release = { ...view.stack, revision, isUpgrade, relay };
+  const release: ReleaseToRender = { ...view.stack, revision, isUpgrade, relay };
   const dryRun = async (given: Values): Promise<DryRun> => {
     const record = await helm.dryRun(release, given);
     const { text, notes } = contentsOf(record);
@@ -89,7 +89,10 @@ export async function renderRevision(renderer: Renderer, revision: number, isUpg
 }
 
 /** Helm installs `crds/` before it renders, so the chart sees those kinds, and here also those of the other manifests. */
-async function template({ helm, values, view, relay, others, parse }: Renderer, release: Release): Promise<Manifest[]> {
+async function template(
+  { helm, values, view, relay, others, parse }: Renderer,
+  release: ReleaseToRender,
+): Promise<Manifest[]> {
   const { resources } = await view.discovery();
   /** True if any of the kinds is new. */
   const expectKinds = (manifests: Manifest[]): boolean => {

@@ -46,7 +46,7 @@ export function quoted(name: string): string {
 }
 
 /** A sentence to append to a message, or nothing. */
-export function didYouMean(name: string, known: Iterable<string>): string {
+export function suggestionFor(name: string, known: Iterable<string>): string {
   const isShort = (candidate: string): boolean => candidate.length <= LONGEST_NAME;
   const best = isShort(name) ? nearest(name, [...known].filter(isShort)) : undefined;
   return best === undefined ? "" : ` Did you mean ${quoted(best)}?`;

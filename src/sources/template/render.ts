@@ -2,7 +2,7 @@
 import { advice, pass } from "../../model/advice.ts";
 import type { Scope, Value as Given } from "../../model/values.ts";
 import type { Redactor } from "../../redact/redactor.ts";
-import { didYouMean, locating, quoted, TemplateError, UncatchableError } from "./errors.ts";
+import { suggestionFor, locating, quoted, TemplateError, UncatchableError } from "./errors.ts";
 import { functionNames } from "./evaluate/calls.ts";
 import { withOffset, type EvaluationContext } from "./evaluate/context.ts";
 import { newContext, renderParts, type RenderedText } from "./evaluate/expression.ts";
@@ -126,7 +126,7 @@ function resolveWith(
     },
     call(name, at) {
       if (functions.includes(name)) return;
-      const message = `The function ${quoted(name)} is not one that tfk8s has.${didYouMean(name, functions)}`;
+      const message = `The function ${quoted(name)} is not one that tfk8s has.${suggestionFor(name, functions)}`;
       throw new UncatchableError(
         message,
         "Work the value out in Terraform, and pass it as an output or a variable.",
@@ -143,7 +143,7 @@ type NameKind = "variable" | "output" | "variable or output";
 function unknownName(name: string, sources: Map<string, Given>[], noun: NameKind): TemplateError {
   const known = sources.flatMap((source) => [...source.keys()]);
   const supply = noun === "output" ? "Add it to the outputs that --from-tfstate reads" : pass("var", `${name}=VALUE`);
-  const message = `There is no ${noun} named ${quoted(name)}.${didYouMean(name, known)}`;
+  const message = `There is no ${noun} named ${quoted(name)}.${suggestionFor(name, known)}`;
   const nulls = noun === "variable" ? "" : " Terraform stores no output that is null.";
   return new TemplateError(message, advice`${supply}, or write $\${ to keep \${ as text.${nulls}`);
 }

@@ -107,7 +107,7 @@ export function isEncrypted(document: Json): boolean {
 }
 
 /** Reads any of Terraform's JSON documents. An output may be named `version` or `backend`, so types are checked. */
-export function contentsOf(document: Json, file: string): StateContents {
+export function stateContentsOf(document: Json, file: string): StateContents {
   const refuse = (message: string, next: string): never => {
     throw new Failure({ source: { file }, message, next });
   };

@@ -1,5 +1,5 @@
 import { accessFromContext } from "../../kube/auth/context.ts";
-import { homeOf, isTrue, readKubeconfigs, textAt } from "../../kube/auth/kubeconfig.ts";
+import { homeOf, isSetToTrue, readKubeconfigs, textAt } from "../../kube/auth/kubeconfig.ts";
 import { checkPlugin, PLUGIN_V1BETA1 } from "../../kube/auth/plugin.ts";
 import {
   hasCredentials,
@@ -39,7 +39,7 @@ export async function accessFromProviderArguments(
   const overrides: Overrides = {
     server: address && serverUrl(address, origin),
     ca: pem("cluster_ca_certificate"),
-    insecure: isTrue(args, "insecure"),
+    insecure: isSetToTrue(args, "insecure"),
     tlsServerName: text("tls_server_name"),
     proxyUrl: text("proxy_url"),
     identity: hasCredentials(identity) ? identity : undefined,

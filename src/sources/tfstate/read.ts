@@ -14,7 +14,7 @@ import {
   WORKSPACES_FOLDER,
   type FoundState,
 } from "./folder.ts";
-import { contentsOf, readDocument, refuseIfLocked, type JsonParser } from "./formats.ts";
+import { stateContentsOf, readDocument, refuseIfLocked, type JsonParser } from "./formats.ts";
 import { guardSecrets } from "./secrets.ts";
 
 /** Reads a state, `output -json` or `show -json` from a file or `-`, or the selected workspace of a folder. */
@@ -26,7 +26,7 @@ export function dataOf(
   { document, origin, workspaceIsGuess = false, ...found }: FoundState,
   host: HostContext,
 ): TerraformData {
-  const contents = guardSecrets(contentsOf(document, origin), origin, host.redactor);
+  const contents = guardSecrets(stateContentsOf(document, origin), origin, host.redactor);
   const plain = [...contents.outputs].flatMap(([name, { value, sensitive }]) =>
     sensitive ? [] : [[name, value] as const],
   );
@@ -50,17 +50,17 @@ export async function findState(path: string, host: HostContext, parse?: JsonPar
   };
 }
 
-type Workspace = Pick<FoundState, "workspace" | "workspaceIsGuess">;
+type FoundWorkspace = Pick<FoundState, "workspace" | "workspaceIsGuess">;
 
 /** The workspace that a state file's path implies. For a copy with no configuration beside it, that is only a guess. */
-async function workspaceOfFile(path: string, host: HostContext): Promise<Workspace> {
+async function workspaceOfFile(path: string, host: HostContext): Promise<FoundWorkspace> {
   const folder = dirname(path);
   if (basename(dirname(folder)) === WORKSPACES_FOLDER) return { workspace: basename(folder) };
   if (basename(path) !== STATE_FILE) return guessWorkspace(host);
   return { workspace: "default", workspaceIsGuess: !hasConfiguration(folder, host) };
 }
 
-async function guessWorkspace(host: HostContext): Promise<Workspace> {
+async function guessWorkspace(host: HostContext): Promise<FoundWorkspace> {
   const workspace = await selectedWorkspace(".", host);
   // "default" proves nothing, since every Terraform folder has that workspace.
   return { workspace, workspaceIsGuess: !host.env.TF_WORKSPACE || workspace === "default" };

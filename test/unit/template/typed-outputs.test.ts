@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { renderTemplate } from "../../../src/sources/template/render.ts";
-import { contentsOf } from "../../../src/sources/tfstate/formats.ts";
+import { stateContentsOf } from "../../../src/sources/tfstate/formats.ts";
 import { guardSecrets } from "../../../src/sources/tfstate/secrets.ts";
 import { hostContext } from "../../support/host.ts";
 import { program } from "../../support/programs.ts";
@@ -76,7 +76,7 @@ describe("an output keeps its type, so a template gives the same text as in Terr
     ["output -json", () => terraform("output", "-json")],
     ["show -json", () => terraform("show", "-json")],
   ])("from %s", (file, read) => {
-    const { outputs } = guardSecrets(contentsOf(JSON.parse(read()), file), file, hostContext().redactor);
+    const { outputs } = guardSecrets(stateContentsOf(JSON.parse(read()), file), file, hostContext().redactor);
     const options = { file, scope: { vars: new Map(), outputs }, redactor, readFile: readFileSync };
     const theirs = outputs.get("texts")!.value as (string | false)[];
     const differences = EXPRESSIONS.flatMap((expression, i) => {

@@ -1,5 +1,5 @@
 // Evaluates expressions and template directives, and tracks which results are sensitive or unknown.
-import { didYouMean, quoted, TemplateError } from "../errors.ts";
+import { suggestionFor, quoted, TemplateError } from "../errors.ts";
 import { checkSize, spend, spendOnText } from "../limits.ts";
 import type { AccessStep, BinaryOperator, Expression, ForExpression, Loop, TemplatePart } from "../syntax/tree.ts";
 import {
@@ -16,7 +16,7 @@ import {
 } from "../values/convert.ts";
 import {
   add,
-  compare,
+  compareNumbers,
   divide,
   fromInteger,
   multiply,
@@ -129,7 +129,7 @@ function member(owner: HclValue, key: string, keyIsSensitive: boolean): HclValue
     `The map has no key ${name}.`,
     "Check the key, or give a default with try() or lookup().",
   );
-  if (!owner.sensitive && !keyIsSensitive) mistake.hint = (): string => didYouMean(key, entries.keys());
+  if (!owner.sensitive && !keyIsSensitive) mistake.hint = (): string => suggestionFor(key, entries.keys());
   throw mistake;
 }
 
@@ -165,10 +165,10 @@ const ON_NUMBERS: Record<
   "*": multiply,
   "/": divide,
   "%": remainder,
-  "<": (a, b) => compare(a, b) < 0,
-  ">": (a, b) => compare(a, b) > 0,
-  "<=": (a, b) => compare(a, b) < 0 || sameNumber(a, b),
-  ">=": (a, b) => compare(a, b) > 0 || sameNumber(a, b),
+  "<": (a, b) => compareNumbers(a, b) < 0,
+  ">": (a, b) => compareNumbers(a, b) > 0,
+  "<=": (a, b) => compareNumbers(a, b) < 0 || sameNumber(a, b),
+  ">=": (a, b) => compareNumbers(a, b) > 0 || sameNumber(a, b),
 };
 
 export function evaluateUnary({ operator, operand }: ExpressionOf<"unary">, context: EvaluationContext): HclValue {

@@ -16,17 +16,17 @@ import {
   wrongKind,
 } from "../values/convert.ts";
 import { encodeJson } from "../values/json.ts";
-import { add, compare, fromInteger, sameNumber, toWhole } from "../values/number.ts";
+import { add, compareNumbers, fromInteger, sameNumber, toWhole } from "../values/number.ts";
 import { compareText, graphemes } from "../values/text.ts";
 import { BOOL, DYNAMIC, isSequence, NUMBER, sameType, STRING, unify, type HclType } from "../values/types.ts";
 import { mapping, scalar, sequence, type HclValue } from "../values/value.ts";
 import {
   argument,
-  argumentsFrom,
+  argumentsStartingAt,
   asIs,
   badCall,
   unary,
-  type Arguments,
+  type FunctionArguments,
   type FunctionDefinition,
 } from "./definition.ts";
 import { asStrings, stringList } from "./strings.ts";
@@ -39,7 +39,7 @@ function lengthOf(value: HclValue, what: string): number {
   throw wrongKind(what, "a string, a list or a map", value);
 }
 
-function lookup(args: Arguments): HclValue {
+function lookup(args: FunctionArguments): HclValue {
   const found = argument(args, 0, asEntries).get(argument(args, 1, asString));
   const type = argument(args, 0, elementOf) ?? DYNAMIC;
   const fallback = args.values[2] && argument(args, 2, (value, what) => convert(value, type, what));
@@ -48,7 +48,7 @@ function lookup(args: Arguments): HclValue {
   throw new TemplateError("lookup() did not find the key.", "Give a default as the third argument.");
 }
 
-function element(args: Arguments): HclValue {
+function element(args: FunctionArguments): HclValue {
   const items = argument(args, 0, asList);
   const index = argument(args, 1, asInt64);
   const found = items.length > 0 && items.at(Number(index % BigInt(items.length)));
@@ -56,7 +56,7 @@ function element(args: Arguments): HclValue {
   throw badCall("element() cannot take an empty list.");
 }
 
-function contains(args: Arguments): HclValue {
+function contains(args: FunctionArguments): HclValue {
   const wanted = argument(args, 1, asIs);
   if (wanted.data === null) throw badCall("contains() cannot look for null.");
   return scalar(argument(args, 0, asItems).some((item) => equals(item, wanted)));
@@ -68,9 +68,9 @@ function membersOf(value: HclValue, what: string): HclValue[] {
   return items;
 }
 
-function concat(args: Arguments): HclValue {
-  argumentsFrom(args, 0, asList);
-  const joined = sequence(argumentsFrom(args, 0, membersOf).flat());
+function concat(args: FunctionArguments): HclValue {
+  argumentsStartingAt(args, 0, asList);
+  const joined = sequence(argumentsStartingAt(args, 0, membersOf).flat());
   const type = args.values.every(elementOf) ? unify(args.values.map(typeOf)) : undefined;
   return convert(joined, type ?? DYNAMIC, "Each argument of concat()");
 }
@@ -99,8 +99,8 @@ function keys(value: HclValue, what: string): HclValue {
   return sequence(names, elementOf(value) && STRING);
 }
 
-function merge(args: Arguments): HclValue {
-  const entries = argumentsFrom(args, 0, (value, what) => {
+function merge(args: FunctionArguments): HclValue {
+  const entries = argumentsStartingAt(args, 0, (value, what) => {
     const isNullMap = value.data === null && unify([typeOf(value), { kind: "map", element: DYNAMIC }]) !== undefined;
     const members = isNullMap ? [] : [...asEntries(value, what)];
     spend(members.length);
@@ -112,7 +112,7 @@ function merge(args: Arguments): HclValue {
   return mapping(entries.flat(), isUniform ? type : undefined);
 }
 
-function coalesce({ values }: Arguments): HclValue {
+function coalesce({ values }: FunctionArguments): HclValue {
   const type = unify(values.map(typeOf));
   if (!type) throw badCall("The arguments of coalesce() have no type in common.");
   for (const value of values) {
@@ -127,14 +127,14 @@ function coalesce({ values }: Arguments): HclValue {
   throw new TemplateError("Every argument of coalesce() is null or empty.", "End the arguments with a default.");
 }
 
-function slice(args: Arguments): HclValue {
+function slice(args: FunctionArguments): HclValue {
   const items = argument(args, 0, asList);
   const [start, end] = [argument(args, 1, asInteger), argument(args, 2, asInteger)];
   if (start < 0 || start > end || end > items.length) throw badCall("The indexes of slice() are outside the list.");
   return sequence(items.slice(start, end), argument(args, 0, elementOf));
 }
 
-function zipmap(args: Arguments): HclValue {
+function zipmap(args: FunctionArguments): HclValue {
   const [names, members] = [argument(args, 0, asStrings), argument(args, 1, asList)];
   if (names.length !== members.length) throw badCall("The lists given to zipmap() differ in length.");
   return mapping(
@@ -175,14 +175,15 @@ export const COLLECTION_FUNCTIONS: Record<string, FunctionDefinition> = {
   alltrue: unary((value, what) => scalar(!truths(value, what).includes(false))),
 };
 
-function range(args: Arguments): HclValue {
+function range(args: FunctionArguments): HclValue {
   const start = args.values.length === 1 ? fromInteger(0) : argument(args, 0, asNumber);
   const end = argument(args, args.values.length === 1 ? 0 : 1, asNumber);
-  const step = args.values.length === 3 ? argument(args, 2, asNumber) : fromInteger(compare(end, start) < 0 ? -1 : 1);
-  const direction = compare(step, fromInteger(0)) < 0 ? -1 : 1;
-  if (compare(end, start) === -direction) throw badCall("The step of range() leads away from its end.");
+  const step =
+    args.values.length === 3 ? argument(args, 2, asNumber) : fromInteger(compareNumbers(end, start) < 0 ? -1 : 1);
+  const direction = compareNumbers(step, fromInteger(0)) < 0 ? -1 : 1;
+  if (compareNumbers(end, start) === -direction) throw badCall("The step of range() leads away from its end.");
   const items: HclValue[] = [];
-  for (let next = start; compare(end, next) === direction && !sameNumber(end, next); next = add(next, step)) {
+  for (let next = start; compareNumbers(end, next) === direction && !sameNumber(end, next); next = add(next, step)) {
     if (items.push(scalar(next)) > MAX_RANGE)
       throw new TemplateError(
         `range() gives more than the limit of ${MAX_RANGE} numbers.`,
@@ -195,7 +196,8 @@ function range(args: Arguments): HclValue {
 function extreme(direction: number): FunctionDefinition {
   return {
     arity: [1, Infinity],
-    run: (args) => scalar(argumentsFrom(args, 0, asNumber).reduce((a, b) => (compare(b, a) === direction ? b : a))),
+    run: (args) =>
+      scalar(argumentsStartingAt(args, 0, asNumber).reduce((a, b) => (compareNumbers(b, a) === direction ? b : a))),
   };
 }
 

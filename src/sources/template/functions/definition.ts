@@ -2,7 +2,7 @@ import { TemplateError } from "../errors.ts";
 import { asString } from "../values/convert.ts";
 import { scalar, type HclValue } from "../values/value.ts";
 
-export interface Arguments {
+export interface FunctionArguments {
   name: string;
   values: HclValue[];
   readFile: (path: string) => Uint8Array;
@@ -13,17 +13,17 @@ export interface Arguments {
 export interface FunctionDefinition {
   /** The fewest and the most arguments. */
   arity: [number, number];
-  run: (args: Arguments) => HclValue;
+  run: (args: FunctionArguments) => HclValue;
 }
 
 type Conversion<T> = (value: HclValue, what: string) => T;
 
 /** One argument, converted. */
-export function argument<T>({ name, values }: Arguments, index: number, as: Conversion<T>): T {
+export function argument<T>({ name, values }: FunctionArguments, index: number, as: Conversion<T>): T {
   return as(values[index] ?? scalar(null), `Argument ${index + 1} of ${name}()`);
 }
 
-export function argumentsFrom<T>(args: Arguments, first: number, as: Conversion<T>): T[] {
+export function argumentsStartingAt<T>(args: FunctionArguments, first: number, as: Conversion<T>): T[] {
   return args.values.slice(first).map((_, index) => argument(args, first + index, as));
 }
 
@@ -37,7 +37,7 @@ export function unary(run: Conversion<HclValue>): FunctionDefinition {
 
 /** A function that takes only strings and gives a string or a bool. */
 export function onStrings(count: number, run: (...texts: string[]) => string | boolean): FunctionDefinition {
-  return { arity: [count, count], run: (args) => scalar(run(...argumentsFrom(args, 0, asString))) };
+  return { arity: [count, count], run: (args) => scalar(run(...argumentsStartingAt(args, 0, asString))) };
 }
 
 export function badCall(message: string): TemplateError {

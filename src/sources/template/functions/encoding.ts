@@ -10,7 +10,7 @@ import { asEntries, asNumber, asString } from "../values/convert.ts";
 import { encodeJson } from "../values/json.ts";
 import { normalForm } from "../values/text.ts";
 import { mapping, scalar, sequence, type HclValue } from "../values/value.ts";
-import { argument, asIs, badCall, onStrings, type Arguments, type FunctionDefinition } from "./definition.ts";
+import { argument, asIs, badCall, onStrings, type FunctionArguments, type FunctionDefinition } from "./definition.ts";
 import { decodeYaml, encodeYaml } from "./yaml.ts";
 
 const STEPS_PER_FILE = 100;
@@ -29,7 +29,7 @@ function hash(algorithm: string): FunctionDefinition {
   });
 }
 
-function read(args: Arguments): Buffer {
+function read(args: FunctionArguments): Buffer {
   const path = argument(args, 0, asString);
   spend(STEPS_PER_FILE);
   try {
@@ -47,7 +47,7 @@ function read(args: Arguments): Buffer {
   }
 }
 
-function readAsText(args: Arguments): string {
+function readAsText(args: FunctionArguments): string {
   const bytes = read(args);
   if (isUtf8(bytes)) return bytes.toString();
   throw new TemplateError(
@@ -56,7 +56,7 @@ function readAsText(args: Arguments): string {
   );
 }
 
-function templatefile(args: Arguments): HclValue {
+function templatefile(args: FunctionArguments): HclValue {
   const template = normalForm(readAsText(args));
   const variables = argument(args, 1, asIs);
   if (![...argument(args, 1, asEntries).keys()].every((name) => /^[\p{ID_Start}_][\p{ID_Continue}-]*$/u.test(name)))

@@ -15,7 +15,7 @@ import {
 import { graphemes, sliceGraphemes } from "../values/text.ts";
 import { STRING } from "../values/types.ts";
 import { isNumber, scalar, sequence, type HclValue } from "../values/value.ts";
-import { argument, badCall, type Arguments, type FunctionDefinition } from "./definition.ts";
+import { argument, badCall, type FunctionArguments, type FunctionDefinition } from "./definition.ts";
 
 const PIECE = /[^%]+|%%|%([0#+ -]*)([1-9]\d*)?(?:\.(\d*))?(?:\[([1-9]\d*)\])?([vtbdoxXeEfgGsq])|%/g;
 
@@ -24,7 +24,7 @@ export const format: FunctionDefinition = { arity: [1, Infinity], run: formatOne
 export const formatlist: FunctionDefinition = { arity: [1, Infinity], run: runForEach };
 
 /** Iterates over the list arguments in parallel, and repeats any other argument. */
-function runForEach(args: Arguments): HclValue {
+function runForEach(args: FunctionArguments): HclValue {
   argument(args, 0, asString);
   const [length = 1, other] = new Set(args.values.flatMap(({ data }) => (Array.isArray(data) ? data.length : [])));
   if (other !== undefined) throw badCall("The lists given to formatlist() differ in length.");
@@ -39,7 +39,7 @@ function runForEach(args: Arguments): HclValue {
   return sequence(texts, STRING);
 }
 
-function formatOne(args: Arguments): HclValue {
+function formatOne(args: FunctionArguments): HclValue {
   let text = "";
   let next = 1;
   let highest = 0;

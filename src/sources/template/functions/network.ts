@@ -4,7 +4,7 @@ import { spend } from "../limits.ts";
 import { asInteger, asNumber, asString } from "../values/convert.ts";
 import { isWhole, truncate } from "../values/number.ts";
 import { scalar, type HclValue } from "../values/value.ts";
-import { argument, badCall, type Arguments, type FunctionDefinition } from "./definition.ts";
+import { argument, badCall, type FunctionArguments, type FunctionDefinition } from "./definition.ts";
 
 interface Network {
   first: bigint;
@@ -56,14 +56,14 @@ function asWhole(value: HclValue, what: string): bigint {
 }
 
 /** A negative number counts from the end. */
-function cidrhost(args: Arguments): HclValue {
+function cidrhost(args: FunctionArguments): HclValue {
   const { first, bits, hostBits } = argument(args, 0, asNetwork);
   const [host, size] = [argument(args, 1, asWhole), 1n << BigInt(hostBits)];
   if (host >= size || host < -size) throw badCall("The range given to cidrhost() has no host of that number.");
   return scalar(addressText(first + (host < 0n ? size + host : host), bits));
 }
 
-function cidrsubnet(args: Arguments): HclValue {
+function cidrsubnet(args: FunctionArguments): HclValue {
   const { first, bits, hostBits } = argument(args, 0, asNetwork);
   const [added, subnet] = [argument(args, 1, asInteger), argument(args, 2, asWhole)];
   if (added < 0 || added > hostBits) throw badCall("The range given to cidrsubnet() has no room for that many bits.");

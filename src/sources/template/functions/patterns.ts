@@ -4,7 +4,7 @@ import { checkSize, MAX_PATTERN, spend } from "../limits.ts";
 import { asString } from "../values/convert.ts";
 import { STRING, type HclType } from "../values/types.ts";
 import { mapping, scalar, sequence, type HclValue } from "../values/value.ts";
-import { argument, badCall, onStrings, type Arguments, type FunctionDefinition } from "./definition.ts";
+import { argument, badCall, onStrings, type FunctionArguments, type FunctionDefinition } from "./definition.ts";
 import { joinText, splitText } from "./strings.ts";
 
 const STEPS_PER_MILLISECOND = 1000;
@@ -22,19 +22,23 @@ function replace(text: string, search: string, replacement: string): string {
   return joinText(search === "" ? ["", ...pieces, ""] : pieces, replacement);
 }
 
-function regex(args: Arguments): HclValue {
+function regex(args: FunctionArguments): HclValue {
   const { found, valueOf } = search(args);
   for (const matcher of found) return valueOf(matcher);
   throw new TemplateError("The pattern of regex() matches nothing.", "Give a default with try(), or use regexall().");
 }
 
-function regexall(args: Arguments): HclValue {
+function regexall(args: FunctionArguments): HclValue {
   const { found, valueOf, type } = search(args);
   return sequence(Array.from(found, valueOf), type);
 }
 
 /** A match is its text, a tuple of its groups, or an object of its named groups. */
-function search(args: Arguments): { found: Iterable<Matcher>; valueOf: (matcher: Matcher) => HclValue; type: HclType } {
+function search(args: FunctionArguments): {
+  found: Iterable<Matcher>;
+  valueOf: (matcher: Matcher) => HclValue;
+  type: HclType;
+} {
   const compiled = compile(argument(args, 0, asString), args.name);
   const found = matches(compiled, argument(args, 1, asString));
   const named = Object.entries<number>(compiled.namedGroups());

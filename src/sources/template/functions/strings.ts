@@ -3,7 +3,14 @@ import { asInteger, asItems, asString } from "../values/convert.ts";
 import { graphemes, sliceGraphemes, trimEnd, trimStart } from "../values/text.ts";
 import { STRING } from "../values/types.ts";
 import { scalar, sequence, type HclValue } from "../values/value.ts";
-import { argument, argumentsFrom, badCall, onStrings, type Arguments, type FunctionDefinition } from "./definition.ts";
+import {
+  argument,
+  argumentsStartingAt,
+  badCall,
+  onStrings,
+  type FunctionArguments,
+  type FunctionDefinition,
+} from "./definition.ts";
 
 /** An empty separator splits between code points. */
 export function splitText(text: string, separator: string): string[] {
@@ -29,14 +36,14 @@ export function asStrings(list: HclValue, what: string): string[] {
   return items.map((item) => asString(item, `${what} is a list, and each member`));
 }
 
-function indent(args: Arguments): HclValue {
+function indent(args: FunctionArguments): HclValue {
   const width = argument(args, 0, asInteger);
   if (width < 0) throw badCall("indent() cannot take a negative width.");
   checkSize(width);
   return scalar(joinText(splitText(argument(args, 1, asString), "\n"), `\n${" ".repeat(width)}`));
 }
 
-function substr(args: Arguments): HclValue {
+function substr(args: FunctionArguments): HclValue {
   const characters = graphemes(argument(args, 0, asString));
   const offset = argument(args, 1, asInteger);
   const length = argument(args, 2, asInteger);
@@ -69,7 +76,7 @@ export const STRING_FUNCTIONS: Record<string, FunctionDefinition> = {
   substr: { arity: [3, 3], run: substr },
   join: {
     arity: [2, Infinity],
-    run: (args) => scalar(joinText(argumentsFrom(args, 1, asStrings).flat(), argument(args, 0, asString))),
+    run: (args) => scalar(joinText(argumentsStartingAt(args, 1, asStrings).flat(), argument(args, 0, asString))),
   },
   split: {
     arity: [2, 2],

@@ -1,13 +1,13 @@
 import { TemplateError, UncatchableError } from "../errors.ts";
 import { spend, spendOnText } from "../limits.ts";
-import { compare, isWhole, numberText, parseNumber, sameNumber, truncate, type Float } from "./number.ts";
+import { compareNumbers, isWhole, numberText, parseNumber, sameNumber, truncate, type Float } from "./number.ts";
 import { compareText } from "./text.ts";
 import { BOOL, DYNAMIC, isSequence, NUMBER, sameType, STRING, unify, type HclType } from "./types.ts";
 import {
   isCollection,
   isNumber,
   isSet,
-  kindOf,
+  typeDescriptionOf,
   mapping,
   markedIf,
   scalar,
@@ -30,7 +30,7 @@ export function wrongKind(what: string, wanted: WantedKind, value: HclValue): Te
         : typeof value.data === "string" && COLLECTION_KINDS.some((kind) => kind === wanted)
           ? "Give lists and maps in a --var-file or an output, or use jsondecode()."
           : "Check the value and its type.";
-  return new TemplateError(`${what} must be ${wanted}, but it is ${kindOf(value)}.`, next);
+  return new TemplateError(`${what} must be ${wanted}, but it is ${typeDescriptionOf(value)}.`, next);
 }
 
 export function asString(value: HclValue, what: string): string {
@@ -132,7 +132,7 @@ function inSetOrder(items: HclValue[], what: string): HclValue[] {
     spend(1);
     if (a === null || b === null) return Number(a === null) - Number(b === null);
     if (typeof a === "string" && typeof b === "string") return compareText(a, b);
-    if (isNumber(a) && isNumber(b)) return compare(a, b);
+    if (isNumber(a) && isNumber(b)) return compareNumbers(a, b);
     if (typeof a === "boolean" && typeof b === "boolean") return Number(a) - Number(b);
     throw new UncatchableError(
       `${what} would be a new set of lists or maps.`,

@@ -98,7 +98,7 @@ export function toWhole(value: Float, direction: 1 | -1): Float {
   return rounded(whole < 0n, whole < 0n ? -whole : whole, 0, value.precision);
 }
 
-export function compare(a: Float, b: Float): number {
+export function compareNumbers(a: Float, b: Float): number {
   const unit = Math.min(a.exponent, b.exponent);
   return Math.sign(Number(inUnits(a, unit) - inUnits(b, unit)));
 }
@@ -203,7 +203,7 @@ export function numberText(value: Float): string {
 
 /** Fractions are equal when they print alike, which makes `0.1 + 0.2 == 0.3` hold. */
 export function sameNumber(a: Float, b: Float): boolean {
-  if (isWhole(a) || isWhole(b)) return compare(a, b) === 0;
+  if (isWhole(a) || isWhole(b)) return compareNumbers(a, b) === 0;
   return numberText(a) === numberText(b);
 }
 

@@ -95,7 +95,7 @@ export function isCollection(data: HclData): data is HclValue[] | Map<string, Hc
 }
 
 /** For errors, which may name a value's kind but never show it. */
-export function kindOf(value: HclValue): string {
+export function typeDescriptionOf(value: HclValue): string {
   const { data } = value;
   if (data === null) return "null";
   if (isSet(value)) return "a set";
