@@ -77,7 +77,7 @@ export async function adopt(
       message: `It already stands for a resource, which the Secret ${location} records.`,
       next: "Choose another name. Or, to have the bridge forget that resource, delete the object under deletionPolicy: Keep, and then the Secret.",
     });
-  client.redactor.add(instance.attributes);
+  client.operation.redactor.add(instance.attributes);
   await store.save({ nonce: newNonce(), phase: "adopted", instance });
   return location;
 }

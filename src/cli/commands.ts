@@ -12,6 +12,7 @@ import { codeOf, Failure, messageOf, type Problem } from "../model/errors.ts";
 import { nameOf } from "../model/object.ts";
 import { checkedStack } from "../model/stack.ts";
 import { printManifests } from "../report/print.ts";
+import { noteOf } from "../report/reasons.ts";
 import { readVariables } from "../sources/manifests/variables.ts";
 import { MEBIBYTE, readText } from "../system/files.ts";
 import {
@@ -87,7 +88,7 @@ export function destroy(call: Call): Promise<number> {
       const { dataLost } = review;
       const data = dataLost.length > 0 ? `, and with it the data in ${dataLost.join(", ")}` : "";
       if (reporter.interactive) return ask(invocation, review, `Destroy this on ${server}${data}?`);
-      const lines = affected.map(({ id, note }) => nameOf(id) + (note ? ` (${note})` : ""));
+      const lines = affected.map((change) => nameOf(change.id) + (noteOf(change) ? ` (${noteOf(change)})` : ""));
       throw new Failure([
         unconfirmedDestroy(lines, affected.filter(({ hook }) => !hook).length, dataLost),
         ...review.confirmations,

@@ -5,8 +5,8 @@ import { manifestsOf, requiredSources, sourcesOf, terraformOf } from "../command
 import type { Invocation } from "../command/invocation.ts";
 import { connectFor, operationOf } from "../command/options.ts";
 import type { ManifestLoader, StackClient } from "../engine/cluster.ts";
-import type { Operation, Review, SecretsQuestion } from "../engine/operation.ts";
-import type { PlanOptions } from "../engine/planner.ts";
+import type { OperationOptions, Review, SecretsQuestion } from "../engine/operation.ts";
+import type { PlanOptions } from "../engine/prepare.ts";
 import type { Access } from "../model/access.ts";
 import type { ChartOptions } from "../model/cluster-view.ts";
 import { Failure } from "../model/errors.ts";
@@ -19,7 +19,7 @@ import type { TerraformData } from "../sources/tfstate/data.ts";
 export interface OpenStack {
   stack: StackClient;
   server: string;
-  operation: Operation;
+  operation: OperationOptions;
 }
 
 /** For `apply` and `plan`. */
@@ -90,7 +90,7 @@ async function open(
 }
 
 /** What the flags allow a plan to do. */
-export function planOptionsOf(flags: Flags): Omit<PlanOptions, "thorough"> & ChartOptions {
+export function planOptionsOf(flags: Flags): PlanOptions & ChartOptions {
   const { createNamespace = false, prune = true, adopt = false, takeOver = [], replace = [], allowDelete = [] } = flags;
   return {
     createNamespace,

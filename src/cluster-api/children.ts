@@ -162,7 +162,7 @@ export async function writeChild(parent: Parent, child: Child, wanted: JsonObjec
         next: `Rename the resource ${resource}.`,
       });
     if (!hasStatus(error, 400, 422) || isDenial(error)) throw error;
-    const { message, details = [] } = explain(error, { secretive: true });
+    const { message, details = [] } = explain(error, { holdsSecrets: true });
     const cause = /unknown field .*/.exec(message)?.[0] ?? (details.join("; ") || message);
     throw new Stalled("InvalidSpec", {
       message: `The resource ${resource} is not a valid ${kind.typeName}: ${cause.replace(/\.$/, "")}.`,

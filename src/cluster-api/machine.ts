@@ -96,7 +96,7 @@ async function copyBootstrapData(parent: Parent, machine: KubeObject): Promise<v
   const metadata = ownedMetadata(parent, place.name, live);
   if (live && equal(live.metadata, metadata)) return;
   const data = live?.data ?? (await bootstrapForms(parent, machine));
-  client.redactor.add(data);
+  client.operation.redactor.add(data);
   await putObject(client, SECRETS, { apiVersion: "v1", kind: "Secret", ...live, metadata, data });
 }
 

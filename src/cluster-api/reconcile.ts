@@ -8,11 +8,27 @@ import { annotationOf, groupOf, idOf, isTerminating, labelOf, type KubeObject } 
 import type { Resource } from "../model/resource.ts";
 import { NotReady, Stalled } from "../operator/errors.ts";
 import { errorText, type Log } from "../operator/log.ts";
-import { announce, conditionsFor, hasFinalizer, newCondition, setFinalizer, setStatus } from "../operator/subject.ts";
-import type { Outcome } from "../operator/subject.ts";
+import {
+  announce,
+  conditionsFor,
+  hasFinalizer,
+  newCondition,
+  setFinalizer,
+  setStatus,
+  type Outcome,
+} from "../operator/subject.ts";
 import { conditionOf, isTrue } from "../readiness/verdict.ts";
-import { annotate, deleteChild, readChildren, reasonOf, setPaused, troubleOf, VANISHED } from "./children.ts";
-import type { Child, Parent } from "./children.ts";
+import {
+  annotate,
+  deleteChild,
+  readChildren,
+  reasonOf,
+  setPaused,
+  troubleOf,
+  VANISHED,
+  type Child,
+  type Parent,
+} from "./children.ts";
 import { BLOCK_MOVE, CLUSTER_NAME, CLUSTERS, DELETE_FOR_MOVE, MANAGED_BY, PAUSED } from "./names.ts";
 
 /** What differs between the two kinds. */
@@ -74,14 +90,14 @@ export async function reconcile(
       return {
         state: error instanceof Stalled ? "stalled" : "reconciling",
         reason,
-        message: errorText(error, client.redactor),
+        message: errorText(error, client.operation.redactor),
       };
     });
     if (outcome) await report(parent, outcome, facts);
     return { state: outcome?.state ?? "gone" };
   } catch (error) {
     if (isNotFound(error, name)) return { state: "gone" };
-    if (!isConflict(error)) log({ object: id, reason: "Error", message: errorText(error, client.redactor) });
+    if (!isConflict(error)) log({ object: id, reason: "Error", message: errorText(error, client.operation.redactor) });
     return { state: "reconciling" };
   }
 }

@@ -2,7 +2,7 @@
 import parseDuration from "parse-duration";
 import type { ApplyOptions } from "../engine/apply.ts";
 import { connect, type Cluster, type ConnectOptions } from "../engine/cluster.ts";
-import type { Operation } from "../engine/operation.ts";
+import type { OperationOptions } from "../engine/operation.ts";
 import type { Access } from "../model/access.ts";
 import { advice, option, type Advice } from "../model/advice.ts";
 import { Failure } from "../model/errors.ts";
@@ -68,7 +68,7 @@ export function operationOf(
   { signal, redactor }: HostContext,
   pace: Pick<Flags, "timeout" | "concurrency">,
   onEvent: Emit,
-): Operation {
+): OperationOptions {
   const timeout = durationIn(pace.timeout ?? DEFAULT_TIMEOUT, "timeout", option("timeout"));
   const concurrency = countIn(
     pace.concurrency ?? DEFAULT_CONCURRENCY,

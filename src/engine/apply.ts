@@ -1,72 +1,58 @@
 import { problemsOf } from "../kube/explain.ts";
-import { isPending } from "../model/change.ts";
+import { isPending, type Change } from "../model/change.ts";
 import type { LoadedChart } from "../model/chart.ts";
 import type { ChartOptions } from "../model/cluster-view.ts";
 import { capped, counted } from "../model/collections.ts";
-import { type Problem } from "../model/errors.ts";
+import type { DesiredObject } from "../model/desired.ts";
+import type { Problem } from "../model/errors.ts";
 import { SECRETS_CHOICES } from "../model/history.ts";
-import type { Entry } from "../model/inventory.ts";
-import { namespaceId } from "../model/kinds.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { keyOf, nameOf } from "../model/object.ts";
 import type { Plan } from "../model/plan.ts";
-import type { Report } from "../model/result.ts";
 import type { Loaded } from "./cluster-view.ts";
-import type { Applied } from "./execute/apply-step.ts";
-import { applyOne, type Applying } from "./execute/apply-steps.ts";
-import { goesFirst, prunesIn, rollOut } from "./execute/roll-out.ts";
-import { tearDown } from "./execute/teardown.ts";
-import { inventoryText, transact } from "./execute/transaction.ts";
 import { recordGeneratedHooks } from "./helm/last-applied.ts";
-import { deleteRender, prepareRenderUpdate, type RenderUpdate } from "./helm/render-update.ts";
-import { renderConflict } from "./helm/stored-render.ts";
-import { DEFAULT_LIMIT } from "./history/index-format.ts";
-import type { Lock } from "./inventory/lock.ts";
-import type { Stored } from "./inventory/store.ts";
-import { loadInventory } from "./inventory/store.ts";
-import { takeOwnership, type Owner } from "./owner.ts";
+import { takeOwnership, type TerraformOwner } from "./owner.ts";
 import { changesOf } from "./plan/changes.ts";
 import { allOf, type ResolvedManifests } from "./plan/desired.ts";
+import { warningsOfUnknownEndings } from "./plan/jobs.ts";
 import { checkSavedPlan } from "./plan/saved.ts";
-import { awaitedUnknownEndings, warningsOfUnknownEndings } from "./plan/self-removing.ts";
-import { planApply, resolveDesired, type PlanOptions } from "./planner.ts";
-import type { ReadOptions } from "./read.ts";
-import { reportOf, started, type Outcome, type Run } from "./run.ts";
+import { prunesIn, tasksOfApply } from "./plan/tasks.ts";
+import { observeAndPlan, resolveDesired, type PlanOptions } from "./prepare.ts";
+import type { ReadOptions } from "./refresh.ts";
+import { changeContextOf, started, type Run } from "./run.ts";
+import type { Progress } from "./run/progress.ts";
+import { transact, type PreparedWork, type TransactionResult, type Work } from "./run/transaction.ts";
 import { chooseSecrets } from "./secrets-choice.ts";
-import type { Read } from "./wait/values.ts";
-import { awaitValues, resolveReads } from "./wait/values.ts";
-import type { Wait } from "./wait/wait.ts";
+import { prepareDeletion, prepareRenderUpdate, renderConflict } from "./store/chart-render.ts";
+import { DEFAULT_LIMIT } from "./store/history-index.ts";
+import { loadInventory, type StoredStack } from "./store/inventory.ts";
+import { awaitValues, resolveReads, type Read } from "./wait/values.ts";
 
-export interface ApplyOptions extends Omit<PlanOptions, "thorough">, ReadOptions, ChartOptions {
+export interface ApplyOptions extends PlanOptions, ReadOptions, ChartOptions {
   /** Refuses the run unless its changes are those of this saved plan. */
   savedPlan?: { file: string; text: string };
-  owner?: Owner;
+  owner?: TerraformOwner;
   /** How many revisions to keep. */
   history?: number;
   rollbackOnFailure?: boolean;
 }
 
-export interface ApplyReport extends Report {
-  /** Whether it got as far as storing the inventory, with its owner. Until then it writes at most the home Namespace. */
-  began: boolean;
-}
+export type ApplyReport = TransactionResult;
 
-/** What to apply, once the inventory is known. */
-export interface Intent {
+/** What an apply or a rollback is to bring about, with its plan. */
+export interface PlannedRelease {
+  plan: Plan;
   resolved: ResolvedManifests;
-  /** What the revision holds, if that is more than `resolved`. */
-  manifests?: Manifest[];
+  /** What the revision is to hold. */
+  manifests: Manifest[];
   chart?: Pick<LoadedChart, "release" | "origin"> & {
     /** All of `crds/`. `resolved` lacks those that another manifest repeats. */
     crds: Manifest[];
   };
-  /** The entries that may be pruned, if not all. */
-  entries?: Map<string, Entry>;
   rollbackTo?: number;
+  /** True for a rollback that leaves some hidden values as they are. */
+  keepsSecrets?: boolean;
 }
-
-/** Plans an intent. The last one that is planned is the one that is carried out. */
-export type PlanIntent = (intent: Intent) => Promise<Plan>;
 
 /** Creates and updates, waits until everything is ready, then prunes. */
 export async function apply(
@@ -74,179 +60,154 @@ export async function apply(
   { manifests, chart: loaded }: Loaded,
   options: ApplyOptions,
 ): Promise<ApplyReport> {
-  const { client, stack } = run;
+  const { stack } = run;
   const chart = loaded && { ...loaded, crds: manifests.filter(({ chartCrd }) => chartCrd) };
   const loading = started(loadInventory(run, "write", run.prefetch?.configMap));
-  const resolve = (some: Manifest[]): Promise<ResolvedManifests> =>
-    resolveDesired(run, some, { ...options, thorough: false });
-  let resolved = await resolve(manifests);
+  let resolved = await resolveDesired(run, manifests, options);
   let question = chart?.question;
+  // A saved plan was made with every dry run, and can only be compared with a plan that has them too.
+  const purpose = options.savedPlan ? "preview" : "apply";
 
-  const makePlan = async ({ inventory }: Stored, planFor: PlanIntent): Promise<Plan> => {
+  async function planRelease(stored: StoredStack): Promise<PlannedRelease> {
+    const { inventory } = stored;
     if (chart && chart.follows !== inventory.chartRevision) throw renderConflict(stack);
     if (chart?.origin === "live") await recordGeneratedHooks(stack, inventory.entries, resolved.hooks);
-    const plan = await planFor({ resolved, chart });
-    if (!question) return plan;
-    const choice = await chooseSecrets(run, undefined, {
-      problem: question.problem,
-      choices: SECRETS_CHOICES,
-      changes: () => changesOf(plan, { stack, redactor: client.redactor }, true),
-    });
-    if (choice === "keep") resolved = await resolve(question.keep());
-    question = undefined;
-    return choice === "keep" ? planFor({ resolved, chart }) : plan;
-  };
-  const report = await applyIntent(run, makePlan, { ...options, history: options.history ?? DEFAULT_LIMIT }, loading);
-  const notes = report.problems.length === 0 && report.changes.some(isPending) ? chart?.release.notes.trim() : "";
-  return notes ? { ...report, notes: client.redactor.redact(notes) } : report;
-}
-
-export async function applyIntent(
-  run: Run,
-  makePlan: (stored: Stored, planFor: PlanIntent) => Promise<Plan>,
-  given: ApplyOptions,
-  loading?: Promise<Stored>,
-): Promise<ApplyReport> {
-  const { savedPlan, shownReads, wait = true } = given;
-  // A saved plan was made with every dry run, and can only be compared with its like.
-  const options = { ...given, wait, thorough: savedPlan !== undefined };
-  let intent: Intent;
-  let before: Stored;
-  let reads: Read[] = [];
-  let began = false;
-  let renderUpdate: RenderUpdate | undefined;
-  let applied = new Map<string, Applied>();
-  const applying = (plan: Plan, progress: Outcome, lock?: Lock): Applying => ({
-    plan,
-    progress,
-    applied,
-    awaited: new Map(),
-    adopt: options.adopt,
-    isRollback: intent.rollbackTo !== undefined,
-    takeOver: new Set([
-      ...intent.resolved.takeOver,
-      ...plan.steps.flatMap(({ item, inherited }) => (inherited ? item.key : [])),
-    ]),
-    checkpoint: async () => lock?.save(() => inventoryText(run, progress.inventory)),
-  });
-
-  const manifestsToStore = (): Manifest[] =>
-    intent.manifests ??
-    allOf(intent.resolved).flatMap(({ implied, hook, manifest }) =>
-      implied || hook?.events.length === 0 ? [] : manifest,
-    );
-  async function createNamespaces(names: string[], state: Applying): Promise<void> {
-    const keys = new Set(names.map((name) => keyOf(namespaceId(name))));
-    for (const step of state.plan.steps)
-      if (step.action === "create" && keys.has(step.item.key) && !applied.has(step.item.key))
-        await applyOne(run, step, state);
+    if (options.owner) takeOwnership(inventory, stack, options.owner);
+    let plan = await observeAndPlan(run, resolved, stored, options, purpose);
+    if (question) {
+      const changes = (): Change[] => changesOf(plan, changeContextOf(run), true);
+      const choice = await chooseSecrets(run, undefined, {
+        problem: question.problem,
+        choices: SECRETS_CHOICES,
+        changes,
+      });
+      if (choice === "keep") {
+        resolved = await resolveDesired(run, question.keep(), options);
+        plan = await observeAndPlan(run, resolved, stored, options, purpose);
+      }
+      question = undefined;
+    }
+    return {
+      plan,
+      resolved,
+      chart,
+      manifests: allOf(resolved)
+        .filter(isStored)
+        .map(({ manifest }) => manifest),
+    };
   }
 
-  const progress = await transact(
+  const report = await applyRelease(
     run,
-    {
-      plan: (stored) =>
-        makePlan(stored, (next) => {
-          const { inventory } = stored;
-          [intent, before] = [next, stored];
-          const { resolved, entries = inventory.entries, rollbackTo } = intent;
-          reads = resolveReads(options.reads, resolved.mapper);
-          applied = new Map();
-          if (options.owner) takeOwnership(inventory, run.stack, options.owner);
-          const visible = { ...stored, inventory: { ...inventory, entries } };
-          return planApply(run, resolved, visible, options, rollbackTo !== undefined);
-        }),
-      release() {
-        const { chart, rollbackTo } = intent;
-        return { manifests: manifestsToStore(), chart: chart?.release, rollbackTo, limit: options.history, wait };
-      },
-      async check(plan) {
-        const planned = { server: run.client.server, stack: run.stack, items: allOf(intent.resolved), plan };
-        if (savedPlan) await checkSavedPlan(savedPlan.text, savedPlan.file, planned);
-        if (!intent.chart || intent.chart.origin === "stored") return;
-        const templated = manifestsToStore().filter(({ fromChart, chartCrd }) => fromChart && !chartCrd);
-        const render = { release: intent.chart.release, manifests: [...intent.chart.crds, ...templated] };
-        renderUpdate = await prepareRenderUpdate(run, render, options.rollbackOnFailure === true);
-      },
-      prepare: (plan, progress) => createNamespaces([run.stack.namespace], applying(plan, progress)),
-      async execute(plan, progress, lock) {
-        const state = applying(plan, progress, lock);
-        began = true;
-        await createNamespaces(renderUpdate?.namespaces ?? [], state);
-        await renderUpdate?.store();
-        const unknown = wait && intent.rollbackTo === undefined ? awaitedUnknownEndings(plan.steps) : [];
-        const removals = await rollOut(run, state, { wait, mayFinish: unknown.length === 0 });
-        for (const warning of warningsOfUnknownEndings(plan.steps, progress.problems.length > 0 ? [] : unknown))
-          run.client.emit({ type: "warning", ...warning });
-        const paused = [...state.awaited.values()].find(({ verdict }) => verdict.state === "paused");
-        if (progress.problems.length > 0) {
-          forgetFailedRuns(progress);
-          const hasChanges =
-            plan.steps.some(({ action }) => action !== "unchanged") || plan.hooks?.steps.some(({ changed }) => changed);
-          if (options.rollbackOnFailure && hasChanges && !run.client.signal.aborted) {
-            const { undo } = await import("./execute/undo.ts");
-            await undo(run, state, {
-              stored: before,
-              resolved: intent.resolved,
-              hooks: options.hooks ?? true,
-              wait,
-              lock,
-            });
-            return renderUpdate?.undo(progress);
-          }
-        } else if (unknown.length > 0) progress.problems.push(...unknown);
-        else {
-          const helm = plan.releases?.length ? await import("./helm/take-over.ts") : undefined;
-          for (const release of plan.releases ?? []) await helm?.claimLeftovers(run, release, progress);
-          if (paused && prunesIn(plan).length > 0) holdBackPrune(run, plan, paused);
-          else
-            await tearDown(run, { ...plan, removals }, progress, {
-              lock,
-              waitForLast: wait,
-              only: (one) => !goesFirst(one),
-            });
-          for (const release of plan.releases ?? [])
-            if (progress.problems.length === 0) await helm?.retire(run, release, progress);
-          const hasLostChart = !intent.chart && progress.inventory.chartRevision !== undefined;
-          if (hasLostChart && options.prune && progress.problems.length === 0) await deleteRender(run, progress);
-        }
-        if (progress.problems.length > 0) progress.problems.unshift(...prunesLeft(plan, progress));
-        else if (options.owner) takeOwnership(progress.inventory, run.stack, { id: options.owner.id });
-      },
-    },
+    planRelease,
+    { ...options, history: options.history ?? DEFAULT_LIMIT },
     loading,
   );
-  const report = { ...reportOf(progress), began };
+  const notes = report.problems.length === 0 && report.changes.some(isPending) ? chart?.release.notes.trim() : "";
+  return notes ? { ...report, notes: run.operation.redactor.redact(notes) } : report;
+}
+
+/** A revision leaves out a chart's tests, which never run, and the Namespace that only `--create-namespace` asks for. */
+function isStored(item: DesiredObject): boolean {
+  return item.role === "hook" ? item.events.length > 0 : !(item.role === "owned" && item.implied);
+}
+
+/** Carries out an apply or a rollback. `planRelease` is called again if another run comes between the plan and the lock. */
+export async function applyRelease(
+  run: Run,
+  planRelease: (stored: StoredStack) => Promise<PlannedRelease>,
+  options: ApplyOptions,
+  loading?: Promise<StoredStack>,
+): Promise<ApplyReport> {
+  let reads: Read[] = [];
+  const planWork = async (stored: StoredStack): Promise<Work> => {
+    const release = await planRelease(stored);
+    reads = resolveReads(options.reads, release.resolved.mapper);
+    return { plan: release.plan, prepare: () => prepareWork(run, stored, release, options) };
+  };
+  const report = await transact(run, planWork, loading);
   if (report.problems.length > 0) return report;
-  return awaitValues({ ...run, shownReads }, reads).then(
+  return awaitValues({ ...run, shownReads: options.shownReads }, reads).then(
     (values) => ({ ...report, values }),
     (error: unknown) => ({ ...report, problems: problemsOf(error) }),
   );
 }
 
-/** The Pods of the old version still run, and may use what has left the manifests. */
-function holdBackPrune({ client }: Run, plan: Plan, { target }: Wait): void {
-  const names = capped(prunesIn(plan).map(({ entry }) => nameOf(entry.id))).join(", ");
-  const text = `While it is paused, these are not pruned: ${names}. Apply again once its rollout has finished.`;
-  client.emit({ type: "warning", object: target.id, text });
+async function prepareWork(
+  run: Run,
+  stored: StoredStack,
+  { plan, resolved, manifests, chart, rollbackTo, keepsSecrets }: PlannedRelease,
+  options: ApplyOptions,
+): Promise<PreparedWork> {
+  const { client, operation, stack } = run;
+  const { savedPlan, wait = true, rollbackOnFailure = false } = options;
+  if (savedPlan)
+    await checkSavedPlan(savedPlan.text, savedPlan.file, {
+      server: client.server,
+      stack,
+      items: allOf(resolved),
+      plan,
+    });
+
+  const templated = manifests.filter(({ fromChart, chartCrd }) => fromChart && !chartCrd);
+  const update =
+    chart && chart.origin !== "stored"
+      ? await prepareRenderUpdate(
+          run,
+          { release: chart.release, manifests: [...chart.crds, ...templated] },
+          rollbackOnFailure,
+        )
+      : undefined;
+  const losesChart = !chart && options.prune && stored.inventory.chartRevision !== undefined;
+  const tasks = tasksOfApply(plan, {
+    home: stack.namespace,
+    resources: (await run.discovery).resources,
+    wait,
+    render: update ? { type: "store", namespaces: update.namespaces } : { type: losesChart ? "delete" : "keep" },
+    owner: options.owner?.id,
+  });
+  return {
+    tasks,
+    render: { store: update?.store, delete: losesChart ? await prepareDeletion(run) : undefined },
+    release: { manifests, chart: chart?.release, rollbackTo, keepsSecrets, limit: options.history, wait },
+    async finish(progress, succeeded) {
+      for (const warning of warningsOfUnknownEndings(plan.steps, progress.problems))
+        operation.emit({ type: "warning", ...warning });
+      if (progress.problems.length === 0) return;
+      if (!succeeded.some(({ type }) => type === "end-rollout")) {
+        forgetFailedJobRuns(progress);
+        if (rollbackOnFailure && hasChangesToUndo(plan) && !operation.signal.aborted) {
+          const { undo } = await import("./undo.ts");
+          await undo(run, progress, { stored, resolved, runsHooks: options.hooks ?? true, wait });
+          return update?.undo(progress.inventory);
+        }
+      }
+      progress.problems.unshift(...prunesLeft(progress));
+    },
+  };
 }
 
-/** A Job that failed and then removed itself has not run. */
-function forgetFailedRuns({ problems, inventory }: Outcome): void {
+function hasChangesToUndo({ steps, hooks }: Plan): boolean {
+  return (
+    steps.some(({ action }) => action !== "unchanged") ||
+    hooks.steps.some(({ changed }) => changed) ||
+    hooks.recorded.length > 0
+  );
+}
+
+/** A Job that failed counts as not run, so that the next apply runs it again even if it has removed itself. */
+function forgetFailedJobRuns({ problems, inventory }: Progress): void {
   for (const { object, timedOut } of problems) {
     const entry = object && !timedOut ? inventory.entries.get(keyOf(object)) : undefined;
-    if (entry)
-      inventory.entries.set(keyOf(entry.id), {
-        ...entry,
-        ran: undefined,
-        pending: entry.pending === true || entry.ran !== undefined,
-      });
+    if (entry?.role === "owned" && entry.jobRun)
+      inventory.entries.set(keyOf(entry.id), { ...entry, jobRun: undefined, written: false });
   }
 }
 
-function prunesLeft(plan: Plan, { changes, problems }: Outcome): Problem[] {
+/** A note on the prunes that a failed run did not get to. */
+function prunesLeft({ plan, changes, problems }: Progress): Problem[] {
   const objects = prunesIn(plan)
-    .filter(({ key, stub, inherited }) => !changes.has(key) && !stub && !inherited)
+    .filter(({ key, cause }) => !changes.has(key) && cause.type === "left")
     .map(({ entry }) => nameOf(entry.id));
   if (objects.length === 0) return [];
   return [

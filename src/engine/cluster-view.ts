@@ -3,16 +3,17 @@ import type { LoadedChart } from "../model/chart.ts";
 import type { ChartOptions, ClusterView, StoredRender } from "../model/cluster-view.ts";
 import { Failure } from "../model/errors.ts";
 import { runsOn } from "../model/hooks.ts";
+import { wasWritten } from "../model/inventory.ts";
 import { stringifyJson } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { idOf, keyOf } from "../model/object.ts";
 import { findResource } from "../model/resource.ts";
-import { notStored, readRender } from "./helm/stored-render.ts";
-import { learnSecretsIn } from "./history/stored-secrets.ts";
-import { loadInventory, type Stored } from "./inventory/store.ts";
 import { fetchLive } from "./observe/fetch.ts";
 import { releaseNamed } from "./plan/owners.ts";
 import type { Run } from "./run.ts";
+import { notStored, readRender } from "./store/chart-render.ts";
+import { loadInventory, type StoredStack } from "./store/inventory.ts";
+import { learnSecretsIn } from "./store/stored-secrets.ts";
 
 /** Called once the reads of the cluster are under way, so that the two overlap. Its errors come first. */
 export type ManifestLoader = (cluster: ClusterView) => Promise<Manifest[]>;
@@ -33,10 +34,11 @@ export interface LoadOptions extends ChartOptions {
 
 /** Calls the loader with a view of the cluster. */
 export async function loadWith(run: Run, load: ManifestLoader, options: LoadOptions): Promise<Loaded> {
-  let loading: Promise<Stored> | undefined;
+  let loading: Promise<StoredStack> | undefined;
   // The verb reads the inventory again, and tells what is wrong with it.
-  const quiet = { ...run, client: { ...run.client, emit: () => undefined } };
-  const stored = (): Promise<Stored> => (loading ??= loadInventory(quiet, options.purpose, run.prefetch?.configMap));
+  const quiet = { ...run, operation: { ...run.operation, emit: () => undefined } };
+  const stored = (): Promise<StoredStack> =>
+    (loading ??= loadInventory(quiet, options.purpose, run.prefetch?.configMap));
   let chart: LoadedChart | undefined;
   const manifests = await load(viewOf(run, options, stored, (loaded) => (chart = loaded)));
   return { manifests, chart: chart && { ...chart, follows: (await stored()).inventory.chartRevision } };
@@ -45,17 +47,17 @@ export async function loadWith(run: Run, load: ManifestLoader, options: LoadOpti
 function viewOf(
   run: Run,
   { purpose, takeOver, secrets, rerender }: LoadOptions,
-  stored: () => Promise<Stored>,
+  stored: () => Promise<StoredStack>,
   useChart: ClusterView["useChart"],
 ): ClusterView {
-  const { client, stack } = run;
+  const { client, operation, stack } = run;
   let render: Promise<StoredRender> | undefined;
   async function findRender(): Promise<StoredRender> {
     // The render must be read after the version of the inventory that the lock is taken on.
     const revision = (await stored()).inventory.chartRevision;
     try {
       const found = await readRender(run);
-      learnSecretsIn(found?.manifests ?? [], client.redactor);
+      learnSecretsIn(found?.manifests ?? [], operation.redactor);
       return found ? { state: "found", ...found } : { state: "absent", revision };
     } catch (error) {
       if (purpose === "read" && hasStatus(error, 403)) return { state: "forbidden", revision };
@@ -66,7 +68,7 @@ function viewOf(
   const view: ClusterView = {
     stack,
     options: { secrets, rerender },
-    emit: client.emit,
+    emit: operation.emit,
     useChart,
     discovery: () => run.discovery,
     storedRender: () => (render ??= findRender()),
@@ -76,14 +78,14 @@ function viewOf(
       return name && (await import("./helm/record.ts")).newestRelease(run, name);
     },
     inventory: async () =>
-      [...(await stored()).inventory.entries.values()].flatMap(({ id, pending, absent }) =>
-        pending || absent ? [] : id,
-      ),
+      [...(await stored()).inventory.entries.values()].flatMap((entry) => (wasWritten(entry) ? entry.id : [])),
     async isInstalling() {
       const { entries, hooksDue } = (await stored()).inventory;
       return (
         hooksDue?.endsWith("-install") === true ||
-        [...entries.values()].some(({ hook, digest, pending }) => runsOn(hook, "install") && digest && pending)
+        [...entries.values()].some(
+          (entry) => entry.role === "hook" && entry.awaitsInstall && runsOn(entry.events, "install"),
+        )
       );
     },
     async get(path) {

@@ -11,16 +11,22 @@ import { loadWith, type Loaded, type ManifestLoader } from "./cluster-view.ts";
 import { destroy, forget, planDestroy, type DestroyOptions, type DestroyPlanReport } from "./destroy.ts";
 import { history } from "./history.ts";
 import { identifyCluster, type Identification } from "./identify.ts";
-import { defaultInventoryPath, onlyLocalStack, refuseOtherServer } from "./inventory/local.ts";
-import { withPrefetch } from "./observe/prefetch.ts";
-import { operate, type Connection, type Operation } from "./operation.ts";
+import { withPrefetch } from "./observe/snapshot.ts";
+import { operate, type Connection, type OperationOptions } from "./operation.ts";
 import { releaseOwnership } from "./owner.ts";
 import { plan, type PlanReport, type PreviewOptions } from "./plan.ts";
-import { readValues, type ReadOptions, type ReadReport } from "./read.ts";
-import { refresh, type Observed, type RefreshReport } from "./refresh.ts";
+import {
+  readValues,
+  refresh,
+  type Observed,
+  type ReadOptions,
+  type ReadReport,
+  type RefreshReport,
+} from "./refresh.ts";
 import type { RollbackOptions } from "./rollback.ts";
 import { started, type Run } from "./run.ts";
 import { listStacks, stackStatus, type StatusOptions } from "./status.ts";
+import { defaultInventoryPath, onlyLocalStack, refuseOtherServer } from "./store/inventory-files.ts";
 import { createWaiter } from "./wait/waiter.ts";
 
 /** Any number of calls may be under way at once. Each returns plain, masked data, which is partial on failure. */
@@ -28,9 +34,9 @@ export interface Cluster {
   stack(location: StackLocation): StackClient;
   /** The one stack that the inventory files hold for this server. Throws if there is not exactly one. */
   onlyStack(filter: { file?: string; namespace?: string }): Stack;
-  stacks(scope: { namespace: string; everywhere: boolean }, operation: Operation): Promise<Report>;
+  stacks(scope: { namespace: string; everywhere: boolean }, operation: OperationOptions): Promise<Report>;
   /** What tells this cluster from others. Compare two with `isOtherCluster`. */
-  identify(operation: Operation): Promise<Report & Identification>;
+  identify(operation: OperationOptions): Promise<Report & Identification>;
   close(): void;
 }
 
@@ -44,19 +50,27 @@ export interface StackLocation extends Stack {
 export type { ManifestLoader };
 
 export interface StackClient {
-  plan(load: ManifestLoader, options: PreviewOptions, operation: Operation): Promise<Report & Partial<PlanReport>>;
-  apply(load: ManifestLoader, options: ApplyOptions, operation: Operation): Promise<Report & Partial<ApplyReport>>;
-  planDestroy(options: DestroyOptions, operation: Operation): Promise<Report & Partial<DestroyPlanReport>>;
-  destroy(options: DestroyOptions, operation: Operation): Promise<Report>;
-  rollback(options: RollbackOptions, operation: Operation): Promise<Report>;
+  plan(
+    load: ManifestLoader,
+    options: PreviewOptions,
+    operation: OperationOptions,
+  ): Promise<Report & Partial<PlanReport>>;
+  apply(
+    load: ManifestLoader,
+    options: ApplyOptions,
+    operation: OperationOptions,
+  ): Promise<Report & Partial<ApplyReport>>;
+  planDestroy(options: DestroyOptions, operation: OperationOptions): Promise<Report & Partial<DestroyPlanReport>>;
+  destroy(options: DestroyOptions, operation: OperationOptions): Promise<Report>;
+  rollback(options: RollbackOptions, operation: OperationOptions): Promise<Report>;
   /** Lists the revisions, or gives one with its changes. */
-  history(revision: number | undefined, operation: Operation): Promise<Report>;
-  forget(objects: string[], operation: Operation): Promise<Report>;
-  status(options: StatusOptions, operation: Operation): Promise<Report>;
-  read(options: ReadOptions, operation: Operation): Promise<Report & Partial<ReadReport>>;
-  refresh(options: ReadOptions, operation: Operation): Promise<Report & Partial<RefreshReport>>;
+  history(revision: number | undefined, operation: OperationOptions): Promise<Report>;
+  forget(objects: string[], operation: OperationOptions): Promise<Report>;
+  status(options: StatusOptions, operation: OperationOptions): Promise<Report>;
+  read(options: ReadOptions, operation: OperationOptions): Promise<Report & Partial<ReadReport>>;
+  refresh(options: ReadOptions, operation: OperationOptions): Promise<Report & Partial<RefreshReport>>;
   /** Ends the ownership of a Terraform resource, and touches no object. */
-  release(owner: string, operation: Operation): Promise<Report>;
+  release(owner: string, operation: OperationOptions): Promise<Report>;
 }
 
 export interface ConnectOptions {
@@ -79,7 +93,7 @@ export function connect(access: Access, host: Host, { mayBeNew }: ConnectOptions
     stacks: ({ namespace, everywhere }, operation) =>
       operate(connection, operation, async (client) => {
         checkedStack({ name: "any", namespace });
-        client.emit({ type: "target", server, origin });
+        client.operation.emit({ type: "target", server, origin });
         return { stacks: await listStacks(client, host.cwd, namespace, everywhere) };
       }),
     identify: (operation) => operate(connection, operation, (client) => identifyCluster(client, access)),
@@ -99,7 +113,7 @@ function stackClient(
   const path = file === true ? defaultInventoryPath(server, stack) : file;
 
   async function call<T extends Partial<Report>>(
-    operation: Operation,
+    operation: OperationOptions,
     verb: (run: Run, loaded: Loaded) => Promise<T>,
     load?: (run: Run) => Promise<Loaded>,
     observed?: Observed,
@@ -108,8 +122,9 @@ function stackClient(
       const { approve, askAboutSecrets } = operation;
       const waiter = createWaiter(client, stack);
       const discovery = observed?.discovery ?? started(discover(client));
-      if (observed) client.redactor.include(observed.redactor);
+      if (observed) client.operation.redactor.include(observed.redactor);
       const bare: Run = {
+        operation: client.operation,
         client,
         waiter,
         host,
@@ -123,7 +138,7 @@ function stackClient(
       };
       const run = observed ? { ...bare, prefetch: observed.prefetch } : load ? withPrefetch(bare) : bare;
       const loaded = (await load?.(run)) ?? { manifests: [] };
-      client.emit({ type: "target", server, origin, stack });
+      client.operation.emit({ type: "target", server, origin, stack });
       return verb(run, loaded);
     });
     return { ...report, stack };

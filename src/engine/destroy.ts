@@ -1,24 +1,25 @@
+// `destroy` and `forget`. They have no manifests: the inventory says which objects there are.
+import { advice, pass } from "../model/advice.ts";
 import { Failure } from "../model/errors.ts";
-import type { Entry } from "../model/inventory.ts";
+import { eventsOf, runsOn } from "../model/hooks.ts";
+import { hookEventsOf, type Entry } from "../model/inventory.ts";
 import { isOwnedBy } from "../model/marks.ts";
-import { keyOf } from "../model/object.ts";
+import { keyOf, nameOf } from "../model/object.ts";
 import { liveIn } from "../model/observation.ts";
-import type { Plan, Removal } from "../model/plan.ts";
+import { planOf, type Plan, type Removal } from "../model/plan.ts";
 import { resolveKnown, type RestMapper } from "../model/reference.ts";
 import type { Report } from "../model/result.ts";
 import { loadWith, type ManifestLoader } from "./cluster-view.ts";
-import { tearDownWithHooks, withDeleteHooks } from "./destroy-hooks.ts";
-import { tearDown } from "./execute/teardown.ts";
-import { transact } from "./execute/transaction.ts";
-import { prepareDeletion } from "./helm/stored-render.ts";
-import { withChartCrdsMarked } from "./history/chart-crds.ts";
-import { inventoryLost, mapperOf, unknownStack } from "./inventory/existing-stack.ts";
-import { loadInventory, type Stored } from "./inventory/store.ts";
-import { withImpact } from "./observe/dependents.ts";
-import { fetchEntries } from "./observe/entries.ts";
-import { emptyPlan, ownerIn } from "./owner.ts";
-import { problemsApart } from "./plan/apart.ts";
+import { dependentsOfDraft } from "./observe/dependents.ts";
+import { fetchEntries } from "./observe/fetch.ts";
+import { serverChecksFor } from "./observe/server-checks.ts";
+import { ownerIn, planWithNoChanges } from "./owner.ts";
 import { changesOf } from "./plan/changes.ts";
+import { confirmAdoption } from "./plan/confirmations.ts";
+import { refuseSharedDestroy } from "./plan/derived-name.ts";
+import { hookSteps } from "./plan/hooks.ts";
+import { allowedBy, judgePlan } from "./plan/judge.ts";
+import { faultsOf } from "./plan/planner.ts";
 import {
   forgetting,
   homeEntry,
@@ -27,19 +28,25 @@ import {
   removalsOf,
   retainingNeeded,
 } from "./plan/removals.ts";
-import { refuseSharedDestroy } from "./plan/shared-name.ts";
-import type { Outcome, Run } from "./run.ts";
-import { reportOf } from "./run.ts";
+import { isAdoption } from "./plan/steps.ts";
+import { tasksOfDestroy } from "./plan/tasks.ts";
+import { changeContextOf, type Run } from "./run.ts";
+import { transact, type Work } from "./run/transaction.ts";
+import { prepareDeletion } from "./store/chart-render.ts";
+import { indexIn, keptIn } from "./store/history-index.ts";
+import { inventoryLost, loadInventory, mapperOf, unknownStack, type StoredStack } from "./store/inventory.ts";
+import { withSharedCrdsMarked } from "./store/revision-format-1.ts";
+import { hooksInRender, storedHooks } from "./store/stored-hooks.ts";
 
 export interface DestroyOptions {
-  /** With none, the whole stack. */
+  /** With none, the whole stack is destroyed. */
   objects: string[];
   allowDelete: string[];
-  /** The id of a Terraform resource. Nothing is deleted unless the stack is that one's. */
+  /** The id of a Terraform resource. Nothing is deleted unless that resource owns the stack. */
   owner?: string;
   /** With false, no hook runs. Nor does one when objects are named. */
   hooks?: boolean;
-  /** Gives the manifests, for the secrets of delete hooks that the cluster lacks. */
+  /** Gives the manifests from the files, for a delete hook that format 1 stored without its secrets. */
   render?: ManifestLoader;
 }
 
@@ -49,105 +56,93 @@ export interface DestroyPlanReport extends Report {
 }
 
 export function destroy(run: Run, options: DestroyOptions): Promise<Report> {
-  return transact(run, {
-    plan: (stored) => planRemovals(run, stored, options),
-    execute: (plan, progress, lock) =>
-      endingRender(run, progress, () =>
-        plan.hooks
-          ? tearDownWithHooks(run, plan, progress, lock)
-          : tearDown(run, plan, progress, { lock, waitForLast: true }),
-      ),
-  }).then(reportOf);
-}
-
-/** Does the work, and deletes a chart's stored render if the stack then has no objects left. */
-async function endingRender(run: Run, { inventory }: Outcome, work: () => Promise<unknown>): Promise<void> {
-  const deleteRender = inventory.chartRevision === undefined ? undefined : await prepareDeletion(run);
-  await work();
-  if (inventory.entries.size === 0) await deleteRender?.();
+  return transact(run, async (stored) => removalWork(run, stored, await planRemovals(run, stored, options)));
 }
 
 /** What `destroy` would do, and why it would refuse. It writes nothing. */
 export async function planDestroy(run: Run, options: DestroyOptions): Promise<DestroyPlanReport> {
   const stored = await loadInventory(run, "read");
   const plan = await planRemovals(run, stored, options);
+  for (const warning of plan.warnings) run.operation.emit({ type: "warning", ...warning });
   return {
-    changes: changesOf(plan, { stack: run.stack, redactor: run.client.redactor }, false),
-    problems: [...plan.problems, ...problemsApart(plan), ...plan.confirmations],
+    changes: changesOf(plan, changeContextOf(run), false),
+    problems: [...faultsOf(plan), ...plan.confirmations],
     values: {},
     owned: ownerIn(stored.inventory) === options.owner,
   };
 }
 
-async function planRemovals(run: Run, stored: Stored, options: DestroyOptions): Promise<Plan> {
-  if (options.owner !== undefined && ownerIn(stored.inventory) !== options.owner) {
-    const reason = stored.exists ? "it belongs to another resource now" : "it has no inventory in the cluster";
-    run.client.emit({ type: "warning", text: `Nothing of the stack ${run.stack.name} is deleted: ${reason}.` });
-    return emptyPlan([...stored.inventory.entries.values()]);
-  }
-  const { removals, staying, mapper } = await select(run, stored, options.objects);
-  const [shared] =
-    run.derivation && options.objects.length === 0 ? refuseSharedDestroy(removals, run.derivation, run.stack) : [];
-  if (shared) throw new Failure(shared);
-  const leaving = options.objects.length === 0 ? removals.map(keepingHookSecret) : removals;
-  const plan = await withImpact(
-    run,
-    { steps: [], removals: retainingNeeded(leaving, staying, run.stack), staying, pruning: false },
-    mapper,
-    options.allowDelete,
-  );
-  const occupied = !stored.exists && plan.removals.find(({ note, allowed }) => note && !allowed);
-  if (occupied) throw inventoryLost(run);
-  const { render } = options;
-  return options.objects.length === 0 && options.hooks !== false
-    ? withDeleteHooks(
-        run,
-        plan,
-        stored,
-        render && (async () => (await loadWith(run, render, { purpose: "read", takeOver: [] })).manifests),
-      )
-    : plan;
-}
-
 export function forget(run: Run, objects: string[]): Promise<Report> {
-  return transact(run, {
-    async plan(stored) {
-      const { removals: chosen, staying } = await select(run, stored, objects);
-      const removals = chosen.map((removal): Removal => {
-        if (removal.resource) return markedIfAtRisk(forgetting(removal), staying);
-        // The way out for an object whose API is gone for good: its marks cannot be reached, so they stay.
-        if (removal.action !== "untrack")
-          run.client.emit({
-            type: "warning",
-            object: removal.entry.id,
-            text: "Its kind is not served, so it is only taken off the inventory.",
-          });
-        return { ...removal, action: "untrack" };
-      });
-      return { ...emptyPlan(staying), removals };
-    },
-    execute: (plan, progress) =>
-      endingRender(run, progress, () => tearDown(run, plan, progress, { waitForLast: true })),
-  }).then(reportOf);
+  return transact(run, async (stored) => {
+    const { removals: chosen, staying } = await select(run, stored, objects);
+    // The stack's labels cannot be taken off an object whose API is gone for good, so they stay on it.
+    const removals = chosen.map((removal): Removal =>
+      removal.resource ? markedIfAtRisk(forgetting(removal), staying) : { ...removal, action: "untrack" },
+    );
+    const warnings = chosen
+      .filter(({ resource, action }) => !resource && action !== "untrack")
+      .map(({ entry }) => ({
+        object: entry.id,
+        text: "Its kind is not served, so it is only taken off the inventory.",
+      }));
+    return removalWork(run, stored, { ...planOf({ steps: [], removals, staying, pruning: false }), warnings });
+  });
 }
 
+function removalWork(run: Run, { inventory }: StoredStack, plan: Plan): Work {
+  const deletesRender = inventory.chartRevision !== undefined;
+  return {
+    plan,
+    prepare: async () => ({
+      tasks: tasksOfDestroy(plan, {
+        home: run.stack.namespace,
+        resources: (await run.discovery).resources,
+        deletesRender,
+      }),
+      render: { delete: deletesRender ? await prepareDeletion(run) : undefined },
+    }),
+  };
+}
+
+async function planRemovals(run: Run, stored: StoredStack, options: DestroyOptions): Promise<Plan> {
+  const { stack, derivation } = run;
+  if (options.owner !== undefined && ownerIn(stored.inventory) !== options.owner) {
+    const cause = stored.exists ? "it belongs to another resource now" : "it has no inventory in the cluster";
+    const warnings = [{ text: `Nothing of the stack ${stack.name} is deleted: ${cause}.` }];
+    return { ...planWithNoChanges(stored.inventory), warnings };
+  }
+  const isWhole = options.objects.length === 0;
+  const { removals, staying, mapper } = await select(run, stored, options.objects);
+  const [shared] = derivation && isWhole ? refuseSharedDestroy(removals, derivation, stack) : [];
+  if (shared) throw new Failure(shared);
+  const leaving = retainingNeeded(isWhole ? removals.map(keepingHookSecret) : removals, staying, stack);
+  const draft = { steps: [], removals: leaving, staying, pruning: false };
+  const plan = judgePlan(draft, await dependentsOfDraft(run, draft), stack, allowedBy(options.allowDelete, mapper));
+  // Without an inventory the only removal is the home Namespace, and nobody knows whose its contents are.
+  const isEmptyNamespace = ({ action, reasons }: Removal): boolean => action === "delete" && reasons.length === 0;
+  if (!stored.exists && !plan.removals.every((removal) => removal.allowed || isEmptyNamespace(removal)))
+    throw inventoryLost(run);
+  return isWhole && options.hooks !== false ? withDeleteHooks(run, plan, stored, options.render) : plan;
+}
+
+/** The removals of the named objects, or of all, before their dependents are known. */
 async function select(
   run: Run,
-  stored: Stored,
+  stored: StoredStack,
   objects: string[],
 ): Promise<{ removals: Removal[]; staying: Entry[]; mapper: RestMapper }> {
-  const { client, stack } = run;
+  const { client, operation, stack } = run;
   const discovery = await run.discovery;
   const entries = [...stored.inventory.entries.values()];
   const mapper = mapperOf(entries, discovery, stack);
   if (objects.length > 0 && !stored.exists) throw unknownStack(run);
   const named = new Set(resolveKnown(objects, mapper, `the stack ${stack.name}`).map(keyOf));
   const isChosen = ({ id }: Entry): boolean => objects.length === 0 || named.has(keyOf(id));
-  const chosen = await withChartCrdsMarked(run, stored, entries.filter(isChosen));
+  const chosen = await withSharedCrdsMarked(run, stored, entries.filter(isChosen));
 
   const home = homeEntry(stack);
   const unrecorded = objects.length === 0 && !stored.inventory.entries.has(keyOf(home.id)) ? [home] : [];
-  client.emit({ type: "activity", text: "Reading the cluster" });
+  operation.emit({ type: "activity", text: "Reading the cluster" });
   const liveStates = await fetchEntries(client, stack, discovery, [...chosen, ...unrecorded], { optional: true });
   const found = unrecorded.filter(({ id }) => isOwnedBy(liveIn(liveStates.get(keyOf(id))) ?? {}, stack));
   if (!stored.exists && found.length === 0) throw unknownStack(run);
@@ -156,4 +151,35 @@ async function select(
     staying: entries.filter((entry) => !isChosen(entry)),
     mapper,
   };
+}
+
+/** The inventory says which delete hooks there are. Their manifests come from the history, or from a chart's render. */
+async function withDeleteHooks(run: Run, plan: Plan, stored: StoredStack, loader?: ManifestLoader): Promise<Plan> {
+  const { stack } = run;
+  const { inventory, configMap } = stored;
+  const wanted = [...inventory.entries.values()].filter((entry) => runsOn(hookEventsOf(entry), "delete"));
+  // Without its ConfigMap, the stack was destroyed from elsewhere or went with its Namespace.
+  if (wanted.length === 0 || (run.inCluster && !configMap)) return plan;
+  const revisions = keptIn(indexIn(configMap?.object)).filter(({ outcome }) => outcome !== "rolled-back");
+  const render = loader && (async () => (await loadWith(run, loader, { purpose: "read", takeOver: [] })).manifests);
+  const inHistory = await storedHooks(run, revisions, wanted, render);
+  const needsRender = "gaps" in inHistory && inventory.chartRevision !== undefined;
+  const found = (needsRender ? await hooksInRender(run, wanted) : undefined) ?? inHistory;
+  const withoutHooks = advice`To go on without hooks, ${pass("no-hooks")}.`;
+  if ("gaps" in found)
+    throw new Failure({
+      message: "The stack has delete hooks, but no history to take their manifests from:",
+      details: [...wanted.map(({ id }) => nameOf(id)), ...found.gaps.slice(0, 1)],
+      next: advice`Apply it once with a history, which is kept in Secrets in the cluster. ${withoutHooks}`,
+    });
+
+  const events = eventsOf("delete");
+  const all = await hookSteps(found.hooks, { stack, events, resumed: inventory.hooksDue }, serverChecksFor(run));
+  // An earlier destroy has taken the events that it got through off the entries.
+  const steps = all.filter(({ item, event }) => hookEventsOf(inventory.entries.get(item.key))?.includes(event));
+  const taken = confirmAdoption(steps.filter((step) => isAdoption(step, stack)));
+  const next = advice`Delete hooks need their names, so delete or rename these first. ${withoutHooks}`;
+  if (taken) throw new Failure({ ...taken, next, remedy: undefined });
+  const otherEntries = steps.flatMap(({ item }) => inventory.entries.get(item.key) ?? []);
+  return { ...plan, otherEntries, hooks: { events, steps, recorded: [] } };
 }

@@ -2,22 +2,21 @@ import { describeDifference } from "../merge/view.ts";
 import { Failure } from "../model/errors.ts";
 import { idOf, keyOf } from "../model/object.ts";
 import type { Report } from "../model/result.ts";
-import { readContent, type Content } from "./history/content.ts";
-import { indexIn, keptIn, revisionsIn, type IndexEntry } from "./history/index-format.ts";
+import type { Run } from "./run.ts";
+import { indexIn, keptIn, revisionsIn, type IndexEntry } from "./store/history-index.ts";
+import { loadInventory, unknownStack, type StoredStack } from "./store/inventory.ts";
+import { isLocked } from "./store/lock.ts";
+import { readContent, type Content } from "./store/revision.ts";
 import {
   learnSecretsIn,
   readHiddenManifests,
   withLaterSecretsMarked,
   withLaterSecretsMasked,
-} from "./history/stored-secrets.ts";
-import { unknownStack } from "./inventory/existing-stack.ts";
-import { isLocked } from "./inventory/lock-state.ts";
-import { loadInventory, type Stored } from "./inventory/store.ts";
-import type { Run } from "./run.ts";
+} from "./store/stored-secrets.ts";
 
 /** Lists a stack's revisions, or gives one of them with its changes. */
 export async function history(run: Run, revision?: number): Promise<Partial<Report>> {
-  const { client, stack } = run;
+  const { client, operation, stack } = run;
   const stored = await loadInventory(run, "read");
   const entries = entriesOf(run, stored);
   const revisions = revisionsIn(indexIn(stored.configMap?.object), isLocked(client, stored.configMap));
@@ -29,7 +28,7 @@ export async function history(run: Run, revision?: number): Promise<Partial<Repo
   ]);
   const manifests = withLaterSecretsMarked(content.manifests, later);
   const byKey = new Map(manifests.map((manifest) => [keyOf(idOf(manifest.object)), manifest]));
-  const context = { stack, redactor: client.redactor };
+  const context = { stack, redactor: operation.redactor };
   return {
     revisions: revisions.filter((one) => one.revision === revision),
     changes: withLaterSecretsMasked(content.changes, later).map((change) => {
@@ -42,7 +41,7 @@ export async function history(run: Run, revision?: number): Promise<Partial<Repo
 }
 
 /** The revisions that are kept, oldest first. */
-export function entriesOf(run: Run, { exists, configMap }: Stored): IndexEntry[] {
+export function entriesOf(run: Run, { exists, configMap }: StoredStack): IndexEntry[] {
   if (!exists) throw unknownStack(run);
   if (run.inCluster) return keptIn(indexIn(configMap?.object));
   throw new Failure({
@@ -64,13 +63,15 @@ export function numbered(entries: IndexEntry[], revision: number): IndexEntry {
 }
 
 /** The whole revision, or an error. The redactor learns its secrets. */
-export async function contentOf({ client, stack }: Run, entry: IndexEntry): Promise<Content> {
+export async function contentOf({ client, operation, stack }: Run, entry: IndexEntry): Promise<Content> {
   const { gaps, ...content } = await readContent(client, stack, entry);
-  learnSecretsIn(content.manifests, client.redactor);
+  learnSecretsIn(content.manifests, operation.redactor);
   if (gaps.length === 0) return content;
   throw new Failure({
     message: `Revision ${entry.revision} cannot be read whole:`,
     details: gaps,
-    next: "A revision is stored in Secrets, so use credentials that may read those. If a part is gone, choose another revision: tfk8s history lists them.",
+    next: entry.incomplete
+      ? "Choose another revision. tfk8s history lists them."
+      : "A revision is stored in Secrets, so use credentials that may read those. If a part is gone, choose another revision: tfk8s history lists them.",
   });
 }

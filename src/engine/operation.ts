@@ -1,6 +1,7 @@
 import { createClient, type Client } from "../kube/client.ts";
 import { problemsOf } from "../kube/explain.ts";
 import type { WarmUp } from "../kube/new-cluster.ts";
+import { startOperation } from "../kube/operation.ts";
 import type { Transport } from "../kube/transport.ts";
 import type { Access } from "../model/access.ts";
 import type { Change } from "../model/change.ts";
@@ -12,7 +13,7 @@ import type { Redactor } from "../redact/redactor.ts";
 import type { Host } from "../system/host.ts";
 
 /** What belongs to one call of the engine, and ends with it. */
-export interface Operation {
+export interface OperationOptions {
   /** Its reason, a Failure, becomes the call's problem. */
   signal: AbortSignal;
   /** The one that the loaders of this call's input have fed. */
@@ -59,18 +60,19 @@ export interface Connection {
 /** Gives the work a client of its own. What the work throws comes back as problems, unless it is a fault in tfk8s. */
 export async function operate<T extends Partial<Report>>(
   { access, host, transport, warmUp }: Connection,
-  operation: Operation,
+  options: OperationOptions,
   work: (client: Client) => Promise<T>,
 ): Promise<Report & Partial<T>> {
-  const { signal, onEvent: emit = () => undefined } = operation;
-  operation.redactor.include(transport.redactor);
-  const client = createClient(transport, { ...operation, server: access.server, clock: host.clock, warmUp, emit });
+  const { signal, onEvent: emit = () => undefined, concurrency } = options;
+  options.redactor.include(transport.redactor);
+  const operation = startOperation({ ...options, clock: host.clock, emit });
+  const client = createClient(transport, operation, { server: access.server, concurrency, warmUp });
   const report: Report = { server: access.server, changes: [], values: {}, problems: [] };
   try {
     return { ...report, ...(await work(client)) };
   } catch (error) {
     return { ...report, problems: problemsOf(signal.aborted ? signal.reason : error) } as Report & Partial<T>;
   } finally {
-    client.close();
+    operation.abort();
   }
 }

@@ -4,13 +4,13 @@ import { advice, pass } from "../model/advice.ts";
 import { Failure, type Problem } from "../model/errors.ts";
 import type { Inventory } from "../model/inventory.ts";
 import { stringAt } from "../model/json.ts";
-import type { Draft, Plan } from "../model/plan.ts";
+import { planOf, type Plan } from "../model/plan.ts";
 import type { Report } from "../model/result.ts";
 import type { Stack } from "../model/stack.ts";
-import { transact } from "./execute/transaction.ts";
-import { reportOf, type Run } from "./run.ts";
+import type { Run } from "./run.ts";
+import { transact } from "./run/transaction.ts";
 
-export interface Owner {
+export interface TerraformOwner {
   /** The resource's id. */
   id: string;
   /** It may take the stack from another owner. */
@@ -24,7 +24,7 @@ export function ownerIn({ terraform }: Inventory): string | undefined {
 }
 
 /** Why this owner may not apply the stack, if it may not. */
-export function ownerConflict(inventory: Inventory, stack: Stack, { id, adopt }: Owner): Problem | undefined {
+export function ownerConflict(inventory: Inventory, stack: Stack, { id, adopt }: TerraformOwner): Problem | undefined {
   if (adopt || inventory.terraform?.incomplete === true || (ownerIn(inventory) ?? id) === id) return undefined;
   return {
     message: `The stack ${stack.name} in namespace ${stack.namespace} belongs to another Terraform resource, workspace or state.`,
@@ -34,7 +34,7 @@ export function ownerConflict(inventory: Inventory, stack: Stack, { id, adopt }:
 }
 
 /** Names the owner in the inventory, which is stored before the first write. */
-export function takeOwnership(inventory: Inventory, stack: Stack, owner: Owner): void {
+export function takeOwnership(inventory: Inventory, stack: Stack, owner: TerraformOwner): void {
   const conflict = ownerConflict(inventory, stack, owner);
   if (conflict) throw new Failure(conflict);
   inventory.terraform = { owner: owner.id, incomplete: owner.isNew || undefined };
@@ -42,15 +42,12 @@ export function takeOwnership(inventory: Inventory, stack: Stack, owner: Owner):
 
 /** Leaves the stack as it is, for any resource to take. */
 export function releaseOwnership(run: Run, id: string): Promise<Report> {
-  return transact(run, {
-    plan({ inventory }) {
-      if (ownerIn(inventory) === id) inventory.terraform = undefined;
-      return Promise.resolve(emptyPlan([...inventory.entries.values()]));
-    },
-    execute: () => Promise.resolve(),
-  }).then(reportOf);
+  return transact(run, ({ inventory }) => {
+    if (ownerIn(inventory) === id) inventory.terraform = undefined;
+    return Promise.resolve({ plan: planWithNoChanges(inventory), prepare: () => Promise.resolve({ tasks: [] }) });
+  });
 }
 
-export function emptyPlan(staying: Draft["staying"]): Plan {
-  return { steps: [], removals: [], staying, pruning: false, dataLost: [], problems: [], confirmations: [] };
+export function planWithNoChanges({ entries }: Inventory): Plan {
+  return planOf({ steps: [], removals: [], staying: [...entries.values()], pruning: false });
 }

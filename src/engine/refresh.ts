@@ -1,36 +1,35 @@
 import { flattenLive, type FlatField } from "../merge/flatten.ts";
 import { hasPatch } from "../merge/patch-mode.ts";
 import { Failure } from "../model/errors.ts";
-import type { Entry } from "../model/inventory.ts";
+import { jobRunOf, type Entry } from "../model/inventory.ts";
 import { isOwnedBy } from "../model/marks.ts";
 import { keyOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import { liveIn, type LiveState } from "../model/observation.ts";
-import { mapperOf } from "./inventory/existing-stack.ts";
-import { loadInventory } from "./inventory/store.ts";
+import type { Redactor } from "../redact/redactor.ts";
 import { readDrift, type Drift } from "./observe/drift.ts";
-import { fetchEntries } from "./observe/entries.ts";
-import { prefetchedSince } from "./observe/prefetch.ts";
+import { fetchEntries } from "./observe/fetch.ts";
+import { prefetchedSince } from "./observe/snapshot.ts";
 import { ownerIn } from "./owner.ts";
-import type { ReadOptions } from "./read.ts";
 import type { Run } from "./run.ts";
-import { currentValues, resolveReads } from "./wait/values.ts";
+import { loadInventory, mapperOf } from "./store/inventory.ts";
+import { awaitValues, currentValues, resolveReads } from "./wait/values.ts";
 
 export interface RefreshReport {
   /** Whether the stack has an inventory. */
   exists: boolean;
   owner?: string;
-  /** The stack's objects that are in the cluster. One has no fields if they cannot be told. */
+  /** The stack's objects that are in the cluster. An object that could not be read has no `fields`. */
   found: {
     id: ObjectId;
     fields?: FlatField[];
-    /** A hook or a stub, which is as it was applied whatever the cluster holds. */
+    /** True for a hook or an object that must be absent. Its manifest counts as applied whatever the cluster holds. */
     apart?: boolean;
     /** It is someone else's, so `fields` lacks the annotations that direct tfk8s. */
     patched?: boolean;
     /** It must be absent, and is not. */
     returned?: boolean;
   }[];
-  /** Those that are there. */
+  /** The values of `reads` that exist. */
   values: Record<string, string>;
   /** The object that each value is read from. */
   readFrom: Record<string, ObjectId>;
@@ -39,12 +38,12 @@ export interface RefreshReport {
 
 /** What a refresh has read, for a plan that follows at once. */
 export interface Observed extends Pick<Run, "discovery" | "prefetch"> {
-  redactor: Run["client"]["redactor"];
+  redactor: Redactor;
 }
 
 /** What was last applied and what has become of it, with no manifests at hand. */
 export async function refresh(run: Run, options: ReadOptions): Promise<RefreshReport> {
-  const { client, stack, discovery, prefetch } = run;
+  const { client, operation, stack, discovery, prefetch } = run;
   const stored = await loadInventory(run, "read", prefetch?.configMap);
   const entries = [...stored.inventory.entries.values()];
   const reading = async (): Promise<Pick<RefreshReport, "values" | "readFrom">> => {
@@ -58,11 +57,11 @@ export async function refresh(run: Run, options: ReadOptions): Promise<RefreshRe
         client,
         stack,
         await discovery,
-        entries.filter(({ hook }) => !hook),
+        entries.filter(({ role }) => role !== "hook"),
         { optional: true, earlier },
       ),
     ),
-    // These are the reads of the last apply. If one is at fault, only a plan with the mended one can say so and go on.
+    // These reads come from the last apply. Failing on one here would block the very plan that corrects it.
     reading().catch((error: unknown) => {
       if (error instanceof Failure) return { values: {}, readFrom: {} };
       throw error;
@@ -75,21 +74,44 @@ export async function refresh(run: Run, options: ReadOptions): Promise<RefreshRe
     exists: stored.exists,
     owner: ownerIn(stored.inventory),
     found: entries.flatMap((entry) => foundAs(run, entry, driftOf, liveStates.get(keyOf(entry.id)))),
-    observed: { discovery, prefetch, redactor: client.redactor },
+    observed: { discovery, prefetch, redactor: operation.redactor },
   };
 }
 
 function foundAs(
-  { client, stack }: Run,
-  { id, ran, hook, absent }: Entry,
+  { operation, stack }: Run,
+  entry: Entry,
   driftOf: (live: KubeObject) => Drift,
   liveState?: LiveState,
 ): RefreshReport["found"] {
-  if (hook || absent) return [{ id, apart: true, returned: absent && liveState?.state === "present" }];
+  const { id, role } = entry;
+  if (role === "hook" || role === "absent")
+    return [{ id, apart: true, returned: role === "absent" && liveState?.state === "present" }];
   if (liveState?.state === "unknown") return [{ id }];
-  if (liveState?.state !== "present") return ran === undefined ? [] : [{ id }];
+  if (liveState?.state !== "present") return jobRunOf(entry) ? [{ id }] : [];
   const live = liveState.object;
   const patched = !isOwnedBy(live, stack);
   if (patched && !hasPatch(live, stack)) return [];
-  return [{ id, patched, fields: flattenLive(live, stack, driftOf(live).drift, client.redactor) }];
+  return [{ id, patched, fields: flattenLive(live, stack, driftOf(live).drift, operation.redactor) }];
+}
+
+export interface ReadOptions {
+  /** Each is `NAME=OBJECT:JSONPATH`. */
+  reads: string[];
+  /** The names of those whose values the caller prints, and which therefore may hold nothing sensitive. */
+  shownReads?: string[];
+  wait?: boolean;
+}
+
+export interface ReadReport {
+  values: Record<string, string>;
+}
+
+/** Reads live values with no manifests at hand. Without `wait`, one that is not there yet is empty. */
+export async function readValues(run: Run, { reads: texts, shownReads, wait }: ReadOptions): Promise<ReadReport> {
+  const { inventory } = await loadInventory(run, "read");
+  const reads = resolveReads(texts, mapperOf([...inventory.entries.values()], await run.discovery, run.stack));
+  const found = await (wait ? awaitValues : currentValues)({ ...run, shownReads }, reads);
+  const values = Object.fromEntries(reads.map(({ name }) => [name, found[name] ?? ""]));
+  return { values };
 }

@@ -7,7 +7,7 @@ import { Failure } from "../model/errors.ts";
 import { SECRETS_CHOICES, type SecretsChoice } from "../model/history.ts";
 import { hookOf, runsOn, runsToCompletion } from "../model/hooks.ts";
 import { at, stringAt } from "../model/json.ts";
-import { isCrd } from "../model/kinds.ts";
+import { isCrd, isSecret } from "../model/kinds.ts";
 import { withSensitive, type Manifest } from "../model/manifest.ts";
 import { groupKind, idOf, keyOf, nameOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import { liveOrThrow } from "../model/observation.ts";
@@ -16,20 +16,21 @@ import { findResource } from "../model/resource.ts";
 import type { KeptFields, Report } from "../model/result.ts";
 import type { FieldPath } from "../model/sensitive.ts";
 import { valuesByPath, withoutPaths } from "../redact/paths.ts";
-import { applyIntent, type ApplyOptions, type Intent, type PlanIntent } from "./apply.ts";
+import { applyRelease, type ApplyOptions, type PlannedRelease } from "./apply.ts";
 import { contentOf, entriesOf, numbered } from "./history.ts";
-import type { StoredManifest } from "./history/content.ts";
-import { defaultRollbackTarget, type IndexEntry } from "./history/index-format.ts";
-import { missingFieldsOf, withMissingValues } from "./history/missing-values.ts";
-import { readHiddenManifests, withLaterSecretsMarked } from "./history/stored-secrets.ts";
-import type { Stored } from "./inventory/store.ts";
-import { mayDowngrade } from "./observe/crd-downgrade.ts";
 import { fetchLive } from "./observe/fetch.ts";
+import { mayRollBackCrd } from "./observe/server-checks.ts";
+import type { SecretsQuestion } from "./operation.ts";
 import { changesOf } from "./plan/changes.ts";
-import { isStub } from "./plan/desired.ts";
-import { resolveDesired } from "./planner.ts";
-import type { Run } from "./run.ts";
+import { mustBeAbsent } from "./plan/desired.ts";
+import { observeAndPlan, resolveDesired } from "./prepare.ts";
+import { changeContextOf, type Run } from "./run.ts";
 import { chooseSecrets } from "./secrets-choice.ts";
+import { defaultRollbackTarget, type IndexEntry } from "./store/history-index.ts";
+import type { StoredStack } from "./store/inventory.ts";
+import { missingFieldsOf, withMissingValues } from "./store/revision-format-1.ts";
+import type { StoredManifest } from "./store/revision.ts";
+import { readHiddenManifests, withLaterSecretsMarked } from "./store/stored-secrets.ts";
 
 export interface RollbackOptions extends ApplyOptions {
   /** By default, the last revision that succeeded before the newest. */
@@ -40,51 +41,64 @@ export interface RollbackOptions extends ApplyOptions {
 
 /** Applies the stored manifests of an earlier revision. */
 export async function rollback(run: Run, options: RollbackOptions): Promise<Report> {
-  const { client, stack } = run;
   let kept: KeptFields[] = [];
-
-  const planRollback = async (stored: Stored, planFor: PlanIntent): Promise<Plan> => {
-    const revisions = entriesOf(run, stored);
-    const target = options.revision === undefined ? previous(revisions) : numbered(revisions, options.revision);
-    const [content, later] = await Promise.all([
-      contentOf(run, target),
-      readHiddenManifests(run, revisions.slice(revisions.indexOf(target) + 1)),
-    ]);
-    const text = `Going back to revision ${target.revision}, which ${target.user} applied at ${target.time}.`;
-    client.emit({ type: "notice", text });
-    const skipped = await objectsToSkip(run, target, content.manifests);
-    const completed = await completeFormat1(run, withLaterSecretsMarked(content.manifests, later), skipped, options);
-    // As in Helm, a rollback is a revision of its own.
-    const revision = (stored.inventory.chartRevision ?? content.chart?.revision ?? 0) + 1;
-    const crds = content.manifests.filter(({ chartCrd }) => chartCrd);
-    const chart = content.chart && { release: { ...content.chart, revision }, origin: "rendered" as const, crds };
-    const planWith = async (manifests: StoredManifest[]): Promise<Plan> =>
-      planFor({ ...(await intentOf(run, stored, target, manifests, skipped, options)), chart });
-    kept = completed.kept;
-
-    const plan = await planWith(completed.manifests);
-    const changed = hiddenChangesIn(plan, later);
-    if (changed.size === 0) return plan;
-    const fields = [...changed.values()].map(({ id, fields }) => ({
-      id,
-      fields: fields.map(({ place }) => client.redactor.redactCopies(textOfPlace(place))),
-    }));
-    const choice = await chooseSecrets(run, completed.choice, {
-      problem: {
-        message: "The rollback would change hidden values. Each may be a rotated password or a broken setting:",
-        details: linesOf(fields),
-        next: advice`To restore revision ${String(target.revision)} exactly, ${pass("secrets", "overwrite")}. To leave these fields as they are, ${pass("secrets", "keep")}.`,
-      },
-      choices: SECRETS_CHOICES,
-      changes: () => changesOf(plan, { stack, redactor: client.redactor }, true),
-    });
-    if (choice === "overwrite") return plan;
-    kept = [...kept, ...fields];
-    return planWith(completed.manifests.map((one) => keeping(one, changed.get(keyOf(idOf(one.object))))));
+  const planRelease = async (stored: StoredStack): Promise<PlannedRelease> => {
+    const { release, keptFields } = await planRollback(run, stored, options);
+    kept = keptFields;
+    return { ...release, keepsSecrets: kept.length > 0 };
   };
-
-  const report = await applyIntent(run, planRollback, options);
+  const report = await applyRelease(run, planRelease, options);
   return kept.length > 0 && report.began ? { ...report, keptSecrets: kept } : report;
+}
+
+async function planRollback(
+  run: Run,
+  stored: StoredStack,
+  options: RollbackOptions,
+): Promise<{ release: PlannedRelease; keptFields: KeptFields[] }> {
+  const { operation } = run;
+  const revisions = entriesOf(run, stored);
+  const target = options.revision === undefined ? previous(revisions) : numbered(revisions, options.revision);
+  const [content, later] = await Promise.all([
+    contentOf(run, target),
+    readHiddenManifests(run, revisions.slice(revisions.indexOf(target) + 1)),
+  ]);
+  const text = `Going back to revision ${target.revision}, which ${target.user} applied at ${target.time}.`;
+  operation.emit({ type: "notice", text });
+  const skipped = await objectsToSkip(run, target, content.manifests);
+  const completed = await completeFormat1(run, withLaterSecretsMarked(content.manifests, later), skipped, options);
+  // As in Helm, a rollback is a revision of its own.
+  const revision = (stored.inventory.chartRevision ?? content.chart?.revision ?? 0) + 1;
+  const crds = content.manifests.filter(({ chartCrd }) => chartCrd);
+  const chart = content.chart && { release: { ...content.chart, revision }, origin: "rendered" as const, crds };
+  const releaseOf = async (manifests: StoredManifest[], skip: Set<string>): Promise<PlannedRelease> => ({
+    ...(await planManifests(run, stored, manifests, skip, options)),
+    manifests,
+    chart,
+    rollbackTo: target.revision,
+  });
+
+  const exact = await releaseOf(completed.manifests, skipped);
+  const changed = hiddenChangesIn(exact.plan, later);
+  const fields = [...changed.values()].map(({ id, fields }) => ({
+    id,
+    fields: fields.map(({ place }) => operation.redactor.redactCopies(textOfPlace(place))),
+  }));
+  const question: SecretsQuestion = {
+    problem: {
+      message: "The rollback would change hidden values. Each may be a rotated password or a broken setting:",
+      details: linesOf(fields),
+      next: advice`To restore revision ${String(target.revision)} exactly, ${pass("secrets", "overwrite")}. To leave these fields as they are, ${pass("secrets", "keep")}.`,
+    },
+    choices: SECRETS_CHOICES,
+    changes: () => changesOf(exact.plan, changeContextOf(run), true),
+  };
+  if (changed.size === 0 || (await chooseSecrets(run, completed.choice, question)) === "overwrite")
+    return { release: exact, keptFields: completed.kept };
+  const manifests = completed.manifests.map((one) => keeping(one, changed.get(keyOf(idOf(one.object)))));
+  const notPruned = exact.plan.removals.flatMap(({ key }) => (changed.has(key) ? key : []));
+  const release = await releaseOf(manifests, new Set([...skipped, ...notPruned]));
+  return { release, keptFields: [...completed.kept, ...fields] };
 }
 
 function previous(revisions: IndexEntry[]): IndexEntry {
@@ -101,10 +115,10 @@ function previous(revisions: IndexEntry[]): IndexEntry {
  * would lose stored data, and objects of those CRDs whose earlier version is no longer served.
  */
 async function objectsToSkip(run: Run, target: IndexEntry, manifests: Manifest[]): Promise<Set<string>> {
-  const { client, stack } = run;
+  const { client, operation, stack } = run;
   const discovery = await run.discovery;
   const isJob = (id: ObjectId): boolean => groupKind(id) === "Job.batch";
-  const objects = manifests.map(({ object }) => object).filter((object) => !hookOf(object) && !isStub(object));
+  const objects = manifests.map(({ object }) => object).filter((object) => !hookOf(object) && !mustBeAbsent(object));
   const candidates = objects.filter((object) => isCrd(idOf(object)) || isJob(idOf(object)));
   const targets = candidates.flatMap((object) => {
     const resource = findResource(discovery, idOf(object), object.apiVersion);
@@ -115,7 +129,7 @@ async function objectsToSkip(run: Run, target: IndexEntry, manifests: Manifest[]
     const live = liveOrThrow(liveStates.get(keyOf(idOf(object))));
     if (isJob(idOf(object)))
       return target.outcome === "succeeded" || at(live, "status", "completionTime") !== undefined;
-    return live !== undefined && !(await mayDowngrade(client, object, live));
+    return live !== undefined && !(await mayRollBackCrd(run, object, live));
   };
   const verdicts = await Promise.all(candidates.map(mustSkip));
   const skipped = candidates.filter((_, i) => verdicts[i]);
@@ -127,7 +141,7 @@ async function objectsToSkip(run: Run, target: IndexEntry, manifests: Manifest[]
     if (findResource(discovery, idOf(object), object.apiVersion)?.apiVersion === object.apiVersion) continue;
     skipped.push(object);
     const text = `It is not rolled back, because ${object.apiVersion} is no longer served.`;
-    client.emit({ type: "warning", object: idOf(object), text });
+    operation.emit({ type: "warning", object: idOf(object), text });
   }
   return new Set(skipped.map((object) => keyOf(idOf(object))));
 }
@@ -168,30 +182,28 @@ async function completeFormat1(
   };
 }
 
-async function intentOf(
+/** The objects whose keys are in `skipped` are neither written nor pruned. */
+async function planManifests(
   run: Run,
-  { inventory: { entries } }: Stored,
-  target: IndexEntry,
+  stored: StoredStack,
   manifests: StoredManifest[],
   skipped: Set<string>,
   options: RollbackOptions,
-): Promise<Intent> {
-  const resolved = await resolveDesired(run, manifests, { ...options, thorough: false });
+): Promise<Pick<PlannedRelease, "plan" | "resolved">> {
+  const { entries } = stored.inventory;
+  const all = await resolveDesired(run, manifests, options);
   const isApplied = ({ id }: { id: ObjectId }): boolean => !skipped.has(keyOf(id));
-  const items = resolved.items
+  const items = all.items
     .filter(isApplied)
     .map((item) => ({ ...item, dependsOn: item.dependsOn.filter(isApplied), file: entries.get(item.key)?.file }));
-  const hooks = resolved.hooks.map((item) => ({ ...item, file: entries.get(item.key)?.file }));
+  const hooks = all.hooks.map((item) => ({ ...item, file: entries.get(item.key)?.file }));
+  const resolved = { ...all, items, hooks };
   // A rollback reads no file, so the guard on files that were not read has nothing to say.
   const prunable = [...entries].flatMap(([key, entry]) =>
     skipped.has(key) ? [] : [[key, { ...entry, file: undefined }] as const],
   );
-  return {
-    resolved: { ...resolved, items, hooks },
-    manifests,
-    entries: new Map(prunable),
-    rollbackTo: target.revision,
-  };
+  const visible = { ...stored, inventory: { ...stored.inventory, entries: new Map(prunable) } };
+  return { resolved, plan: await observeAndPlan(run, resolved, visible, options, "rollback") };
 }
 
 /** The hidden values of one live object that a plan would change. */
@@ -203,10 +215,10 @@ interface HiddenChange {
 }
 
 /** By key. `later` are the manifests of later revisions, which tell the harmless items of a live list. */
-function hiddenChangesIn({ steps, hooks }: Plan, later: Manifest[]): Map<string, HiddenChange> {
+function hiddenChangesIn({ steps, hooks, removals }: Plan, later: Manifest[]): Map<string, HiddenChange> {
   const laterByKey = groupBy(later, ({ object }) => keyOf(idOf(object)));
   // A hook's Job or Pod is made anew for each run, so its values are nobody's state.
-  const written = [...steps, ...(hooks?.steps ?? []).filter(({ event, item }) => event && !runsToCompletion(item.id))];
+  const written = [...steps, ...hooks.steps.filter(({ item }) => !runsToCompletion(item.id))];
   const changes = new Map<string, HiddenChange>();
   for (const { item, live, desired, preview = desired } of written) {
     if (!live || !preview) continue;
@@ -217,6 +229,11 @@ function hiddenChangesIn({ steps, hooks }: Plan, later: Manifest[]): Map<string,
     );
     const fields = changedHiddenFields(live, preview, [...manifest.sensitive, ...livePaths], harmless);
     if (fields.length > 0) changes.set(key, { id, fields, livePaths });
+  }
+  for (const { key, entry, action, live, cause } of removals) {
+    if (action !== "delete" || cause.type !== "left" || !live || !isSecret(entry.id)) continue;
+    const fields = changedHiddenFields(live, { ...live, data: {} }, []);
+    if (fields.length > 0) changes.set(key, { id: entry.id, fields, livePaths: [] });
   }
   return changes;
 }

@@ -6,15 +6,15 @@ import type { Run } from "./run.ts";
 
 /** The choice that an option gave, or else the user's answer. */
 export async function chooseSecrets(
-  { client, askAboutSecrets }: Run,
+  { operation, askAboutSecrets }: Run,
   given: SecretsChoice | undefined,
   question: SecretsQuestion,
 ): Promise<SecretsChoice> {
   const { choices } = question;
   if (given && choices.includes(given)) return given;
   const problem = { ...question.problem, remedy: { option: "secrets" as const, choices } };
-  const answer = await client.untimed(() => askAboutSecrets?.({ ...question, problem }));
-  client.signal.throwIfAborted();
+  const answer = await operation.untimed(() => askAboutSecrets?.({ ...question, problem }));
+  operation.signal.throwIfAborted();
   if (!answer) throw new Failure(problem);
   return answer;
 }

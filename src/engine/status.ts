@@ -2,23 +2,22 @@ import type { Client } from "../kube/client.ts";
 import { Failure } from "../model/errors.ts";
 import type { Revision } from "../model/history.ts";
 import type { HookEvent } from "../model/hooks.ts";
-import type { Entry } from "../model/inventory.ts";
+import { isUnlabelled, wasApplied, type Entry } from "../model/inventory.ts";
 import { isOwnedBy } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { liveIn, type JobEnding, type LiveState } from "../model/observation.ts";
 import { EXISTS, type ObjectStatus, type Readiness, type Report, type StackSummary } from "../model/result.ts";
 import type { Stack } from "../model/stack.ts";
-import { indexIn, keptIn, revisionsIn } from "./history/index-format.ts";
-import { listInventoryConfigMaps } from "./inventory/config-map.ts";
-import { mapperOf, unknownStack } from "./inventory/existing-stack.ts";
-import { localInventories } from "./inventory/local.ts";
-import { isLocked } from "./inventory/lock-state.ts";
-import { loadInventory } from "./inventory/store.ts";
+import { ownerText, unverifiedText } from "../report/reasons.ts";
 import { readDrift, type Drift } from "./observe/drift.ts";
-import { fetchEntries } from "./observe/entries.ts";
+import { fetchEntries } from "./observe/fetch.ts";
 import { ownerOf } from "./plan/owners.ts";
-import { ENDING_UNKNOWN } from "./plan/self-removing.ts";
 import type { Run } from "./run.ts";
+import { indexIn, keptIn, revisionsIn } from "./store/history-index.ts";
+import { listInventoryConfigMaps } from "./store/inventory-config-map.ts";
+import { localInventories } from "./store/inventory-files.ts";
+import { loadInventory, mapperOf, unknownStack } from "./store/inventory.ts";
+import { isLocked } from "./store/lock.ts";
 import { readJobEndings } from "./wait/ending.ts";
 import { readinessNow } from "./wait/snapshot.ts";
 import { currentValues, resolveReads } from "./wait/values.ts";
@@ -27,7 +26,7 @@ const BY_ENDING: Record<JobEnding, Pick<ObjectStatus, "state" | "reason">> = {
   completed: { state: "ready", reason: "it ran and removed itself" },
   failed: { state: "missing", reason: "it failed and removed itself" },
   deleted: { state: "missing", reason: "it was deleted before it finished" },
-  unknown: { state: "unknown", reason: ENDING_UNKNOWN },
+  unknown: { state: "unknown", reason: unverifiedText({ type: "job-ending-unknown" }) },
 };
 
 export interface StatusOptions {
@@ -55,7 +54,7 @@ export async function stackStatus(
   ]);
   return {
     objects: [...inventory.entries]
-      .filter(([key, { hook }]) => !hook || liveStates.get(key)?.state !== "absent")
+      .filter(([key, { role }]) => role !== "hook" || liveStates.get(key)?.state !== "absent")
       .map(([key, entry]) =>
         statusOf(entry, endings.get(key), liveStates.get(key), { stack, hooksDue: inventory.hooksDue }, (live) => ({
           ...readinessOf(live),
@@ -81,28 +80,29 @@ function statusOf(
       state: "unknown",
       reason: liveState.forbidden ? "this user may not read it" : liveState.problem.message,
     };
-  if (entry.absent)
+  if (entry.role === "absent")
     return liveState?.state === "present"
-      ? { ...status, state: "failed", reason: "it exists, and must be absent", drift: entry.pending ? [] : [EXISTS] }
+      ? { ...status, state: "failed", reason: "it exists, and must be absent", drift: entry.seenGone ? [EXISTS] : [] }
       : { ...status, state: "ready", reason: "it is absent" };
   if (liveState?.state !== "present") {
     if (ending) return { ...status, ...BY_ENDING[ending] };
     const unwritten = entry.id.kind === "Job" ? "it has not run, or it failed and removed itself" : "not created yet";
-    return { ...status, state: "missing", reason: entry.pending ? unwritten : "deleted outside tfk8s" };
+    return { ...status, state: "missing", reason: wasApplied(entry) ? "deleted outside tfk8s" : unwritten };
   }
   const live = liveState.object;
   // An apply repairs no drift of a hook, and waits only for one that runs.
-  if (entry.hook && isOwnedBy(live, stack)) {
+  if (entry.role === "hook" && isOwnedBy(live, stack)) {
     const { state, reason } = stateOf(live);
-    const isOpen = hooksDue !== undefined && entry.hook.includes(hooksDue);
+    const isOpen = hooksDue !== undefined && entry.events.includes(hooksDue);
     return {
       ...status,
       state: isOpen || state === "ready" ? state : "applied",
       reason: ["a hook", reason].filter(Boolean).join(": "),
     };
   }
-  if (entry.patch || isOwnedBy(live, stack)) return { ...status, ...stateOf(live) };
-  return { ...status, state: "unknown", reason: `it belongs to ${ownerOf(live) ?? "no stack"} now` };
+  if (isUnlabelled(entry) || isOwnedBy(live, stack)) return { ...status, ...stateOf(live) };
+  const owner = ownerOf(live);
+  return { ...status, state: "unknown", reason: `it belongs to ${owner ? ownerText(owner) : "no stack"} now` };
 }
 
 /** The stacks that the cluster or this folder's inventory files know of. */

@@ -1,13 +1,11 @@
-import { setMaxListeners } from "node:events";
 import pLimit from "p-limit";
 import { messageOf } from "../model/errors.ts";
-import type { Emit } from "../model/events.ts";
 import { stringifyJson } from "../model/json.ts";
 import type { ObjectId } from "../model/object.ts";
-import { type Redactor } from "../redact/redactor.ts";
-import { type Clock } from "../system/host.ts";
+import type { Redactor } from "../redact/redactor.ts";
 import { ApiError, isTransient } from "./api-error.ts";
 import { isLag, noteAnswer, warmUpDeadline, type WarmUp } from "./new-cluster.ts";
+import type { Operation } from "./operation.ts";
 import { withQuery, type Query } from "./paths.ts";
 import { ConnectionError, type Transport, type WireRequest, type WireResponse } from "./transport.ts";
 
@@ -22,7 +20,7 @@ export interface Request {
   about?: ObjectId;
   /** Masks its warnings and its refusal, in place of the operation's redactor. */
   redactor?: () => Redactor;
-  /** The run can do without this API, so its errors are ridden out only briefly. Throttling and lost connections say nothing of it. */
+  /** The run can do without this request, so its errors are retried only briefly. A 429 or a lost connection still is. */
   brief?: boolean;
   /** Gives up on transient errors at this time, in place of the run's deadline. */
   retryUntil?: number;
@@ -32,42 +30,23 @@ export interface Request {
   finish?: boolean;
 }
 
-/** One operation's way to the server, over a transport that outlives it. */
+/** Sends one operation's requests and retries them, over a transport that outlives the operation. */
 export interface Client {
   readonly server: string;
-  /** When retries and waits end, in epoch milliseconds. */
-  readonly deadline: number;
-  /** Aborts on Ctrl-C, on SIGTERM and when the lock is lost. Its reason is a Failure. */
-  readonly signal: AbortSignal;
-  readonly emit: Emit;
-  readonly clock: Clock;
-  readonly redactor: Redactor;
-  /** Has each write await the gate, until the signal aborts. */
-  gateWrites(gate: () => Promise<void>, until: AbortSignal): void;
-  /** Gives the operation its whole timeout again, as for a rollback. */
-  restartTimeout(): void;
-  /** Moves the deadline by the time that the work takes, as for a prompt. */
-  untimed<T>(work: () => T | Promise<T>): Promise<T>;
-  /** The body of a 2xx answer. Rides out transient errors, then throws an ApiError or a ConnectionError. */
+  /** Its deadline ends the retries, and its signal the requests. */
+  readonly operation: Operation;
+  /** The body of a 2xx answer. Retries transient errors, then throws an ApiError or a ConnectionError. */
   send(request: Request): Promise<string>;
-  /** The lines of a streamed answer, once, with no retry. Throws as `send` does. */
+  /** The lines of a streamed answer, with no retry. Throws as `send` does. */
   lines(path: string, query: Query, signal: AbortSignal): AsyncIterable<string>;
-  /** Sleeps, unless the run is interrupted. */
-  pause(milliseconds: number): Promise<void>;
   /** The server's clock, to the second. */
   serverTime(): number;
-  abort(reason: Error): void;
-  close(): void;
 }
 
 export interface ClientOptions {
   server: string;
-  timeout: number;
+  /** Requests at a time. */
   concurrency: number;
-  signal: AbortSignal;
-  emit: Emit;
-  clock: Clock;
-  redactor: Redactor;
   warmUp?: WarmUp;
 }
 
@@ -83,15 +62,12 @@ const TIME_TO_FINISH = 5000;
 
 export function createClient(
   transport: Transport,
-  { server, timeout, concurrency, emit, clock, redactor, warmUp, signal: outer }: ClientOptions,
+  operation: Operation,
+  { server, concurrency, warmUp }: ClientOptions,
 ): Client {
-  const stop = new AbortController();
-  const { signal } = stop;
-  setMaxListeners(0, signal);
+  const { signal, emit, clock, redactor, timeout } = operation;
   const finishing = new AbortController();
   signal.addEventListener("abort", () => setTimeout(() => finishing.abort(signal.reason), TIME_TO_FINISH).unref());
-  if (outer.aborted) stop.abort(outer.reason);
-  outer.addEventListener("abort", () => stop.abort(outer.reason), { signal });
   const limit = pLimit(concurrency);
   // A short timeout still leaves room to try a hung request again.
   const idleTimeout = Math.min(Math.max(timeout / 4, 2000), LONGEST_IDLE_TIMEOUT);
@@ -100,13 +76,11 @@ export function createClient(
   let served = false;
   let clockOffset: number | undefined;
   let throttledUntil = 0;
-  let deadline = clock.now() + timeout;
-  let writeGate: (() => Promise<void>) | undefined;
 
   async function exchange(request: Request, wire: WireRequest): Promise<WireResponse> {
     if (!request.urgent) {
-      while (clock.now() < throttledUntil) await client.pause(throttledUntil - clock.now());
-      if (request.method !== "GET") await writeGate?.();
+      while (clock.now() < throttledUntil) await operation.pause(throttledUntil - clock.now());
+      if (request.method !== "GET") await operation.untilWritable();
       signal.throwIfAborted();
     }
     const started = clock.now();
@@ -118,7 +92,7 @@ export function createClient(
       readClock(response, started);
       // One 429 holds back every request, not only the one that met it.
       if (response.status === 429)
-        throttledUntil = Math.max(throttledUntil, Math.min(clock.now() + retryAfter(response), deadline));
+        throttledUntil = Math.max(throttledUntil, Math.min(clock.now() + retryAfter(response), operation.deadline));
       if (request.about) warn(response, request);
       return response;
     } finally {
@@ -132,7 +106,7 @@ export function createClient(
     }
   }
 
-  /** A slow answer makes the server's clock seem behind, and a lock that was stamped by it would seem old. */
+  /** A slow answer makes the server's clock seem behind, so it is not trusted: a lock stamped by it would seem expired. */
   function readClock({ headers }: WireResponse, started: number): void {
     const offset = Date.parse(headers.date ?? "") - clock.now();
     if (Number.isNaN(offset)) return;
@@ -141,7 +115,7 @@ export function createClient(
 
   /** When to give up on a transient error. */
   function retryDeadline(fault: ApiError | ConnectionError, request: Request, firstFault: number): number {
-    const until = request.retryUntil ?? deadline;
+    const until = request.retryUntil ?? operation.deadline;
     if (fault instanceof ConnectionError)
       return !answered && fault.kind === "unreachable" ? firstFault + FIRST_CONTACT_GRACE_PERIOD : until;
     if (request.brief && fault.status !== 429) return Math.min(firstFault + BRIEF_GRACE_PERIOD, until);
@@ -158,10 +132,10 @@ export function createClient(
     }
   }
 
-  /** Like `send`, and gives a new cluster its time. An API that the run can do without may be forbidden for good. */
+  /** Like `send`, but waits for a new cluster to come up. A `brief` request does not: its 403 may be permanent. */
   async function sendWhileWarmingUp(request: Request): Promise<string> {
     for (let attempt = 0; ; attempt++) {
-      const until = Math.min(warmUpDeadline(warmUp, clock.now()), request.retryUntil ?? deadline);
+      const until = Math.min(warmUpDeadline(warmUp, clock.now()), request.retryUntil ?? operation.deadline);
       try {
         const body = await send(request);
         noteAnswer(warmUp, request.method, request.path, "ok");
@@ -171,7 +145,7 @@ export function createClient(
         const delay = Math.min(100 * 2 ** attempt, 5000);
         if (!isLag(error) || (request.brief && error instanceof ApiError) || clock.now() + delay > until) throw error;
         if (attempt === 3) notice(`${messageOf(error)} The cluster may be new, so it gets two minutes.`);
-        await client.pause(delay);
+        await operation.pause(delay);
       }
     }
   }
@@ -217,7 +191,7 @@ export function createClient(
       if (!transient || (outOfTime && !(wasIdle && attempt === 0))) throw fault;
       if (attempt === 4 && request.retryUntil === undefined && !request.brief)
         notice(`${briefCause(fault)} Trying again until the timeout.`);
-      await (request.urgent ? clock.sleep(delay) : client.pause(delay));
+      await (request.urgent ? clock.sleep(delay) : operation.pause(delay));
     }
   }
 
@@ -245,34 +219,13 @@ export function createClient(
     throw new ApiError(response.status, body, redactor);
   }
 
-  const client: Client = {
+  return {
     server,
-    get deadline() {
-      return deadline;
-    },
-    signal,
-    emit,
-    clock,
-    redactor,
-    gateWrites(gate, until) {
-      writeGate = gate;
-      until.addEventListener("abort", () => (writeGate = undefined));
-    },
-    restartTimeout: () => void (deadline = clock.now() + timeout),
-    async untimed(work) {
-      const started = clock.now();
-      const result = await work();
-      deadline += clock.now() - started;
-      return result;
-    },
+    operation,
     send: warmUp ? sendWhileWarmingUp : send,
     lines,
-    pause: (milliseconds) => clock.sleep(milliseconds, signal),
     serverTime: () => clock.now() + (clockOffset ?? 0),
-    abort: (reason) => stop.abort(reason),
-    close: () => stop.abort(),
   };
-  return client;
 }
 
 function briefCause(fault: ApiError | ConnectionError): string {

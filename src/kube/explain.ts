@@ -5,7 +5,7 @@ import { ApiError, isConflict, isDenial, isTooLarge, isTransient, type Cause } f
 
 export interface Subject extends Pick<Problem, "object" | "source"> {
   /** The object holds secrets, so no value that the server quotes may be shown. */
-  secretive?: boolean;
+  holdsSecrets?: boolean;
 }
 
 const IMMUTABLE =
@@ -22,11 +22,11 @@ export function immutableFields(error: ApiError): string[] {
 }
 
 /** Puts a refusal by the server into words that are safe to print. */
-export function explain(error: ApiError, { secretive = false, ...subject }: Subject = {}): Problem {
+export function explain(error: ApiError, { holdsSecrets = false, ...subject }: Subject = {}): Problem {
   if (error.status === 422 && error.causes.length > 0 && !isDenial(error)) {
     const details = error.causes.map((cause) => {
       const field = cause.field === "patch" || cause.field === "<nil>" ? "" : `${cause.field}: `;
-      return safe(field + withoutValue(cause, secretive), error);
+      return safe(field + withoutValue(cause, holdsSecrets), error);
     });
     return { ...subject, message: "The server finds it invalid:", details, next: "Correct the manifest." };
   }
@@ -76,7 +76,7 @@ function safe(text: string, { redactor }: ApiError): string {
  * A cause's message without the rejected value, if that is long or secret. For a patch, the value is the whole object,
  * including live Secret data.
  */
-function withoutValue({ field, message }: Cause, secretive: boolean): string {
+export function withoutValue({ field, message }: Cause, holdsSecrets: boolean): string {
   // Further lines are a diff of the old and the new object.
   const [line = ""] = message.split("\n");
   const lead = /^(Invalid value|Unsupported value|Duplicate value|Not found): /.exec(line)?.[0];
@@ -84,7 +84,7 @@ function withoutValue({ field, message }: Cause, secretive: boolean): string {
   const length = valueLength(line.slice(lead.length));
   const rest = line.slice(lead.length + length);
   if (field === "patch" || length > LONGEST_VALUE) return rest.replace(/^: /, "") || lead.slice(0, -2);
-  return secretive ? `${lead}${MASK}${rest}` : line;
+  return holdsSecrets ? `${lead}${MASK}${rest}` : line;
 }
 
 /** The value ends at the first colon that stands outside quotes and brackets. */

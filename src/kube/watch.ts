@@ -38,7 +38,7 @@ export async function* watchObjects(client: Client, endpoint: Endpoint, watch: W
       const type = stringAt(event, "type");
       const object = at(event, "object");
       if (type === "ERROR")
-        throw new ApiError(numberAt(object, "code") ?? 500, stringifyJson(object ?? {}), client.redactor);
+        throw new ApiError(numberAt(object, "code") ?? 500, stringifyJson(object ?? {}), client.operation.redactor);
       if (isKubeObject(object)) yield { removed: type === "DELETED", object };
     }
   } catch (error) {

@@ -2,6 +2,7 @@ import type { Source } from "./errors.ts";
 import type { HookEvent } from "./hooks.ts";
 import type { Json, JsonObject } from "./json.ts";
 import type { ObjectId } from "./object.ts";
+import type { Reason, Unverified } from "./reason.ts";
 
 export const ACTIONS = [
   "create",
@@ -35,16 +36,15 @@ export interface Change {
   source?: Source;
   /** Whether the manifest changed, the cluster did, or both. A `create` by drift restores a deleted object. */
   cause?: "change" | "drift" | "both";
-  /** A phrase: why it is kept or replaced, or whom it is taken from. */
-  note?: string;
-  /** When it runs. */
+  /** Why it is kept or replaced, whom it is taken from, and so on. `noteOf` words them. */
+  reasons: Reason[];
+  /** The event at which a hook runs. */
   hook?: HookEvent;
-  /** A deletion of what is not among the stack's ordinary objects: for a stub, of a hook, or from a Helm release. */
+  /** True for the deletion of a hook, of an object that must be absent, or of what a Helm release left. */
   incidental?: boolean;
-  /** Whether claims go along, which the note then names. */
+  /** True if claims are deleted along with it, which the reasons then name. */
   takesClaims?: boolean;
-  /** A phrase: what could not be checked, and why. */
-  unverified?: string;
+  unverified?: Unverified;
   /** How the wait for it ended, where there was one. */
   readiness?: "ready" | "applied" | "paused" | "waiting" | "failed";
   /** Paths that a person added, which stay. They are no pending change. */

@@ -1,5 +1,5 @@
 import type { JsonObject } from "./json.ts";
-import type { KubeObject, ObjectId } from "./object.ts";
+import { nameOf, type KubeObject, type ObjectId } from "./object.ts";
 import type { Resource } from "./resource.ts";
 
 /** A write that can make Kubernetes delete objects. `live` is absent if the object could not be read. */
@@ -51,4 +51,29 @@ export interface Listing {
   resources: Resource[];
   /** `kind` is as `groupKind` gives it, or a whole API group. The namespace "" stands for the list of all of them. */
   unlisted: { kind: string; namespace: string }[];
+}
+
+export const NO_IMPACT: Impact = { dependents: [], unlisted: [] };
+
+/** Whether the dependent may be deleted only if `--allow-delete` names the object that takes it along. */
+export function mustBeKept({ protection }: Dependent): boolean {
+  return protection === "marked" || protection === "desired" || protection === "kept";
+}
+
+/** The protected dependents that would be deleted and that pass the test. */
+export function protectedIn(
+  { dependents, unlisted }: Impact,
+  test: (dependent: Dependent) => boolean = () => true,
+): Impact {
+  return { dependents: dependents.filter((one) => one.protection && !one.detachFrom && test(one)), unlisted };
+}
+
+export function isEmptyImpact({ dependents, unlisted }: Impact): boolean {
+  return dependents.length + unlisted.length === 0;
+}
+
+/** The sorted names of the protected dependents that would be lost, as plans and consent tokens give them. */
+export function namesIn(impact: Impact = NO_IMPACT): string[] {
+  const { dependents, unlisted } = protectedIn(impact);
+  return [...dependents.map(({ id }) => nameOf(id)).sort(), ...unlisted.map((kind) => `${kind} (cannot be listed)`)];
 }

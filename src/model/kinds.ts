@@ -99,3 +99,9 @@ export function resourcesDefinedBy(crd: KubeObject): Resource[] {
       hasStatus: at(version, "subresources", "status") !== undefined,
     }));
 }
+
+/** A StatefulSet's Pods are named SET-ORDINAL, and its claims TEMPLATE-SET-ORDINAL. Any other name has an empty stem. */
+export function nameParts({ name }: ObjectId): { stem: string; ordinal: number } {
+  const [, stem = "", ordinal] = /^(.*)-(\d+)$/.exec(name) ?? [];
+  return { stem, ordinal: Number(ordinal) };
+}

@@ -1,5 +1,6 @@
 import type { Source } from "./errors.ts";
 import type { KubeObject } from "./object.ts";
+import type { Unverified } from "./reason.ts";
 import type { FieldPath } from "./sensitive.ts";
 
 /** One rendered object, with real values. */
@@ -22,8 +23,8 @@ export interface Manifest {
   chartCrd?: boolean;
   /** It is a hook of a chart that was rendered for an install, although its stack may be installed already. */
   forInstall?: boolean;
-  /** A phrase: why the server cannot judge it yet, so that a plan makes no dry run of it. */
-  unverified?: string;
+  /** Set if the server cannot judge the object yet, so that a plan makes no dry run of it. */
+  unverified?: Unverified;
   /** All that was read along with it, the inputs that held no object included. The manifests of one load share this list. */
   inputs?: Input[];
   /** Set where a variable or output supplies part of the name or namespace, or a value of its `chart`. */

@@ -1,4 +1,5 @@
 import { Failure, type Problem } from "./errors.ts";
+import type { HookEvent } from "./hooks.ts";
 import type { Entry } from "./inventory.ts";
 import type { KubeObject, ObjectId } from "./object.ts";
 import type { Resource } from "./resource.ts";
@@ -13,7 +14,7 @@ export interface Target {
 export type LiveState =
   | { state: "present"; object: KubeObject }
   | { state: "absent" }
-  /** Never to be taken for absent. */
+  /** The object could not be read. This must never be taken for absent. */
   | { state: "unknown"; problem: Problem; forbidden: boolean };
 
 /** By `keyOf`. */
@@ -33,13 +34,19 @@ export function liveOrThrow(liveState: LiveState | undefined): KubeObject | unde
   return liveIn(liveState);
 }
 
-/** All that the draft of an apply knows of the cluster. */
+/** What the planner knows of the stack and the cluster when it starts. */
 export interface Snapshot {
   stack: Stack;
   /** The inventory, by `keyOf`. */
   entries: Map<string, Entry>;
+  /** True if the run is an upgrade: the stack, or what it takes over, has been installed. */
+  installed: boolean;
+  /** As in the inventory. */
+  hooksDue?: HookEvent;
   /** The entries that have left the manifests, if the run prunes. */
   leaving: Entry[];
+  /** Objects that the run takes over from another tool, and that the manifests do not hold. */
+  arriving: Entry[];
   liveStates: LiveStates;
   /** The keys of workloads whose replicas an autoscaler manages. */
   autoscaled: Set<string>;
@@ -53,12 +60,14 @@ export type JobEnding = "completed" | "failed" | "deleted" | "unknown";
 /** Why the server refuses a write. */
 export interface Rejection {
   /**
-   * `denied` is the word of a webhook or an admission policy, `unauthorized` that of RBAC, and `forbidden` that of
-   * built-in admission, such as a quota. `inconclusive` says nothing about the real write.
+   * `denied` comes from a webhook or an admission policy, `unauthorized` from RBAC, and `forbidden` from built-in
+   * admission, such as a quota. `inconclusive` is a failure of the dry run, and says nothing about the real write.
    */
   verdict: "invalid" | "immutable" | "denied" | "unauthorized" | "forbidden" | "inconclusive";
   problem: Problem;
-  /** With `immutable`: the fields that are. */
+  /** The server's own words, which tell what it consulted. They are not masked, so only `problem` may be printed. */
+  serverText: string;
+  /** With `immutable`: the fields that cannot be changed. */
   fields?: string[];
   /** Where the object may be replaced: why a new one would be refused too. */
   replacement?: Rejection;

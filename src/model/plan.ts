@@ -1,122 +1,74 @@
-import type { Action } from "./change.ts";
+// What a run will do to each object. engine/plan/tasks.ts puts that in order.
+import type { AbsentObject, HookObject, OrdinaryObject } from "./desired.ts";
 import type { Problem } from "./errors.ts";
-import type { Hook, HookEvent } from "./hooks.ts";
+import type { HookEvent } from "./hooks.ts";
 import type { Impact, Listing } from "./impact.ts";
 import type { Entry } from "./inventory.ts";
-import type { Manifest } from "./manifest.ts";
 import type { KubeObject, ObjectId } from "./object.ts";
-import type { Rejection, Target } from "./observation.ts";
+import type { Target } from "./observation.ts";
+import type { Reason, Unverified } from "./reason.ts";
 import type { Resource } from "./resource.ts";
 
-/** A manifest whose kind, namespace and references are resolved. */
-export interface DesiredObject extends Target {
-  key: string;
-  manifest: Manifest;
-  /**
-   * `served`: the server knows this kind and version. `defined`: a CRD among the manifests brings it.
-   * `awaited`: something that the run applies or waits for is expected to bring it, so `resource` is a guess.
-   */
-  api: "served" | "defined" | "awaited";
-  patch: boolean;
-  /** It is a stub for an object that must not exist. */
-  absent?: boolean;
-  hook?: Hook;
-  chartCrd?: ChartCrd;
-  /** An object that is written before the pre hooks, or a stub whose object is deleted before the other writes. */
-  goesFirst?: boolean;
-  /** The home Namespace of `--create-namespace`, which no file holds. */
-  implied?: boolean;
-  /** `--replace` names it. */
-  replace?: boolean;
-  /** What a person added to it is removed. */
-  strict?: boolean;
-  /** A custom resource that needs nothing from the run's workloads and webhooks, so it goes before them. */
-  early?: boolean;
-  /** For a Job that removes itself: what the inventory's `ran` is once this manifest has run. */
-  runDigest?: string;
-  /** Its file, as the inventory holds it. */
-  file?: string;
-  from?: Entry["from"];
-  dependsOn: Target[];
-  restartOn: Target[];
-}
-
-/** An object from a chart's `crds/` folder. See engine/plan/chart-crds.ts. */
-export interface ChartCrd {
-  /** What the inventory records once the object's step is done. */
-  digest: string;
-  /** Why the chart's change to it is not written, as a phrase. */
-  heldBack?: string;
-}
-
-/** What `apply` does with one manifest. */
-export interface Step {
-  item: DesiredObject;
-  action: Exclude<Action, "delete" | "keep" | "run" | "record">;
+/** What a run does with one manifest. */
+export interface Step<Item extends OrdinaryObject | HookObject = OrdinaryObject | HookObject> {
+  item: Item;
+  action: "create" | "update" | "adopt" | "replace" | "unchanged";
+  reasons: Reason[];
+  /** The object as the plan read it. Absent if it does not exist or could not be read. */
   live?: KubeObject;
-  /** The whole object as it should be. Absent when nothing is written, or nothing can be worked out yet. */
+  /** The whole object as it is to be written. Absent if nothing is written, or if that cannot be worked out yet. */
   desired?: KubeObject;
   /** The server's answer to a dry run of `desired`. */
   preview?: KubeObject;
-  /** The stack does not own this object: it only sets fields on it, or brings it in a chart's `crds/`. */
-  shared?: boolean;
-  /** It must be read and decided again when its turn comes. */
-  deferred?: boolean;
-  /** An autoscaler has charge of its replicas. */
-  autoscaled?: boolean;
-  /** It comes with a Helm release that the stack takes over. */
-  inherited?: boolean;
-  /** It was applied before and someone deleted it. */
-  vanished?: boolean;
-  /** It is a Job that is gone, and nobody knows whether it completed. */
-  endingUnknown?: boolean;
-  /** `--replace` names it. */
-  flagged?: boolean;
-  /** What its replacement or scale-down takes along. */
-  impact?: Impact;
-  /** `--allow-delete` names it, so whatever it holds may go. */
-  allowed?: boolean;
-  note?: string;
-  unverified?: string;
+  /** True if the write only sets fields, and leaves the object to its owner. An existing Namespace is treated so too. */
+  patches: boolean;
+  /** True if the object must be read and decided again when its turn comes. */
+  deferred: boolean;
   /** The keys of the steps that make this write valid, and so go first. */
-  after?: string[];
-  /** The answer to its dry run that `problem` stems from. */
-  rejection?: Rejection;
-  /** Why it cannot be applied. */
+  after: string[];
+  /** What Kubernetes deletes along with a replacement or scale-down. Absent if the write can delete nothing. */
+  impact?: Impact;
+  /** True if `--allow-delete` names the object, so that everything it holds may go. */
+  allowed: boolean;
+  unverified?: Unverified;
+  /** Why the step cannot be carried out, which refuses the run. */
   problem?: Problem;
 }
 
-/** One run of a hook. Without an event, the hook is only recorded for a later run. */
-export interface HookStep extends Step {
-  event?: HookEvent;
-  /** Its manifest is new, or differs from the last. */
-  changed?: boolean;
-  takeOver?: boolean;
-  /** An earlier run began these very hooks, and did not see them end. */
-  isResumed?: boolean;
+export function stepFor<Item extends Step["item"]>(
+  item: Item,
+  action: Step["action"],
+  fields?: Partial<Omit<Step, "item" | "action">>,
+): Step<Item> {
+  return { item, action, reasons: [], patches: false, deferred: false, after: [], allowed: false, ...fields };
+}
+
+/** One run of a hook. A hook with a pre and a post event has two. */
+export interface HookStep extends Step<HookObject> {
+  event: HookEvent;
+  /** True if the hook's manifest is new, or differs from the last one applied. */
+  changed: boolean;
+  /** True if an earlier run began these very hooks, and did not see them end. */
+  resumed: boolean;
 }
 
 export interface HookPlan {
+  /** The events that the run goes through, whether or not they have hooks. */
+  events: HookEvent[];
   /** In the order in which they run. */
   steps: HookStep[];
-  /** Those that the run goes through, whether or not they have hooks. */
-  events: HookEvent[];
+  /** New or changed hooks that do not run now. They are only stored, for a later rollback or destroy. */
+  recorded: Step<HookObject>[];
 }
 
-/** A manifest with `tfk8s.io/mode: absent`. */
-export interface Stub {
-  item: DesiredObject;
-  takeOver: boolean;
-  /** An earlier run saw its object gone, so one that exists is drift. */
-  hasBeenGone: boolean;
-}
+export const NO_HOOK_PLAN: HookPlan = { events: [], steps: [], recorded: [] };
 
 export interface ReleaseName {
   name: string;
   namespace: string;
 }
 
-/** A release that `--take-over` names. */
+/** A Helm release that `--take-over` names. */
 export interface HelmRelease extends ReleaseName {
   /** Helm's Secrets or ConfigMaps, one for each revision, oldest first. Metadata only. */
   records: KubeObject[];
@@ -125,45 +77,53 @@ export interface HelmRelease extends ReleaseName {
   objects: (Target & { live: KubeObject })[];
 }
 
-/** What happens to one inventory entry that leaves the stack. */
+/** An input that gave no objects although it did at the last apply, which may be a mistake. */
+export interface SuspectInput {
+  name: string;
+  state: "unread" | "blank" | "no-objects";
+}
+
+export type RemovalCause =
+  /** The object has left the manifests, or the user has named it for `destroy` or `forget`. */
+  | { type: "left"; suspectInput?: SuspectInput }
+  /** A manifest says that the object must be absent. Its entry stays in the inventory. */
+  | { type: "absent"; item: AbsentObject; wasGone: boolean }
+  /** The object comes from another tool with this run, and the manifests do not hold it. */
+  | { type: "taken-over" };
+
+/** What a run does with one object that is to leave the stack. */
 export interface Removal {
   key: string;
   entry: Entry;
-  /** Absent when the server does not serve its kind. */
-  resource?: Resource;
+  cause: RemovalCause;
   /**
-   * `orphan` leaves the object in place without our labels, and `unpatch` takes back the fields that we set.
-   * `retain` leaves it in the stack. `untrack` only takes it off the inventory: it is gone, or not ours.
+   * - `orphan` leaves the object in place, without the stack's labels.
+   * - `unpatch` takes back the fields that the stack set.
+   * - `retain` leaves the object in the stack.
+   * - `untrack` only takes the entry off the inventory, since the object is gone or is not the stack's.
    */
   action: "delete" | "orphan" | "unpatch" | "retain" | "untrack";
+  reasons: Reason[];
+  /** Absent if the server does not serve the object's kind. */
+  resource?: Resource;
+  /** Absent if the object is gone, or is to be read when its turn comes. */
   live?: KubeObject;
-  /** What the plan shows it to take along. Consent covers no more than this. */
+  /** What the plan shows Kubernetes to delete along with the object. Consent covers no more than this. */
   impact?: Impact;
-  /** `--allow-delete` names it, contents and all. */
-  allowed?: boolean;
-  /** Why it may have left the manifests by mistake, as a phrase. */
-  slip?: string;
-  /** A stub asks for it, so its entry stays. */
-  stub?: Stub;
-  /** Why that stub cannot have its way. */
+  /** True if `--allow-delete` names the object, so that everything it holds may go. */
+  allowed: boolean;
+  unverified?: Unverified;
+  /** Why an object that must be absent cannot be deleted, which refuses the run. */
   problem?: Problem;
-  /** It comes with a Helm release that the stack takes over. */
-  inherited?: boolean;
-  /** It is given a keep mark as it leaves. */
-  getsMark?: boolean;
-  /** It leaves with the stack's labels still on it, so that the next install of the stack may use it. */
-  keepsLabels?: boolean;
-  note?: string;
-  unverified?: string;
 }
 
-/** Whether carrying it out writes to its object. */
+/** Whether carrying out the removal writes to its object. */
 export function isWritten({ action }: Removal): boolean {
   return action !== "untrack" && action !== "retain";
 }
 
 export interface Warning {
-  object: ObjectId;
+  object?: ObjectId;
   text: string;
 }
 
@@ -173,22 +133,42 @@ export interface Draft {
   removals: Removal[];
   /** The entries that remain in the stack, whatever becomes of the removals. */
   staying: Entry[];
-  /** False for `destroy`, where deleting the stack's own objects is what was asked for. */
+  /** True for an apply, whose deletions are prunes. False for `destroy`, where they are what the user asked for. */
   pruning: boolean;
 }
 
 export interface Plan extends Draft {
-  hooks?: HookPlan;
-  releases?: HelmRelease[];
-  /** The entries to store beside those of the steps: for hooks, stubs, and what else a release brings. */
-  tracked?: Entry[];
+  hooks: HookPlan;
+  /** The entries to store beside those of the steps: for hooks, for absent objects and for what is taken over. */
+  otherEntries: Entry[];
+  releases: HelmRelease[];
   /** What was read to judge the destructive writes. */
-  listing?: Listing;
+  listing: Listing;
   /** The claims and volumes whose data will go, by name. */
   dataLost: string[];
-  warnings?: Warning[];
-  /** Reasons to refuse the run. */
+  /** True if the user agreed to adopt objects that nobody owns, also those that appear during the run. */
+  adopts: boolean;
+  isRollback: boolean;
+  warnings: Warning[];
+  /** Reasons to refuse the run, beside those of single steps and removals. */
   problems: Problem[];
-  /** Reasons to refuse the run, unless someone agrees at the prompt. */
+  /** Reasons to refuse the run unless someone agrees at the prompt. */
   confirmations: Problem[];
+}
+
+/** The plan for a draft that has no hooks and needs no consent. */
+export function planOf(draft: Draft): Plan {
+  return {
+    ...draft,
+    hooks: NO_HOOK_PLAN,
+    otherEntries: [],
+    releases: [],
+    listing: { objects: [], resources: [], unlisted: [] },
+    dataLost: [],
+    adopts: false,
+    isRollback: false,
+    warnings: [],
+    problems: [],
+    confirmations: [],
+  };
 }

@@ -1,4 +1,5 @@
 import { createClient, type Client } from "../kube/client.ts";
+import { startOperation } from "../kube/operation.ts";
 import { openTransport, type Transport } from "../kube/transport.ts";
 import type { Access } from "../model/access.ts";
 import { createRedactor } from "../redact/redactor.ts";
@@ -34,18 +35,16 @@ export function connectOperator(access: Access, host: HostContext): OperatorConn
       const redactor = createRedactor();
       redactor.include(host.redactor);
       redactor.include(used.transport.redactor);
-      const options = {
+      const operation = startOperation({ signal, clock, redactor, timeout: TIMEOUT, emit: () => undefined });
+      const client = createClient(used.transport, operation, {
         server: access.server,
-        timeout: TIMEOUT,
         concurrency: REQUESTS_AT_A_TIME,
-        emit: () => undefined,
-      };
-      const client = createClient(used.transport, { ...options, signal, clock, redactor });
+      });
       used.users++;
       try {
         return await work(client);
       } finally {
-        client.close();
+        operation.abort();
         if (--used.users === 0 && used !== current) used.transport.close();
       }
     },

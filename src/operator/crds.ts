@@ -43,17 +43,17 @@ async function write(client: Client, crd: KubeObject, live: KubeObject | undefin
     contentType: "application/apply-patch+yaml",
     body: crd,
   });
-  client.restartTimeout();
+  client.operation.restartTimeout();
   if (!live) log({ object, reason: "CrdInstalled", message: "It was created." });
 }
 
 const isEstablished = (crd: KubeObject | undefined): boolean => isTrue(conditionOf(crd ?? {}, "Established"));
 
 async function untilEstablished(client: Client, object: ObjectId): Promise<void> {
-  for (client.restartTimeout(); ; await client.pause(PAUSE)) {
+  for (client.operation.restartTimeout(); ; await client.operation.pause(PAUSE)) {
     const crd = await getObject(client, CRDS, object);
     if (isEstablished(crd)) return;
-    if (client.clock.now() + PAUSE < client.deadline) continue;
+    if (client.operation.clock.now() + PAUSE < client.operation.deadline) continue;
     const names = describeCondition("NamesAccepted", conditionOf(crd ?? {}, "NamesAccepted"));
     throw new Failure({ object, message: `It is not served: ${names}.`, next: "See kubectl describe for the cause." });
   }

@@ -54,7 +54,7 @@ export async function follow(
   }
 
   async function round(client: Client): Promise<void> {
-    const started = client.clock.now();
+    const started = client.operation.clock.now();
     try {
       after ??= await list(client);
       for await (const { removed, object } of watchObjects(client, resource, {
@@ -75,11 +75,11 @@ export async function follow(
       if (!signal.aborted && !hasStatus(error, 410) && failures++ === 0)
         log({
           reason: "WatchFailed",
-          message: `${resource.plural} cannot be watched, so that is tried again. ${errorText(error, client.redactor)}`,
+          message: `${resource.plural} cannot be watched, so that is tried again. ${errorText(error, client.operation.redactor)}`,
         });
     }
-    const pause = Math.min(SHORTEST_ROUND * 2 ** failures, LONGEST_PAUSE) - (client.clock.now() - started);
-    await client.pause(Math.max(pause, 0)).catch(() => undefined);
+    const pause = Math.min(SHORTEST_ROUND * 2 ** failures, LONGEST_PAUSE) - (client.operation.clock.now() - started);
+    await client.operation.pause(Math.max(pause, 0)).catch(() => undefined);
   }
 
   while (!signal.aborted) await connection.withClient(round, signal);

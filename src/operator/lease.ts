@@ -107,7 +107,7 @@ export async function whileLeading(
         } catch (error) {
           if (isConflict(error)) continue;
           if (mustWork) throw error;
-          return say("LeaseFailed", `The Lease cannot be renewed. ${errorText(error, client.redactor)}`);
+          return say("LeaseFailed", `The Lease cannot be renewed. ${errorText(error, client.operation.redactor)}`);
         }
     });
   const pause = (until: AbortSignal): Promise<void> => clock.sleep(PERIOD, until).catch(() => undefined);

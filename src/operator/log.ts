@@ -22,7 +22,7 @@ const LONGEST_CAUSE = 1000;
 export function errorText(error: unknown, redactor: Redactor): string {
   let problems: Problem[];
   if (error instanceof Failure) problems = error.problems;
-  else if (error instanceof ApiError) problems = [{ ...explain(error, { secretive: true }), next: undefined }];
+  else if (error instanceof ApiError) problems = [{ ...explain(error, { holdsSecrets: true }), next: undefined }];
   else
     problems = [
       {

@@ -30,7 +30,8 @@ export const isObserved = (object: KubeObject): boolean =>
   numberAt(object, "status", "observedGeneration") === generationOf(object);
 export const hasFinalizer = (object: KubeObject): boolean =>
   stringsAt(object.metadata, "finalizers").includes(FINALIZER);
-const timestamp = ({ clock }: Client): string => new Date(clock.now()).toISOString().replace(/\.\d+/, "");
+const timestamp = ({ operation: { clock } }: Client): string =>
+  new Date(clock.now()).toISOString().replace(/\.\d+/, "");
 
 export async function setFinalizer(subject: Subject, wanted: boolean): Promise<void> {
   const { client, kind, object } = subject;

@@ -1,7 +1,7 @@
 // Connects to the cluster that the provider block or a resource's `cluster` names.
 import { operationOf } from "../command/options.ts";
 import { connect, type Cluster, type ConnectOptions } from "../engine/cluster.ts";
-import type { Operation } from "../engine/operation.ts";
+import type { OperationOptions } from "../engine/operation.ts";
 import type { Access } from "../model/access.ts";
 import { Failure, type Problem } from "../model/errors.ts";
 import { isObject, stringifyJson, type JsonObject } from "../model/json.ts";
@@ -62,7 +62,7 @@ export function clusterFor(
   return cluster;
 }
 
-export function operationFor(call: ProviderCall, attributes: TfObject): Operation {
+export function operationFor(call: ProviderCall, attributes: TfObject): OperationOptions {
   return operationOf(call, { timeout: textIn(attributes, "timeout") }, call.emit);
 }
 

@@ -3,7 +3,7 @@ import { chooseAccess } from "../command/access.ts";
 import { problemsWhile, type Lifetime } from "../command/lifetime.ts";
 import { connectFor, operationOf } from "../command/options.ts";
 import type { StackClient } from "../engine/cluster.ts";
-import type { Operation } from "../engine/operation.ts";
+import type { OperationOptions } from "../engine/operation.ts";
 import type { Access } from "../model/access.ts";
 import { isPending } from "../model/change.ts";
 import type { ClusterView } from "../model/cluster-view.ts";
@@ -135,7 +135,7 @@ export interface ExternalSession extends Lifetime {
 export async function openStack(
   session: ExternalSession,
   access: Access,
-): Promise<{ stack: StackClient; operation: Operation }> {
+): Promise<{ stack: StackClient; operation: OperationOptions }> {
   const { request, terraform } = session;
   const name =
     request.name ?? (await defaultStackName(querySources(request), terraform?.workspace ?? "default", session.cwd));

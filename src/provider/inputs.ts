@@ -1,6 +1,6 @@
 // Converts Terraform's values to JSON, with a placeholder for each unknown value, and reads a stack's variables and
 // `read` maps.
-import type { ReadOptions } from "../engine/read.ts";
+import type { ReadOptions } from "../engine/refresh.ts";
 import { at, objectAt, stringsAt, type Json, type JsonObject } from "../model/json.ts";
 import { holdsUnknown, UNKNOWN_SCALAR, UNKNOWN_VALUE, type Scope, type Value } from "../model/values.ts";
 import { readVariables } from "../sources/manifests/variables.ts";

@@ -7,11 +7,13 @@ import type { Result } from "../model/result.ts";
 import { diffLines, foldDiff } from "./diff.ts";
 import { oneLine } from "./escape.ts";
 import { placeOf } from "./problems.ts";
+import { noteOf, unverifiedText } from "./reasons.ts";
 import { firstOf, wrap, type Style } from "./style.ts";
 
 /** One object of a plan: what will happen to it, why, and its diff. */
 export function changeBlock(change: Change, style: Style, verb = "will be"): string[] {
-  const { action, id, source, note } = change;
+  const { action, id, source } = change;
+  const note = noteOf(change);
   const { paint } = style;
   const fate = action === "unchanged" ? "looks unchanged" : `${verb} ${WORDS[action].past}`;
   const comment = (text: string): string[] => wrap(oneLine(text), style, "# ", "#   ");
@@ -25,10 +27,15 @@ export function changeBlock(change: Change, style: Style, verb = "will be"): str
 }
 
 /** One object on one line, for progress, prompts and lists. */
-export function changeLine(change: Change, tense: "future" | "past", style: Style): string[] {
-  const { action, id, note, unverified } = change;
+export function changeLine(change: Change, tense: "future" | "past", style: Style, extra?: string): string[] {
+  const { action, id, unverified } = change;
   const word = tense === "past" ? WORDS[action].past : action;
-  const remarks = [hasDrift(change) && "drift", note, unverified && `unverified: ${unverified}`].filter(Boolean);
+  const remarks = [
+    hasDrift(change) && "drift",
+    noteOf(change),
+    extra,
+    unverified && `unverified: ${unverifiedText(unverified)}`,
+  ].filter(Boolean);
   const text = remarks.length > 0 ? `${nameOf(id)} (${remarks.join("; ")})` : nameOf(id);
   return labelled(word, style.paint[WORDS[action].colour], text, style);
 }
@@ -64,7 +71,7 @@ function cautions({ action, cause, fields = [], unverified }: Change, style: Sty
   else if (cause === "drift") texts.push("drift: the cluster changed, the manifest did not");
   if (cause === "both")
     texts.push(`drift: the cluster changed${pathsOf(true)}`, `change: the manifest changed${pathsOf(false)}`);
-  if (unverified) texts.push(`unverified: ${unverified}`);
+  if (unverified) texts.push(`unverified: ${unverifiedText(unverified)}`);
   return texts;
 }
 

@@ -5,6 +5,7 @@ import type { Result } from "../model/result.ts";
 import { countActions } from "./changes.ts";
 import { harmlessJson } from "./escape.ts";
 import { withLongCommandsOnce } from "./problems.ts";
+import { noteOf, unverifiedText } from "./reasons.ts";
 
 /** The document that docs/ci.md describes. Fields may be added; any other change needs a new version. */
 export function resultJson(result: Result): string {
@@ -37,19 +38,8 @@ export function resultJson(result: Result): string {
   return `${harmlessJson(JSON.stringify(document, null, 2))}\n`;
 }
 
-function changeEntry({
-  action,
-  apiVersion,
-  id,
-  source,
-  cause,
-  hook,
-  note,
-  unverified,
-  readiness,
-  fields,
-  added,
-}: Change): object {
+function changeEntry(change: Change): object {
+  const { action, apiVersion, id, source, cause, hook, unverified, readiness, fields, added } = change;
   const { kind, namespace, name } = id;
   const paths = fields?.map(({ path, drift }) => ({ path, drift }));
   return {
@@ -61,8 +51,8 @@ function changeEntry({
     source,
     cause,
     hook,
-    note,
-    unverified,
+    note: noteOf(change),
+    unverified: unverified && unverifiedText(unverified),
     readiness,
     fields: paths,
     added,

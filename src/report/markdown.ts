@@ -103,10 +103,7 @@ function titleOf(change: Change): string {
 
 function list(title: string, changes: Change[], tense: "future" | "past", room: number): string {
   const style = plainStyle();
-  const lines = changes.flatMap((change) => {
-    const note = [change.note, change.readiness].filter(Boolean).join("; ") || undefined;
-    return changeLine({ ...change, note }, tense, style);
-  });
+  const lines = changes.flatMap((change) => changeLine(change, tense, style, change.readiness));
   return folded(title, fencedWithin(lines, "text", room - 200));
 }
 

@@ -110,6 +110,16 @@ describe.concurrent("a stack's history", () => {
     await refused(on(box, "rollback", "3", "--yes"), "Its run could not store it.");
   });
 
+  test("does not let destroy run an outdated delete hook in place of one whose revision is lost", async () => {
+    const box = await project();
+    const hook = (text: string) => annotated(configMap("farewell", { text }), { "helm.sh/hook": "pre-delete" });
+    for (const n of [1, 2]) await succeeds(box.apply([version(n), hook(String(n))]));
+    const newest = (await partsIn(box)).find(({ metadata }) => metadata.name.startsWith("tfk8s.shop.2-"));
+    await box.api.delete(`secret/${newest.metadata.name}`);
+    await refused(on(box, "destroy", "--yes"), "Revision 2", "--no-hooks");
+    expect((await box.api.get("configmap/settings")).data).toEqual({ version: "2" });
+  });
+
   test("counts what an interrupted run did, and the list of stacks says how it ended", async () => {
     const box = await site();
     const held = annotated(configMap("held"), { "tfk8s.io/depends-on": "deployment/web" });
@@ -215,7 +225,7 @@ describe.concurrent("rollback", () => {
     const plan = await box.tfk8s(["plan", "-f", "app.yaml", "--name", "shop", ...password("second-marker")]);
     expect(plan.stdout).toMatch(/The stack was rolled back to revision 1, by \S+ at \S+Z\./);
 
-    const restored = await succeeds(on(box, "rollback", "1", "--yes", "--secrets", "overwrite", "--no-wait"));
+    const restored = await succeeds(on(box, "rollback", "--yes", "--secrets", "overwrite", "--no-wait"));
     expect(await containerOf(box)).toMatchObject({
       args: ["--level=1", "--key=first-marker"],
       env: [{ value: "db://shop:first-marker@db" }],
@@ -235,6 +245,19 @@ describe.concurrent("rollback", () => {
     await succeeds(on(box, "rollback", "--yes", "--no-wait"));
     expect((await containerOf(box)).args).toEqual(["--level=1", "--key=same-marker"]);
     expect((await box.api.get("secret/old")).data).toEqual({ token: btoa("gone-marker") });
+  });
+
+  test("asks before it prunes a Secret, and leaves it when told to keep", async () => {
+    const box = await project();
+    await succeeds(box.apply([version(1)]));
+    await succeeds(box.apply([version(2), secret("added", { token: "new-marker" })]));
+    await refused(on(box, "rollback", "--yes"), "Secret/", "data.token", "--secrets keep");
+    expect((await succeeds(on(box, "rollback", "--yes", "--secrets", "keep"))).did).toEqual([
+      "update ConfigMap/settings",
+    ]);
+    expect((await succeeds(on(box, "rollback", "--yes", "--secrets", "overwrite"))).did).toEqual([
+      "delete Secret/added",
+    ]);
   });
 
   test("shows and restores an image whose tag a Secret holds too, also when it keeps that Secret", async () => {

@@ -1,5 +1,6 @@
 // Checks the model that the property test relies on, and the engine with it, against the real garbage collector.
 import { beforeAll, expect, test } from "vitest";
+import { noteOf } from "../../src/report/reasons.ts";
 import { engineIn } from "../support/engine.ts";
 import {
   claim,
@@ -23,7 +24,7 @@ function sample(seed: number) {
   const plan = planFor(objects, { destroy, allow });
   const { left } = carryOut(plan, objects);
   const hasCascade = objects.some(({ role, metadata }) => role !== "leaves" && !left.includes(metadata.name));
-  const saves = plan.removals.some(({ note }) => /without|would take along/.test(note ?? ""));
+  const saves = plan.removals.some((removal) => /without|would take along/.test(noteOf(removal) ?? ""));
   return { seed, objects: objects.slice(1), destroy, allow, left: left.slice(1), isTelling: hasCascade && saves };
 }
 const samples = Array.from({ length: 300 }, (_, i) => sample(i + 1)).filter(({ isTelling }) => isTelling);

@@ -1,6 +1,6 @@
 // The engine in the test's own process, on a clock that the test can run fast or move ahead.
 import { connect, type StackLocation } from "../../src/engine/cluster.ts";
-import type { Operation } from "../../src/engine/operation.ts";
+import type { OperationOptions } from "../../src/engine/operation.ts";
 import { adviceText } from "../../src/model/advice.ts";
 import type { Event } from "../../src/model/events.ts";
 import { createRedactor } from "../../src/redact/redactor.ts";
@@ -53,7 +53,7 @@ export interface EngineOptions extends Partial<StackLocation> {
 }
 
 /** What a call may be given beside its manifests: options of the verb and of the operation, and variables. */
-type Given = Partial<Operation> & { vars?: Record<string, Json>; sensitiveVars?: Record<string, Json> } & Json;
+type Given = Partial<OperationOptions> & { vars?: Record<string, Json>; sensitiveVars?: Record<string, Json> } & Json;
 
 /** The stack "shop" in the sandbox's namespace. Each call gives the engine's report, with `did`, `said` and `events`. */
 export function engineIn(box: Sandbox, { clock = testClock(), url, token, mayBeNew, ...location }: EngineOptions = {}) {
@@ -79,7 +79,7 @@ export function engineIn(box: Sandbox, { clock = testClock(), url, token, mayBeN
   function stackAt(place: Partial<StackLocation>) {
     const stack = cluster.stack({ name: "shop", namespace: box.namespace, ...place });
 
-    async function call(given: Given, verb: (options: Json, operation: Operation) => Promise<Json>) {
+    async function call(given: Given, verb: (options: Json, operation: OperationOptions) => Promise<Json>) {
       const events: Event[] = [];
       const report = await verb(
         { ...defaults, ...given },

@@ -42,7 +42,7 @@ export async function finalize(work: Work): Promise<void> {
   if (!store.record.instance) return;
 
   await bridge.findDependents(key);
-  work.client.restartTimeout();
+  work.client.operation.restartTimeout();
   const dependents = bridge.graph.dependentsOf(key);
   if (dependents.length > 0)
     throw new NotReady("WaitingForDependents", {

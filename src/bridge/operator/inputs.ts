@@ -144,7 +144,7 @@ export async function inputsOf(
   const texts = secretArgumentsOf(object).map(({ name, key }) => {
     if (isUnknown(name, key)) return undefined;
     const text = textIn(secretNamed(name), key);
-    client.redactor.add([text, text.normalize(), tryParseJson(text) ?? null]);
+    client.operation.redactor.add([text, text.normalize(), tryParseJson(text) ?? null]);
     return text;
   });
   const references = new Map<string, AttributeReader>();
@@ -190,7 +190,12 @@ export function recordedAttributes(
     const { instance, phase, sensitive = [] } = (await openRecord(client, bridge, kind, target.name)).record;
     if (!instance || phase === "creating" || phase === "tainted") throw waitFor("is not ready");
     const secretPaths = [...sensitive, ...secretPathsOf(object)];
-    const caller = { provider, resource: provider.resourceType(kind.typeName), redactor: client.redactor, secretPaths };
+    const caller = {
+      provider,
+      resource: provider.resourceType(kind.typeName),
+      redactor: client.operation.redactor,
+      secretPaths,
+    };
     return attributesOf(caller.resource, (await fromStored(caller, instance)).state, secretPaths);
   };
 }

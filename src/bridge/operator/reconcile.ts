@@ -55,10 +55,10 @@ interface Progress {
 export async function reconcile(bridge: Bridge, client: Client, kind: BridgedKind, name: string): Promise<Result> {
   const id = { group: kind.group, kind: kind.kind, namespace: bridge.namespace, name };
   const history = bridge.historyOf(shortNameOf(id));
-  const started = client.clock.now();
+  const started = client.operation.clock.now();
   const progress: Progress = { status: {} };
   const again = async (): Promise<Result> => {
-    client.restartTimeout();
+    client.operation.restartTimeout();
     return { ...(await reconcile(bridge, client, kind, name)), hasChanged: true };
   };
   let outcome: Outcome | undefined;
@@ -75,13 +75,14 @@ export async function reconcile(bridge: Bridge, client: Client, kind: BridgedKin
       history.confirmed.add(doubt);
       history.providerSince = started;
       const phase = progress.work?.store.record.phase;
-      const isHarmless = phase !== "creating" && phase !== "tainted" && client.clock.now() - started < QUICK_ERROR;
+      const isHarmless =
+        phase !== "creating" && phase !== "tainted" && client.operation.clock.now() - started < QUICK_ERROR;
       if (doubt === "gone" || isHarmless) return again();
     }
   }
   if (!outcome) return { state: "gone" };
 
-  client.restartTimeout();
+  client.operation.restartTimeout();
   try {
     const { subject, work, args } = progress;
     if (subject) outcome = await report(subject, outcome, progress);
@@ -90,7 +91,7 @@ export async function reconcile(bridge: Bridge, client: Client, kind: BridgedKin
     const instance = outcome.reason === UP_TO_DATE.reason && !hasChanged ? work?.instance : undefined;
     return { state: outcome.state, hasChanged, steady: args && instance && { args, instance } };
   } catch (error) {
-    bridge.log({ object: id, reason: "StatusFailed", message: errorText(error, client.redactor) });
+    bridge.log({ object: id, reason: "StatusFailed", message: errorText(error, client.operation.redactor) });
     return { state: "reconciling" };
   }
 }
@@ -113,7 +114,7 @@ async function act(
   const { providerSince } = bridge.historyOf(shortNameOf(idOf(object)));
   const withProvider = <T>(step: (work: Work) => Promise<T>): Promise<T> =>
     bridge.supervisor.use(async (provider) => {
-      client.restartTimeout();
+      client.operation.restartTimeout();
       return step((progress.work = await startWork(bridge, subject, provider)));
     }, providerSince);
 
@@ -144,7 +145,7 @@ async function act(
   return outcome;
 }
 
-function outcomeOf(error: unknown, { redactor }: Client): Outcome {
+function outcomeOf(error: unknown, { operation: { redactor } }: Client): Outcome {
   return {
     state: error instanceof Stalled ? "stalled" : "reconciling",
     reason: error instanceof NotReady ? error.reason : "Error",

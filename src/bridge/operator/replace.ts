@@ -61,7 +61,7 @@ export async function replace(
 
   const served = all.filter((one) => bridge.kinds.some(({ kind }) => kind === bridge.graph.idOf(one)?.kind));
   const wasHeld = await bridge.hold(key, served, async () => {
-    work.client.restartTimeout();
+    work.client.operation.restartTimeout();
     const effects = await effectsOn(work, all, plannedAttributes(work, decision));
     const refusal = objection(affectedBy(effects), withDependents);
     if (refusal && !(refusal.consent && hasConsentForAll)) throw stall(work, config, refusal);
@@ -94,7 +94,7 @@ async function effectsOn(root: Work, dependents: string[], planned: AttributeRea
     for (const dependency of graph.dependenciesOf(key)) await visit(dependency);
     const id = graph.idOf(key);
     if (!id || !graph.dependenciesOf(key).some((one) => changed.has(one))) return;
-    root.client.restartTimeout();
+    root.client.operation.restartTimeout();
     const object = await readTarget(root.client, id);
     if (!object) return;
     const effect = await effectOn(root, object, changed).catch((error: unknown) => {

@@ -8,8 +8,17 @@ import { pathText, type ValuePath } from "../../operator/references.ts";
 import { announce, isObserved, setStatus } from "../../operator/subject.ts";
 import { conditionOf, isTrue } from "../../readiness/verdict.ts";
 import { ProviderError } from "../plugin/provider.ts";
-import { apply, fromStored, importInstance, planDelete, read, toStored } from "../plugin/resource.ts";
-import type { Instance, InstancePlan, StoredInstance } from "../plugin/resource.ts";
+import {
+  apply,
+  fromStored,
+  importInstance,
+  planDelete,
+  read,
+  toStored,
+  type Instance,
+  type InstancePlan,
+  type StoredInstance,
+} from "../plugin/resource.ts";
 import { newNonce, type StateRecord } from "../record.ts";
 import { importIdOf } from "../spec.ts";
 import type { Work } from "./work.ts";
@@ -34,7 +43,7 @@ export async function begin(work: Work, reason: "Creating" | "Updating" | "Repla
     ["ReferenceNotReady", "WaitingForDependents", "Paused"].some(
       (wait) => conditionOf(object, "Ready")?.reason === wait,
     );
-  work.client.restartTimeout();
+  work.client.operation.restartTimeout();
   if (isShown) await setStatus(work, { state: "reconciling", reason, message: "The provider is at work." });
   if (work.bridge.term.isOver()) throw new Postponed();
 }
@@ -45,7 +54,7 @@ export async function refresh(work: Work): Promise<Instance | undefined> {
   const { record } = store;
   if (!record.instance) return undefined;
   const instance = await read(work, await fromStored(work, record.instance));
-  work.client.restartTimeout();
+  work.client.operation.restartTimeout();
   if (instance) {
     history.isSeen = true;
     history.confirmed.delete("gone");
@@ -80,7 +89,7 @@ export function sensitiveField(paths: ValuePath[] = []): ValuePath[] | undefined
 
 export async function importById(work: Work, importId: string, phase?: "adopted"): Promise<void> {
   const instance = await importInstance(work, importId);
-  work.client.restartTimeout();
+  work.client.operation.restartTimeout();
   await work.store.save({
     nonce: newNonce(),
     phase,
@@ -104,7 +113,7 @@ export async function create(work: Work, plan: InstancePlan): Promise<void> {
   };
   const vanished = record.instance;
   work.instance = undefined;
-  work.client.restartTimeout();
+  work.client.operation.restartTimeout();
   await work.store.save({ ...base, instance: vanished, phase: "creating" });
   const { instance, problems } = await applyWithProgress(work, plan);
   // A create that someone has agreed to is retried without asking again.
@@ -154,7 +163,7 @@ export async function destroy(
 }
 
 async function applyWithProgress(work: Work, plan: InstancePlan, signal?: AbortSignal): ReturnType<typeof apply> {
-  const { clock } = work.client;
+  const { clock } = work.client.operation;
   const [started, ended] = [clock.now(), new AbortController()];
   async function logProgress(): Promise<void> {
     for (let pause = FIRST_PROGRESS_LINE; ; pause = PROGRESS_INTERVAL) {
@@ -172,14 +181,14 @@ async function applyWithProgress(work: Work, plan: InstancePlan, signal?: AbortS
     return await apply(work, plan, signal);
   } finally {
     ended.abort();
-    work.client.restartTimeout();
+    work.client.operation.restartTimeout();
   }
 }
 
 /** The outcome of a change exists nowhere else, so this keeps trying for as long as the process lives. */
 async function saveOutcome({ client, store, log }: Work, record: StateRecord): Promise<void> {
   for (;;) {
-    client.restartTimeout();
+    client.operation.restartTimeout();
     try {
       return await store.save(record);
     } catch (error) {
@@ -190,9 +199,9 @@ async function saveOutcome({ client, store, log }: Work, record: StateRecord): P
       if (!mayPass) throw error;
       log({
         reason: "RecordFailed",
-        message: `The Secret ${store.location} cannot be written yet. ${errorText(error, client.redactor)}`,
+        message: `The Secret ${store.location} cannot be written yet. ${errorText(error, client.operation.redactor)}`,
       });
-      await client.pause(PAUSE_BETWEEN_SAVES);
+      await client.operation.pause(PAUSE_BETWEEN_SAVES);
     }
   }
 }

@@ -45,7 +45,7 @@ export function createWatches(
     const page = await listPage(client, resource, namespace, { query: { limit: "1" }, metadataOnly: true }).catch(
       ignoreUnreadable,
     );
-    client.restartTimeout();
+    client.operation.restartTimeout();
     if (page && test(page)) await watch(resource);
   }
 

@@ -81,7 +81,7 @@ export async function startWork(
     store,
     provider,
     resource: provider.resourceType(kind.typeName),
-    redactor: client.redactor,
+    redactor: client.operation.redactor,
     // The state may still hold a secret that the spec no longer names.
     secretPaths: [...(store.record.sensitive ?? []), ...secretPathsOf(object)],
     warnings: new Set<string>(),

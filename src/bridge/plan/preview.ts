@@ -120,7 +120,12 @@ export async function preview(
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       result.problems.push(
-        ...error.problems.map((one) => ({ ...one, message: client.redactor.redact(one.message), object: id, source })),
+        ...error.problems.map((one) => ({
+          ...one,
+          message: client.operation.redactor.redact(one.message),
+          object: id,
+          source,
+        })),
       );
       return undefined;
     } finally {
@@ -180,7 +185,7 @@ async function planOne(
   const id = idOf(object);
   const [kind, provider] = [planner.kinds.get(id.kind), planner.providers.get(id.group)];
   if (!kind || !provider) throw new Failure({ message: `The provider has no ${id.kind}.` });
-  client.restartTimeout();
+  client.operation.restartTimeout();
   const { uid, location, record } = await openRecord(client, planner, kind, id.name);
   const refuse = (): never => {
     throw new Error("A plan must not write a record.");
@@ -192,7 +197,7 @@ async function planOne(
     store,
     provider,
     resource: provider.resourceType(kind.typeName),
-    redactor: client.redactor,
+    redactor: client.operation.redactor,
     secretPaths,
     warnings,
   };

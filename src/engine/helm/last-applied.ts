@@ -5,6 +5,7 @@ import { lastAppliedForm } from "../../merge/last-applied.ts";
 import { revealKeys } from "../../merge/placeholders.ts";
 import { withField } from "../../merge/values.ts";
 import type { ClusterView } from "../../model/cluster-view.ts";
+import type { DesiredObject, HookObject } from "../../model/desired.ts";
 import { hookOf } from "../../model/hooks.ts";
 import type { Entry } from "../../model/inventory.ts";
 import { equal, sortKeys, type Json } from "../../model/json.ts";
@@ -12,11 +13,10 @@ import { isContainer } from "../../model/kinds.ts";
 import type { Manifest } from "../../model/manifest.ts";
 import { LAST_APPLIED } from "../../model/marks.ts";
 import { idOf, keyOf, type KubeObject } from "../../model/object.ts";
-import type { DesiredObject } from "../../model/plan.ts";
 import { findResource } from "../../model/resource.ts";
 import type { Stack } from "../../model/stack.ts";
 import { secretValuePaths, valuesAt, withoutPaths } from "../../redact/paths.ts";
-import { isStub, toItem } from "../plan/desired.ts";
+import { byRole, mustBeAbsent, toItem } from "../plan/desired.ts";
 import { compareHooks, mayRunAgain, outlivesManifest } from "../plan/hooks.ts";
 
 /** See `ClusterView.ifApplied`. An object that is missing or may not be read is taken on trust. */
@@ -36,11 +36,11 @@ export async function ifApplied(
   const items = itemsOf(manifests);
   const keys = new Set([...items, ...itemsOf(others)].map(({ key }) => key));
   const hasLeft = [...entries].some(([key, one]) => !keys.has(key) && !outlivesManifest(one) && !isContainer(one.id));
-  const compared = manifests.filter(({ object }) => !hookOf(object) && !isStub(object));
+  const compared = manifests.filter(({ object }) => !hookOf(object) && !mustBeAbsent(object));
   const known = itemsOf(compared).filter(({ key }) => entries.has(key));
   if (hasLeft || known.length < compared.length) return undefined;
 
-  const hooks = items.filter(({ hook, manifest }) => mayRunAgain(hook?.events) && !manifest.generated);
+  const hooks = byRole(items).hooks.filter(({ events, manifest }) => mayRunAgain(events) && !manifest.generated);
   const { changed } = await compareHooks(hooks, { stack, entries, liveStates: new Map() });
   if (changed.size > 0) return undefined;
   const lives = await view.live(compared.map(({ object }) => object));
@@ -76,12 +76,12 @@ function asApplied(given: Manifest, live: KubeObject): Manifest | undefined {
 export async function recordGeneratedHooks(
   stack: Stack,
   entries: Map<string, Entry>,
-  hooks: DesiredObject[],
+  hooks: HookObject[],
 ): Promise<void> {
   const keys = new Set(hooks.filter(({ manifest }) => manifest.generated).map(({ key }) => key));
   const generated = hooks.filter(({ key }) => keys.has(key));
   for (const { id, digest } of (await compareHooks(generated, { stack, entries, liveStates: new Map() })).entries) {
     const known = entries.get(keyOf(id));
-    if (known) entries.set(keyOf(id), { ...known, digest });
+    if (known?.role === "hook") entries.set(keyOf(id), { ...known, digest });
   }
 }

@@ -3,22 +3,34 @@ import { deleteObject } from "../../kube/objects.ts";
 import { withEntries } from "../../merge/metadata.ts";
 import { withoutOtherOwners } from "../../merge/other-tools.ts";
 import { advice, option } from "../../model/advice.ts";
+import type { DesiredObject } from "../../model/desired.ts";
 import { Failure } from "../../model/errors.ts";
-import { HOOK, hookOf } from "../../model/hooks.ts";
+import { HOOK, hookOf, isTest } from "../../model/hooks.ts";
 import type { Entry } from "../../model/inventory.ts";
 import { listAt, stringAt } from "../../model/json.ts";
 import { isCrd } from "../../model/kinds.ts";
 import { ownerLabels } from "../../model/marks.ts";
 import { annotationOf, idOf, keyOf, labelOf, uidOf, type KubeObject } from "../../model/object.ts";
-import { liveIn, liveOrThrow, type LiveStates, type Target } from "../../model/observation.ts";
+import {
+  liveIn,
+  liveOrThrow,
+  liveStateOf,
+  type LiveStates,
+  type Snapshot,
+  type Target,
+} from "../../model/observation.ts";
 import type { HelmRelease, ReleaseName } from "../../model/plan.ts";
 import { findResource } from "../../model/resource.ts";
 import type { Stack } from "../../model/stack.ts";
-import { beforeRereading, update } from "../execute/write.ts";
 import { fetchLive, fetchOne } from "../observe/fetch.ts";
 import { changesOfRecords } from "../plan/changes.ts";
+import { allOf, byRole, type ResolvedManifests } from "../plan/desired.ts";
+import { outlivesManifest } from "../plan/hooks.ts";
 import { helmReleaseOf, ownerOf } from "../plan/owners.ts";
-import { record, type Outcome, type Run } from "../run.ts";
+import type { Run } from "../run.ts";
+import { recordChange, type Progress } from "../run/progress.ts";
+import { beforeRereading, update } from "../run/update.ts";
+import type { StoredStack } from "../store/inventory.ts";
 import { listRecords, objectsIn } from "./record.ts";
 
 /** Undefined if there is no such release, as after an earlier take-over. `liveStates` holds what has been read already. */
@@ -78,22 +90,29 @@ export function relabelled(live: KubeObject, stack: Stack): KubeObject {
   return withEntries(withoutOtherOwners(live), "labels", ownerLabels(stack));
 }
 
-export function entryFor({ id, resource, live }: HelmRelease["objects"][number]): Entry {
-  return { id, apiVersion: resource.apiVersion, plural: resource.plural, pending: true, hook: hookOf(live)?.events };
+function entryFor({ id, resource: { apiVersion, plural }, live }: HelmRelease["objects"][number]): Entry {
+  const events = hookOf(live)?.events;
+  if (events) return { role: "hook", id, apiVersion, plural, events, awaitsInstall: false };
+  return { role: "owned", id, apiVersion, plural, written: false };
 }
 
 /** Labels what the run has not written, so that it is pruned and destroyed like the rest of the stack. */
-export async function claimLeftovers(run: Run, release: HelmRelease, { inventory }: Outcome): Promise<void> {
+export async function relabelLeftovers(run: Run, release: HelmRelease, { inventory }: Progress): Promise<void> {
   const { client, stack } = run;
   await Promise.all(
     release.objects.map(async (target) => {
       const entry = inventory.entries.get(keyOf(target.id));
-      for (let attempt = 0; entry && !entry.absent && (entry.pending || entry.hook); attempt++) {
+      for (
+        let attempt = 0;
+        entry && (entry.role === "hook" || (entry.role !== "absent" && !entry.written));
+        attempt++
+      ) {
         const live = liveOrThrow(await fetchOne(client, target));
         if (!live || uidOf(live) !== uidOf(target.live) || !belongsTo(release, live, true)) return;
         try {
           await update(client, target, live, relabelled(live, stack), attempt);
-          return void inventory.entries.set(keyOf(target.id), { ...entry, pending: false });
+          if (entry.role !== "hook") inventory.entries.set(keyOf(target.id), { ...entry, written: true });
+          return;
         } catch (error) {
           await beforeRereading(client, error, target.id.name, attempt);
         }
@@ -102,8 +121,8 @@ export async function claimLeftovers(run: Run, release: HelmRelease, { inventory
   );
 }
 
-/** Deletes Helm's record. The revisions that say what the release holds go last, so a run that is stopped can be repeated. */
-export async function retire(run: Run, release: HelmRelease, outcome: Outcome): Promise<void> {
+/** Deletes Helm's records, oldest first. The newest say what the release holds, so a run that is stopped can be repeated. */
+export async function deleteRecords(run: Run, release: HelmRelease, progress: Progress): Promise<void> {
   const planned = new Set(release.records.map(uidOf));
   if ((await listRecords(run, release)).records.some((one) => !planned.has(uidOf(one))))
     throw new Failure({
@@ -113,6 +132,59 @@ export async function retire(run: Run, release: HelmRelease, outcome: Outcome): 
   const changes = changesOfRecords(release);
   for (const [i, one] of release.records.entries()) {
     await deleteObject(run.client, release.resource, idOf(one), { uid: uidOf(one) });
-    record(run, outcome, keyOf(idOf(one)), changes[i]);
+    recordChange(run, progress, keyOf(idOf(one)), changes[i]);
   }
+}
+
+/** What the planner is given. */
+export interface PlannerInput {
+  resolved: ResolvedManifests;
+  snapshot: Snapshot;
+  releases: HelmRelease[];
+}
+
+/**
+ * Adds the Helm releases that `--take-over` names, in terms that the planner knows: the manifests may take the releases'
+ * objects from their owner, and any other object of a release arrives in the stack, to be pruned.
+ */
+export async function withReleases(
+  run: Run,
+  { resolved, snapshot }: PlannerInput,
+  { exists }: StoredStack,
+  { prune, inTerraform }: { prune: boolean; inTerraform?: boolean },
+): Promise<PlannerInput> {
+  const releases: HelmRelease[] = [];
+  for (const name of resolved.releases) {
+    const release = await readRelease(run, name, snapshot.liveStates);
+    if (release) releases.push(release);
+    // An existing stack may keep the option after the take-over. In Terraform a new one may too, for a new environment.
+    else if (!exists && !inTerraform) throw noSuchRelease(name);
+    else if (!exists)
+      run.operation.emit({ type: "warning", text: `${noSuchRelease(name).message} The stack is installed anew.` });
+  }
+  const objects = releases.flatMap((release) => release.objects);
+  const all = allOf(resolved);
+  const held = new Set(all.flatMap(({ key, manifest }) => (isTest(manifest.object) ? [] : key)));
+  const left = objects.filter(({ id }) => !held.has(keyOf(id)));
+  const leftovers = left.map(entryFor);
+  const keys = new Set(left.map(({ id }) => keyOf(id)));
+  const leaving = [
+    ...snapshot.leaving.filter(({ id }) => !keys.has(keyOf(id))),
+    ...(prune || inTerraform ? leftovers.filter((entry) => !outlivesManifest(entry)) : []),
+  ];
+  const liveStates = new Map(snapshot.liveStates);
+  for (const { id, live } of left) liveStates.set(keyOf(id), liveStateOf(relabelled(live, run.stack)));
+  const taken = new Set(objects.map(({ id }) => keyOf(id)));
+  const items = all.map((item): DesiredObject => (taken.has(item.key) ? { ...item, takeOver: "all" } : item));
+  return {
+    resolved: { ...resolved, ...byRole(items) },
+    snapshot: {
+      ...snapshot,
+      installed: snapshot.installed || releases.length > 0,
+      leaving,
+      arriving: leftovers,
+      liveStates,
+    },
+    releases,
+  };
 }

@@ -1,9 +1,13 @@
+import { ApiError, hasStatus } from "../../kube/api-error.ts";
 import type { Client } from "../../kube/client.ts";
+import { discover } from "../../kube/discovery.ts";
+import { listObjects } from "../../kube/objects.ts";
 import { groupBy } from "../../model/collections.ts";
 import type { DestructiveWrite, Listing } from "../../model/impact.ts";
 import { stringAt } from "../../model/json.ts";
 import {
   groupServedBy,
+  isBridged,
   isClaim,
   isControllerMade,
   isCrd,
@@ -12,34 +16,24 @@ import {
   isVolume,
   resourcesDefinedBy,
 } from "../../model/kinds.ts";
-import { groupKind, idOf, keyOf, ownerKindsOf, ownersOf, uidOf, type KubeObject } from "../../model/object.ts";
-import type { Draft, Plan } from "../../model/plan.ts";
-import { resolverOf, tryResolve, type RestMapper } from "../../model/reference.ts";
-import type { Discovery, Resource } from "../../model/resource.ts";
-import { judgePlan, writesOf } from "../plan/judge-plan.ts";
-import { erasingClaimOf } from "../plan/writes.ts";
+import { groupKind, idOf, ownerKindsOf, ownersOf, uidOf, type KubeObject } from "../../model/object.ts";
+import type { Draft } from "../../model/plan.ts";
+import { findResource, type Discovery, type Resource } from "../../model/resource.ts";
+import { erasingClaimOf } from "../plan/destructive-writes.ts";
+import { writesOf } from "../plan/judge.ts";
 import type { Run } from "../run.ts";
-import { listKind } from "./listing.ts";
 
 const NEVER_PROTECTED = new Set(["Event", "Event.events.k8s.io", "Lease.coordination.k8s.io"]);
 
-/** Reads what the draft's destructive writes could reach, and judges them. With none, it sends no request. */
-export async function withImpact(run: Run, draft: Draft, mapper: RestMapper, allowDelete: string[]): Promise<Plan> {
-  const { client, stack } = run;
-  for (const { action, note, entry } of draft.removals)
-    if (action === "untrack" && note) client.emit({ type: "warning", object: entry.id, text: note });
-  const writes = writesOf(draft, stack);
+/** Lists what the draft's destructive writes could reach. If it has none, no request is sent. */
+export async function dependentsOfDraft(run: Run, draft: Draft): Promise<Listing> {
+  const writes = writesOf(draft, run.stack);
   const discovery = await run.discovery;
-  // An API that this run removes is out of the way by the time a Namespace's turn comes.
+  // An API that is down does not hide a Namespace's contents if this run deletes its APIService first.
   const removed = new Set(writes.map(({ id }) => groupServedBy(id)));
   const staleGroups = discovery.staleGroups.filter((group) => !removed.has(group));
   const known = writes.length === 0 ? [] : [...draft.steps, ...draft.removals].flatMap(({ live }) => live ?? []);
-  const listing = await readDependents(client, { ...discovery, staleGroups }, writes, draft, { known });
-  const resolve = resolverOf(mapper);
-  return judgePlan(draft, listing, stack, {
-    keys: new Set(allowDelete.flatMap((text) => tryResolve(resolve, text) ?? []).map(keyOf)),
-    tokens: allowDelete.filter((text) => !text.includes("/")),
-  });
+  return readDependents(run.client, { ...discovery, staleGroups }, writes, draft, { known });
 }
 
 /**
@@ -115,4 +109,45 @@ function nextScope(objects: KubeObject[], reachesClaims: boolean): (resource: Re
   const hasClaims = objects.some((object) => isClaim(idOf(object)) && (reachesClaims || ownersOf(object).length > 0));
   return (resource) =>
     isVolume(resource) && hasClaims ? [""] : (owners.get(groupKind(resource)) ?? []).map(({ namespace }) => namespace);
+}
+
+// Past this many namespaces, one list of the whole cluster is quicker than one for each.
+const MOST_NAMESPACES = 4;
+
+/** Lists a kind in these namespaces, where "" stands for all. A refusal is part of the result. */
+export async function listKind(
+  client: Client,
+  resource: Resource,
+  namespaces: Set<string>,
+): Promise<Omit<Listing, "resources">> {
+  const unlisted: Listing["unlisted"] = [];
+  const kind = groupKind(resource);
+
+  async function list(namespace: string, version = resource): Promise<KubeObject[] | undefined> {
+    // A failed list of claims is retried until the timeout. Any other API may be down permanently, so it is not.
+    const options = { metadataOnly: !isVolume(resource) && !isBridged(resource), brief: !isClaim(resource) };
+    try {
+      return (await listObjects(client, version, namespace, options)).items;
+    } catch (error) {
+      if (!(error instanceof ApiError) || (isClaim(resource) && !hasStatus(error, 403))) throw error;
+      if (error.status !== 404) return undefined;
+      // Since discovery was read, its CRD may have been deleted, made cluster-wide, or moved to another version.
+      const discovery = await discover(client);
+      const served = findResource(discovery, resource, version.apiVersion);
+      if (!served) return discovery.staleGroups.includes(resource.group) ? undefined : [];
+      if (served.namespaced !== resource.namespaced) return [];
+      return version === resource && served.apiVersion !== version.apiVersion ? list(namespace, served) : undefined;
+    }
+  }
+
+  const wantsAll = namespaces.has("") || !resource.namespaced;
+  if (wantsAll || namespaces.size > MOST_NAMESPACES) {
+    const all = await list("");
+    if (all) return { objects: all.filter((one) => wantsAll || namespaces.has(idOf(one).namespace)), unlisted };
+    if (wantsAll) unlisted.push({ kind, namespace: "" });
+  }
+  const each = [...namespaces].filter((namespace) => namespace !== "" && resource.namespaced);
+  const lists = await Promise.all(each.map((namespace) => list(namespace)));
+  for (const [i, namespace] of each.entries()) if (!lists[i]) unlisted.push({ kind, namespace });
+  return { objects: lists.flatMap((objects) => objects ?? []), unlisted };
 }

@@ -1,6 +1,6 @@
 import { ApiError, hasStatus, isDenial, isTransient } from "../../kube/api-error.ts";
 import type { Client } from "../../kube/client.ts";
-import { explain, immutableFields } from "../../kube/explain.ts";
+import { explain, immutableFields, withoutValue } from "../../kube/explain.ts";
 import { createObject, patchObject } from "../../kube/objects.ts";
 import { objectToCreate } from "../../merge/apply.ts";
 import { readLastApplied } from "../../merge/last-applied.ts";
@@ -24,8 +24,8 @@ export async function dryRun(client: Client, stack: Stack, request: DryRunReques
   const { step, freed, standIn } = request;
   const { item, live } = step;
   // Even a write that is accepted can draw a warning that quotes the old values.
-  if (live) rememberLiveSecrets(live, item.manifest, client.redactor);
-  const redactor = (): Redactor => redactorFor(step, client.redactor);
+  if (live) rememberLiveSecrets(live, item.manifest, client.operation.redactor);
+  const redactor = (): Redactor => redactorFor(step, client.operation.redactor);
   const desired = withoutAddresses(request.desired, freed);
   // A webhook that is down may be the very thing that this run repairs, so it is not waited for.
   const options = { dryRun: true, about: standIn === undefined ? item.id : undefined, brief: true, redactor };
@@ -39,7 +39,7 @@ export async function dryRun(client: Client, stack: Stack, request: DryRunReques
       return { verdict: "accepted", object: await createObject(client, item.resource, object, options) };
     }
     const answer = await patchObject(client, item.resource, item.id, wirePatch(live, desired), options);
-    // What someone else has written since the read is no change of ours.
+    // If someone else has written the object since it was read, only the patched fields are taken from the answer.
     const isCurrent = versionOf(answer) === versionOf(live);
     return {
       verdict: "accepted",
@@ -55,7 +55,7 @@ export async function dryRun(client: Client, stack: Stack, request: DryRunReques
   }
 }
 
-/** Names `--replace` where it would get past the refusal of an update. For an immutable field, it is named anyway. */
+/** Adds the advice to pass `--replace` if the server would accept a new object. An immutable field has that advice already. */
 export async function withReplaceAdvice(
   client: Client,
   stack: Stack,
@@ -64,13 +64,13 @@ export async function withReplaceAdvice(
   freed: Json[] = [],
 ): Promise<Rejection> {
   const flagged = { ...step, item: { ...step.item, replace: true } };
-  const isAsked = step.item.replace === true || step.action === "replace";
+  const isAsked = step.item.replace || step.action === "replace";
   if (isAsked || rejection.fields || !callsForReplacement(flagged, rejection)) return rejection;
   if (await dryRunReplacement(client, stack, step, { brief: true, freed })) return rejection;
   return { ...rejection, problem: replaceableProblem(step, rejection.problem) };
 }
 
-/** What the server has against a new object in the place of the live one. It checks last of all that the name is free. */
+/** What the server has against a new object in place of the live one. AlreadyExists is its last check, and so means nothing. */
 export async function dryRunReplacement(
   client: Client,
   stack: Stack,
@@ -91,22 +91,26 @@ export async function dryRunReplacement(
 /** Classifies the server's refusal of a write, real or dry. */
 export function rejectionOf(error: ApiError, step: Step): Rejection {
   const problem = explainFor(error, step);
-  if (isDenial(error)) return { verdict: "denied", problem };
-  const fields = step.action === "create" ? [] : immutableFields(error);
-  if (fields.length > 0) return { verdict: "immutable", fields, problem };
   const said = error.serverMessage;
-  if (hasStatus(error, 400, 413, 422) && !/does not support dry run/.test(said)) return { verdict: "invalid", problem };
-  if (error.status === 403 && / cannot \w+ resource /.test(said)) return { verdict: "unauthorized", problem };
-  // Binding a Role that does not exist is a 404, for all but those who may bind any Role.
+  // An invalid object's message quotes the object, whose own words must not pass for the server's.
+  const causes = error.status === 422 && !isDenial(error) ? error.causes : [];
+  const serverText = causes.map((cause) => `${cause.field}: ${withoutValue(cause, true)}`).join(" ") || said;
+  const rejection = (verdict: Rejection["verdict"]): Rejection => ({ verdict, problem, serverText });
+  if (isDenial(error)) return rejection("denied");
+  const fields = step.action === "create" ? [] : immutableFields(error);
+  if (fields.length > 0) return { ...rejection("immutable"), fields };
+  if (hasStatus(error, 400, 413, 422) && !/does not support dry run/.test(said)) return rejection("invalid");
+  if (error.status === 403 && / cannot \w+ resource /.test(said)) return rejection("unauthorized");
+  // Binding a Role that does not exist is a 404, except for a user who may bind any Role.
   const lacksRole =
     error.status === 404 && /^(cluster)?role/.test(error.subject.plural) && step.item.id.kind.endsWith("Binding");
   const isForbidden = error.status === 403 && error.reason !== "" && !isTransient(error);
-  return { verdict: lacksRole || isForbidden ? "forbidden" : "inconclusive", problem };
+  return rejection(lacksRole || isForbidden ? "forbidden" : "inconclusive");
 }
 
 function explainFor(error: ApiError, { item, live }: Step): Problem {
   if (live) rememberLiveSecrets(live, item.manifest, error.redactor);
-  const secretive =
+  const holdsSecrets =
     isSecret(item.id) || item.manifest.sensitive.length > 0 || Boolean(live && readLastApplied(live)?.sensitive.length);
-  return explain(error, { object: item.id, source: item.manifest.source, secretive });
+  return explain(error, { object: item.id, source: item.manifest.source, holdsSecrets });
 }

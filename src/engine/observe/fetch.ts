@@ -3,17 +3,20 @@ import type { Client } from "../../kube/client.ts";
 import { explain } from "../../kube/explain.ts";
 import { getObject, listObjects, listPage, type Options } from "../../kube/objects.ts";
 import { groupBy } from "../../model/collections.ts";
-import { namespaceId, NAMESPACES } from "../../model/kinds.ts";
+import { isUnlabelled, type Entry } from "../../model/inventory.ts";
+import { stringAt } from "../../model/json.ts";
+import { crdId, CRDS, namespaceId, NAMESPACES } from "../../model/kinds.ts";
 import { ownerSelector } from "../../model/marks.ts";
-import { idOf, keyOf, type KubeObject, type ObjectId } from "../../model/object.ts";
+import { groupKind, idOf, keyOf, type KubeObject, type ObjectId } from "../../model/object.ts";
 import { liveStateOf, type LiveState, type LiveStates, type Target } from "../../model/observation.ts";
+import { findResource, type Discovery } from "../../model/resource.ts";
 import type { Stack } from "../../model/stack.ts";
 import { learnSecretsOf } from "./live-secrets.ts";
 
 export interface ObjectReference extends Target {
-  /** It probably carries our labels, so a list by label will find it. */
+  /** True if the object probably has the stack's labels, so that a list by label will find it. */
   expected?: boolean;
-  /** The run can get started without it, so a fault is not ridden out for long. */
+  /** True if the run can start without the object, so that a failed read is retried only briefly. */
   optional?: boolean;
 }
 
@@ -102,7 +105,7 @@ export async function fetchLive(
   return liveStates;
 }
 
-/** Where new objects are spread over many Namespaces, one more round trip for those spares asking for each object. */
+/** If new objects are spread over many Namespaces, reads those first: no object in a missing Namespace need be asked for. */
 export async function ruleOutByNamespace(
   client: Client,
   stack: Stack,
@@ -135,7 +138,7 @@ function answers(liveState: LiveState, { resource, optional = false }: ObjectRef
   return liveState.state === "absent" || liveState.object.apiVersion === resource.apiVersion;
 }
 
-function seen({ redactor }: Client, object: KubeObject | undefined): LiveState {
+function seen({ operation: { redactor } }: Client, object: KubeObject | undefined): LiveState {
   if (object) learnSecretsOf(object, redactor);
   return liveStateOf(object);
 }
@@ -143,4 +146,55 @@ function seen({ redactor }: Client, object: KubeObject | undefined): LiveState {
 function unknown(error: unknown, object: ObjectId): LiveState {
   if (!(error instanceof ApiError)) throw error;
   return { state: "unknown", problem: explain(error, { object }), forbidden: error.status === 403 };
+}
+
+/** Reads the objects that inventory entries name, whose kinds the server may no longer serve, along with any others. */
+export async function fetchEntries(
+  client: Client,
+  stack: Stack,
+  discovery: Discovery,
+  entries: Entry[],
+  {
+    others = [],
+    optional = false,
+    earlier,
+  }: { others?: ObjectReference[]; optional?: boolean; earlier?: LiveStates } = {},
+): Promise<LiveStates> {
+  const references = new Map<string, ObjectReference>();
+  const unserved: Entry[] = [];
+  for (const entry of entries) {
+    const served = findResource(discovery, entry.id, entry.apiVersion);
+    const resource = served?.namespaced === (entry.id.namespace !== "") ? served : undefined;
+    const target = resource
+      ? { id: entry.id, resource, expected: !isUnlabelled(entry) }
+      : { id: definitionOf(entry), resource: CRDS };
+    references.set(keyOf(target.id), { ...target, optional });
+    if (!resource) unserved.push(entry);
+  }
+  for (const target of others) references.set(keyOf(target.id), target);
+  const liveStates = await fetchLive(client, stack, [...references.values()], earlier);
+  for (const entry of unserved)
+    liveStates.set(keyOf(entry.id), withoutApi(entry, discovery, liveStates.get(keyOf(definitionOf(entry)))));
+  return liveStates;
+}
+
+function definitionOf({ id, plural }: Entry): Entry["id"] {
+  return crdId({ plural, group: id.group });
+}
+
+/** The state of an object whose kind is not served. It may still exist, unless its CRD is gone too. */
+function withoutApi({ id }: Entry, discovery: Discovery, crd: LiveState | undefined): LiveState {
+  const stale = discovery.staleGroups.includes(id.group);
+  if (!stale && crd?.state === "absent") return crd;
+  // A CRD's scope cannot change, so one with the other scope has been deleted and made again.
+  const otherScope = id.namespace === "" ? "Namespaced" : "Cluster";
+  if (crd?.state === "present" && stringAt(crd.object, "spec", "scope") === otherScope) return { state: "absent" };
+  const problem = {
+    object: id,
+    message: stale
+      ? `The API group ${id.group} does not answer.`
+      : `The server does not serve ${groupKind(id)}, but its objects may still exist.`,
+    next: "It stays in the inventory. Run again when that API is back, or stop tracking it with tfk8s forget.",
+  };
+  return { state: "unknown", problem, forbidden: crd?.state === "unknown" && crd.forbidden && !stale };
 }

@@ -1,45 +1,45 @@
-import type { Inventory } from "../../model/inventory.ts";
+import type { DesiredObject } from "../../model/desired.ts";
+import { isUnlabelled, type Inventory } from "../../model/inventory.ts";
 import { namespaceId, NAMESPACES } from "../../model/kinds.ts";
 import { keyOf } from "../../model/object.ts";
 import type { LiveStates, Snapshot } from "../../model/observation.ts";
-import type { DesiredObject } from "../../model/plan.ts";
 import { findResource } from "../../model/resource.ts";
 import type { Stack } from "../../model/stack.ts";
-import { withChartCrdsMarked } from "../history/chart-crds.ts";
-import type { Stored } from "../inventory/store.ts";
 import type { ResolvedManifests } from "../plan/desired.ts";
-import { entryOf } from "../plan/entries.ts";
+import { absentEntryOf } from "../plan/entries.ts";
 import { outlivesManifest } from "../plan/hooks.ts";
-import type { Run } from "../run.ts";
+import { started, type Run } from "../run.ts";
+import { readInventoryConfigMap } from "../store/inventory-config-map.ts";
+import type { StoredStack } from "../store/inventory.ts";
+import { holderOf } from "../store/lock.ts";
+import { withSharedCrdsMarked } from "../store/revision-format-1.ts";
 import { readJobEndings } from "../wait/ending.ts";
-import { findAutoscaled } from "./autoscalers.ts";
-import { fetchEntries } from "./entries.ts";
-import { fetchLive, ruleOutByNamespace, type ObjectReference } from "./fetch.ts";
-import { prefetchedSince } from "./prefetch.ts";
+import { findAutoscaled } from "./drift.ts";
+import { fetchEntries, fetchLive, ruleOutByNamespace, type ObjectReference } from "./fetch.ts";
 
-/** Reads all that the draft of an apply needs. */
+/** Reads what the planner needs to start. */
 export async function takeSnapshot(
   run: Run,
   resolved: ResolvedManifests,
-  stored: Stored,
+  stored: StoredStack,
   prune: boolean,
 ): Promise<Snapshot> {
   const { client, stack } = run;
-  const { items, hooks, stubs, discovery } = resolved;
+  const { items, hooks, absent, discovery } = resolved;
   const { entries } = stored.inventory;
-  const keys = new Set([...items, ...hooks, ...stubs].map(({ key }) => key));
+  const keys = new Set([...items, ...hooks, ...absent].map(({ key }) => key));
   const left = prune
     ? [...entries].flatMap(([key, entry]) => (keys.has(key) || outlivesManifest(entry) ? [] : entry))
     : [];
-  const leaving = await withChartCrdsMarked(run, stored, left);
-  // Hooks are read when it is known that they run, unless they were applied as ordinary objects.
-  const apart = [
-    ...hooks.flatMap(({ key }) => entries.get(key) ?? []).filter(({ hook }) => !hook),
-    ...stubs.filter(({ api }) => api === "served").map((item) => entryOf({ item })),
+  const leaving = await withSharedCrdsMarked(run, stored, left);
+  // A hook is read only once it is known to run, unless it was last applied as an ordinary object.
+  const withoutSteps = [
+    ...hooks.flatMap(({ key }) => entries.get(key) ?? []).filter(({ role }) => role !== "hook"),
+    ...absent.filter(({ api }) => api === "served").map((item) => absentEntryOf(item, false)),
   ];
   const others = referencesOf(stack, resolved, stored.inventory);
   const earlier = await ruleOutByNamespace(client, stack, others, await prefetchedSince(run, stored));
-  const liveStates = await fetchEntries(client, stack, discovery, [...leaving, ...apart], {
+  const liveStates = await fetchEntries(client, stack, discovery, [...leaving, ...withoutSteps], {
     others,
     optional: true,
     earlier,
@@ -49,7 +49,17 @@ export async function takeSnapshot(
     findAutoscaled(run, items, new Set(leaving.map(({ id }) => keyOf(id))), liveStates),
     readJobEndings(client, entries, liveStates, resolved.assumeComplete),
   ]);
-  return { stack, entries, leaving, liveStates: new Map([...liveStates, ...namespaces]), autoscaled, jobEndings };
+  return {
+    stack,
+    entries,
+    installed: stored.installed,
+    hooksDue: stored.inventory.hooksDue,
+    leaving,
+    arriving: [],
+    liveStates: new Map([...liveStates, ...namespaces]),
+    autoscaled,
+    jobEndings,
+  };
 }
 
 function namespaceNamed(name: string): ObjectReference {
@@ -76,15 +86,41 @@ function referencesOf(
     ...items.flatMap(({ id, key, resource: desired, api }) => {
       const resource = api === "served" ? desired : findResource(discovery, id);
       const entry = entries.get(key);
-      return resource ? [{ id, resource, expected: entry !== undefined && !entry.patch }] : [];
+      return resource ? [{ id, resource, expected: entry !== undefined && !isUnlabelled(entry) }] : [];
     }),
   ];
 }
 
-/** A missing object may have been deleted with its Namespace. So may the inventory ConfigMap, with the home one. */
+/** The Namespaces of missing objects, and then the home Namespace too, since any of them may have been deleted. */
 function namespacesOfAbsent(stack: Stack, items: DesiredObject[], liveStates: LiveStates): ObjectReference[] {
   const isUnread = (name: string): boolean => name !== "" && !liveStates.has(keyOf(namespaceId(name)));
   const absent = items.filter(({ key }) => liveStates.get(key)?.state === "absent");
   const names = absent.map(({ id }) => id.namespace).filter(isUnread);
   return names.length === 0 ? [] : [...new Set([...names, stack.namespace])].filter(isUnread).map(namespaceNamed);
+}
+
+/** Starts reading the stack's objects, which its inventory names, so that they arrive while the manifests are parsed. */
+export function withPrefetch(run: Run): Run {
+  const { client, stack } = run;
+  if (!run.inCluster) return run;
+  const configMap = started(readInventoryConfigMap(client, stack));
+  const liveStates = started(
+    Promise.all([configMap, run.discovery]).then(([found, discovery]) => {
+      const entries = holderOf(found) ? [] : [...(found?.inventory?.entries.values() ?? [])];
+      return fetchEntries(
+        client,
+        stack,
+        discovery,
+        entries.filter(({ role }) => role !== "hook"),
+        { optional: true },
+      );
+    }),
+  );
+  return { ...run, prefetch: { configMap, liveStates } };
+}
+
+/** The prefetched objects, unless the inventory has been read again since: another run may then have changed them. */
+export async function prefetchedSince({ prefetch }: Run, { configMap }: StoredStack): Promise<LiveStates | undefined> {
+  const first = await prefetch?.configMap.catch(() => undefined);
+  return configMap && configMap === first ? prefetch?.liveStates : undefined;
 }

@@ -1,48 +1,58 @@
-// Objects that a stub with `tfk8s.io/mode: absent` says must not exist. Each is a removal whose entry stays.
+// Decides for an object whose manifest has `tfk8s.io/mode: absent`. That is a removal whose entry stays in the inventory.
 import { advice, pass } from "../../model/advice.ts";
 import type { Problem } from "../../model/errors.ts";
-import type { Entry } from "../../model/inventory.ts";
 import { isOwnedBy } from "../../model/marks.ts";
 import { nameOf } from "../../model/object.ts";
 import type { LiveState } from "../../model/observation.ts";
-import type { Removal, Stub } from "../../model/plan.ts";
+import type { Removal, RemovalCause } from "../../model/plan.ts";
+import { hasReason, type Reason } from "../../model/reason.ts";
 import type { Stack } from "../../model/stack.ts";
-import { entryOf } from "./entries.ts";
-import { keepMarkOf } from "./keep.ts";
-import { ownerOf, successorOf } from "./owners.ts";
+import { noteOf, ownerText } from "../../report/reasons.ts";
+import { absentEntryOf } from "./entries.ts";
+import { keepMarkOf, ownerOf, successorOf } from "./owners.ts";
 
-/** Asked again when the object changes mid-run. */
-export function decideAbsence(stub: Stub, liveState: LiveState, stack: Stack): Removal {
-  const { item, takeOver, hasBeenGone } = stub;
-  // It is pending until the object has been seen gone.
-  const entry: Entry = { ...entryOf({ item }), absent: true, pending: !hasBeenGone && liveState.state !== "absent" };
-  const removal = { key: item.key, entry, resource: item.resource, stub };
+type AbsenceCause = RemovalCause & { type: "absent" };
+
+/** Called for the plan, and again during the run if the object turns out to have changed. */
+export function decideAbsence(cause: AbsenceCause, liveState: LiveState, stack: Stack): Removal {
+  const { item, wasGone } = cause;
+  const entry = absentEntryOf(item, wasGone || liveState.state === "absent");
+  const removal = { key: item.key, entry, cause, resource: item.resource, reasons: [], allowed: false };
   if (liveState.state === "absent") return { ...removal, action: "untrack" };
   if (liveState.state === "unknown") return { ...removal, action: "retain", problem: liveState.problem };
 
   const live = liveState.object;
   const mark = keepMarkOf(live);
-  if (mark) return { ...removal, live, action: "retain", note: `it is marked ${mark}` };
+  if (mark) return { ...removal, live, action: "retain", reasons: [{ type: "keep-mark", mark }] };
   const owner = isOwnedBy(live, stack) ? successorOf(live) : ownerOf(live);
   if (!owner) return { ...removal, live, action: "delete" };
   const problem: Problem = {
     object: item.id,
     source: item.manifest.source,
-    message: `It must be absent, but it belongs to ${owner}.`,
+    message: `It must be absent, but it belongs to ${ownerText(owner)}.`,
     next: advice`Make its owner let go of it, or it may come back. To delete it all the same, ${pass("take-over")}.`,
     remedy: { option: "take-over", value: nameOf(item.id) },
   };
-  return { ...removal, live, action: "delete", note: `from ${owner}`, problem: takeOver ? undefined : problem };
+  const reasons: Reason[] = [{ type: "taken-from", owner }];
+  return { ...removal, live, action: "delete", reasons, problem: item.takeOver === "no" ? problem : undefined };
 }
 
-/** Why a stub cannot have its way. Unlike a prune that is held back, that refuses the run. */
-export function absenceProblem({ stub, problem, action, note, live }: Removal): Problem | undefined {
-  if (!stub || problem || action === "delete" || action === "untrack") return problem;
-  const { id, manifest } = stub.item;
-  const about = { object: id, source: manifest.source, message: `It must be absent, but is not deleted: ${note}.` };
-  if (live && keepMarkOf(live)) return { ...about, next: "Take the mark off it first, or remove the stub." };
+/** Why an object that must be absent is not deleted. Unlike a prune that is held back, that refuses the run. */
+export function absenceProblem(removal: Removal): Problem | undefined {
+  const { cause, problem, action } = removal;
+  if (cause.type !== "absent" || problem || action === "delete" || action === "untrack") return problem;
+  const { id, manifest } = cause.item;
+  const isMarked = hasReason(removal, "keep-mark");
   return {
-    ...about,
-    next: advice`Remove the stub, or move what must stay. To lose what the stack can do without, ${pass("allow-delete", nameOf(id))}.`,
+    object: id,
+    source: manifest.source,
+    message: `It must be absent, but is not deleted: ${isMarked ? "it is " : ""}${noteOf(removal)}.`,
+    next: isMarked
+      ? "Take the mark off it first, or remove this manifest."
+      : advice`Remove this manifest, or move what must stay. To lose what the stack can do without, ${pass("allow-delete", nameOf(id))}.`,
   };
+}
+
+export function isDeletedBeforeWrites({ cause }: Removal): boolean {
+  return cause.type === "absent" && cause.item.beforeWrites;
 }

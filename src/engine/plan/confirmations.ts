@@ -2,13 +2,14 @@ import { advice, pass, sentences } from "../../model/advice.ts";
 import { capped, counted } from "../../model/collections.ts";
 import { digestOf } from "../../model/digest.ts";
 import type { Problem } from "../../model/errors.ts";
+import { namesIn } from "../../model/impact.ts";
 import { holdsData } from "../../model/kinds.ts";
 import { KEEP } from "../../model/marks.ts";
 import { groupKind, keyOf, nameOf, uidOf, type ObjectId } from "../../model/object.ts";
 import type { Draft, Removal, Step } from "../../model/plan.ts";
+import { hasReason } from "../../model/reason.ts";
 import type { Stack } from "../../model/stack.ts";
-import { namesIn, type Judgement } from "./policy.ts";
-import type { JudgedWrite } from "./verdicts.ts";
+import type { JudgedWrite, Judgement } from "./policy.ts";
 
 /** What `--allow-delete` gave: the keys of the objects that it names, and tokens. */
 export interface AllowDelete {
@@ -22,13 +23,16 @@ interface Concern {
   reason: string;
 }
 
-/** Finds the prunes that look like a slip in the input, whatever each of them takes along. */
+/** Finds the prunes that suggest a mistake in the input, whatever each of them takes along. */
 type PruneRule = (draft: Draft, deletions: Removal[]) => Concern;
 
 const keysOf = (removals: Removal[]): string[] => removals.map(({ key }) => key);
 
-const wasOurs = ({ action, shared, vanished, inherited }: Step): boolean =>
-  vanished === true || inherited === true || (action !== "create" && action !== "adopt" && !shared);
+/** Whether the step's object was part of the stack before this run, or of a release that the stack takes over. */
+const wasOurs = (step: Step): boolean =>
+  hasReason(step, "deleted-outside") ||
+  step.item.takeOver === "all" ||
+  (step.action !== "create" && step.action !== "adopt" && !step.patches);
 
 const mostOfTheStack: PruneRule = ({ steps, removals }, all) => {
   // A Job cannot be updated, so each release may give it a new name.
@@ -38,7 +42,9 @@ const mostOfTheStack: PruneRule = ({ steps, removals }, all) => {
   const deletions = all.length - others.length <= newJobs.length ? others : all;
   const kept = removals.filter(({ action }) => action === "orphan" || action === "retain");
   const size = deletions.length + kept.length + steps.filter(wasOurs).length;
-  const isAll = deletions.length + kept.length >= 2 && !steps.some((step) => wasOurs(step) && !step.item.implied);
+  const isAll =
+    deletions.length + kept.length >= 2 &&
+    !steps.some((step) => wasOurs(step) && !(step.item.role === "owned" && step.item.implied));
   return {
     keys: isAll || (deletions.length >= 3 && deletions.length > size / 2) ? keysOf(deletions) : [],
     reason: `that is ${deletions.length} of the stack's ${size} objects, as when a path is missing from -f`,
@@ -48,7 +54,7 @@ const mostOfTheStack: PruneRule = ({ steps, removals }, all) => {
 const changeOfNamespace: PruneRule = ({ steps }, deletions) => {
   const namespacesOf = (ids: ObjectId[]): Set<string> => new Set(ids.map(({ namespace }) => namespace).filter(Boolean));
   const deleted = deletions.map(({ entry }) => entry.id);
-  const after = namespacesOf(steps.filter(({ shared }) => !shared).map(({ item }) => item.id));
+  const after = namespacesOf(steps.filter(({ patches }) => !patches).map(({ item }) => item.id));
   const before = namespacesOf([...deleted, ...steps.filter(wasOurs).map(({ item }) => item.id)]);
   const left = [...before].filter((namespace) => !after.has(namespace));
   const entered = [...after].filter((namespace) => !before.has(namespace));
@@ -58,11 +64,16 @@ const changeOfNamespace: PruneRule = ({ steps }, deletions) => {
   };
 };
 
+const INPUT_STATES = { unread: "still exists but was not read", blank: "is empty", "no-objects": "holds no object" };
+
 const unreadInput: PruneRule = ({ removals }) => {
-  const slipped = removals.filter(({ slip, action }) => slip && (action === "delete" || action === "unpatch"));
-  const [first, ...rest] = new Set(slipped.map(({ slip }) => slip));
+  const suspects = removals.flatMap(({ key, cause, action }) => {
+    const input = cause.type === "left" && (action === "delete" || action === "unpatch") && cause.suspectInput;
+    return input ? { key, text: `${input.name} ${INPUT_STATES[input.state]}` } : [];
+  });
+  const [first, ...rest] = new Set(suspects.map(({ text }) => text));
   return {
-    keys: keysOf(slipped),
+    keys: suspects.map(({ key }) => key),
     reason: rest.length > 0 ? `${first} (${counted(rest.length, "more input")} too)` : `${first}`,
   };
 };
@@ -87,8 +98,8 @@ export function confirmDeletions(
   stack: Stack,
   { keys, tokens }: AllowDelete,
 ): Problem | undefined {
-  // A stub names its object, so that is no slip.
-  const deletions = draft.removals.filter(({ action, stub }) => action === "delete" && !stub);
+  // A manifest that says that its object must be absent is no mistake in the input.
+  const deletions = draft.removals.filter(({ action, cause }) => action === "delete" && cause.type !== "absent");
   const concerns = [
     ...IMPACT_REASONS.map(([why, reason]): Concern => {
       const found = verdicts.filter((verdict) => verdict.decision === "confirm" && verdict.reason === why);
@@ -99,7 +110,7 @@ export function confirmDeletions(
   const unagreed = new Set(concerns.flatMap((concern) => concern.keys).filter((key) => !keys.has(key)));
   const writes = verdicts.map(({ write, cause }) => ({ ...write, key: keyOf(write.id), lost: namesIn(cause) }));
   const judged = new Set(writes.map(({ key }) => key));
-  // Taking a patch back has a verdict only where it scales down.
+  // Taking a patch back has no verdict unless it can delete something, but a rule may still ask about it.
   const unpatched = draft.removals
     .filter(({ action, key }) => action === "unpatch" && !judged.has(key))
     .map(({ key, entry, live }) => ({ type: "prune" as const, id: entry.id, live, key, lost: [] }));

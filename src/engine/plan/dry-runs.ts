@@ -1,25 +1,29 @@
 // Which dry runs to send, and what their answers make of a step.
 import { changesNothing } from "../../merge/rewrites.ts";
+import { onlyNormalised } from "../../merge/server-defaults.ts";
 import { groupBy } from "../../model/collections.ts";
 import type { Json } from "../../model/json.ts";
 import { namespaceId } from "../../model/kinds.ts";
 import { LAST_APPLIED } from "../../model/marks.ts";
 import { annotationOf, keyOf, type KubeObject } from "../../model/object.ts";
 import type { DryRunResult, Rejection, Snapshot } from "../../model/observation.ts";
-import type { Removal, Step } from "../../model/plan.ts";
+import { stepFor, type Removal, type Step } from "../../model/plan.ts";
+import type { Unverified } from "../../model/reason.ts";
 import { addressesOf, freedBy } from "./node-ports.ts";
 import { waitsFor } from "./order.ts";
 import { cannotChange, immutableProblem, mayReplace, notReplaced, replacing } from "./replace.ts";
-import { onlyNormalised } from "./server-defaults.ts";
 
 export interface DryRunRequest {
   step: Step;
   desired: KubeObject;
   /** Node ports and cluster IPs to leave out, since another Service gives them up only during the run. */
   freed: Json[];
-  /** An existing namespace to validate the object in, since its own is not there yet. */
+  /** An existing namespace to validate the object in, since its own does not exist yet. */
   standIn?: string;
 }
+
+/** A step between its dry run and `excuseRejections`. `rejection` is the answer that its `problem` stems from. */
+export type CheckedStep = Step & { rejection?: Rejection };
 
 /** Whether the run changes or deletes an object that exists, so that to stop halfway could break something. */
 export function modifiesAnything(steps: Step[], removals: Removal[]): boolean {
@@ -31,7 +35,7 @@ export function modifiesAnything(steps: Step[], removals: Removal[]): boolean {
 
 const MOST_ALIKE = 16;
 
-/** Of the objects that have one kind, namespace and set of fields, and so differ only in their values, the first few. */
+/** The first few steps of each group whose objects have one kind, namespace and set of fields, and differ only in values. */
 export function sampleOf(steps: Step[]): Step[] {
   const typeOf = (_: string, value: unknown): unknown => (typeof value === "object" ? value : typeof value);
   const fieldsOf = ({ item: { id, manifest } }: Step): string =>
@@ -39,7 +43,10 @@ export function sampleOf(steps: Step[]): Step[] {
   return [...groupBy(steps, fieldsOf).values()].flatMap((alike) => alike.slice(0, MOST_ALIKE));
 }
 
-/** The dry runs that can tell something about `some` of the steps. */
+/**
+ * The dry runs that can tell something about `some` of the steps. An object whose Namespace is new is left out, or with
+ * `useStandIns` is validated in another namespace.
+ */
 export function dryRunsFor(
   some: Step[],
   steps: Map<string, Step>,
@@ -56,7 +63,7 @@ export function dryRunsFor(
   const ordered = new Map(steps);
   return some.flatMap((draft) => {
     const { item, desired, problem, deferred } = draft;
-    if (!desired || problem || deferred || item.api !== "served") return [];
+    if (!desired || problem || deferred || item.api !== "served" || item.manifest.unverified) return [];
     if (isNew(item.id.namespace) && !useStandIns) return [];
     // Two Services cannot swap ports, since each would have to go after the other.
     const freed = addressesOf(desired).filter((address) => {
@@ -70,21 +77,25 @@ export function dryRunsFor(
 }
 
 /** The step as the server's answer corrects it. A rejection may yet be excused by the run's other writes. */
-export function afterDryRun({ step, freed, standIn }: DryRunRequest, result: DryRunResult, sameSecrets = false): Step {
+export function afterDryRun(
+  { step, freed, standIn }: DryRunRequest,
+  result: DryRunResult,
+  sameSecrets = false,
+): CheckedStep {
   const { item, live } = step;
   if (standIn !== undefined)
     return result.verdict !== "accepted" && holdsAnywhere(step, result) ? rejected(step, result) : step;
   if (result.verdict === "accepted") {
     if (freed.length > 0 || step.action === "replace") return step;
     const isSame = live !== undefined && changesNothing(live, step.desired ?? live, result.object, sameSecrets);
-    return isSame ? { item, action: "unchanged", live, shared: step.shared } : { ...step, preview: result.object };
+    return isSame ? stepFor(item, "unchanged", { live, patches: step.patches }) : { ...step, preview: result.object };
   }
   if (step.action === "replace") return rejected(step, { ...result, problem: notReplaced(result.problem) });
   if (!callsForReplacement(step, result)) return rejected(step, result);
   const { fields, replacement } = result;
-  const replaced = replacing(step, fields ? cannotChange(step, fields) : "the server refuses to update it");
+  const replaced = replacing(step, fields ? cannotChange(step, fields) : { type: "update-refused" });
   if (!replacement) return replaced;
-  // Where the update was refused for no immutable field, the new object's objection is most likely the same one.
+  // If no immutable field is to blame, the server most likely objects to the new object for the same reason as to the update.
   return fields
     ? rejected(replaced, { ...replacement, problem: notReplaced(replacement.problem) })
     : rejected(step, result);
@@ -94,30 +105,27 @@ export function callsForReplacement(step: Step, { verdict }: Rejection): boolean
   return verdict !== "inconclusive" && verdict !== "unauthorized" && mayReplace(step, verdict === "immutable");
 }
 
-/** Admission, quotas and rights differ between namespaces. So do the resources that a LimitRange gives a Pod. */
-function holdsAnywhere({ item }: Step, { verdict, problem }: Rejection): boolean {
-  return (
-    verdict === "invalid" && !(item.id.kind === "Pod" && problem.details?.some((line) => /\.resources\./.test(line)))
-  );
+/**
+ * Whether a rejection in another namespace would hold in the object's own. Admission, quotas and rights differ between
+ * namespaces, and so do the resources that a LimitRange gives a Pod.
+ */
+function holdsAnywhere({ item }: Step, { verdict, serverText }: Rejection): boolean {
+  return verdict === "invalid" && !(item.id.kind === "Pod" && /\.resources\./.test(serverText));
 }
 
-function rejected(step: Step, rejection: Rejection): Step {
-  const { item, action, live, desired } = step;
+function rejected(step: Step, rejection: Rejection): CheckedStep {
+  const { item, action, live, desired, patches } = step;
   const { verdict, fields, problem } = rejection;
   if (fields) return { ...step, rejection, problem: immutableProblem(step, fields, problem) };
   if (verdict !== "inconclusive" && verdict !== "unauthorized") return { ...step, rejection, problem };
-  const unverified =
-    verdict === "unauthorized" ? "this user may not dry-run it" : `the dry run failed: ${lowerFirst(problem.message)}`;
+  const unverified: Unverified =
+    verdict === "unauthorized" ? { type: "dry-run-forbidden" } : { type: "dry-run-failed", problem };
   const isSame = live && desired && sameLastApplied(live, desired) && onlyNormalised(live, desired, false);
-  if (isSame && action !== "replace") return { item, action: "unchanged", live, shared: step.shared, unverified };
-  // With both set, `apply` refuses and `plan` does not: whoever applies may well have more rights.
+  if (isSame && action !== "replace") return stepFor(item, "unchanged", { live, patches, unverified });
+  // A step that is unverified and has a problem refuses `apply` but not `plan`: whoever applies may have more rights.
   return verdict === "unauthorized" ? { ...step, unverified, rejection, problem } : { ...step, unverified };
 }
 
 function sameLastApplied(live: KubeObject, desired: KubeObject): boolean {
   return annotationOf(live, LAST_APPLIED) === annotationOf(desired, LAST_APPLIED);
-}
-
-export function lowerFirst(text: string): string {
-  return text.charAt(0).toLowerCase() + text.slice(1);
 }

@@ -1,66 +1,100 @@
-import type { Entry } from "../../model/inventory.ts";
+// The inventory's entries for what a plan does.
+import type { AbsentObject, DesiredObject, HookObject } from "../../model/desired.ts";
+import {
+  jobRunOf,
+  rewrittenIn,
+  wasWritten,
+  type AbsentEntry,
+  type Entry,
+  type HookEntry,
+  type Inventory,
+  type OwnedEntry,
+  type PatchEntry,
+  type SharedEntry,
+} from "../../model/inventory.ts";
 import { keyOf } from "../../model/object.ts";
 import { isWritten, type Plan, type Step } from "../../model/plan.ts";
 import { READY } from "../../readiness/verdict.ts";
 import { job } from "../../readiness/workloads.ts";
-import { runsOnce } from "./self-removing.ts";
+import { hasUnknownEnding, runsOnce } from "./jobs.ts";
 
-export function entryOf({
-  item: { id, resource, file, from, chartCrd },
-  shared,
-}: Pick<Step, "item" | "shared">): Entry {
-  return {
-    id,
-    apiVersion: resource.apiVersion,
-    plural: resource.plural,
-    patch: shared,
-    chartCrd: chartCrd?.digest,
-    pending: false,
-    ran: undefined,
-    file,
-    from,
-  };
+function entryBaseOf({
+  id,
+  resource,
+  file,
+  from,
+}: DesiredObject): Pick<Entry, "id" | "apiVersion" | "plural" | "file" | "from"> {
+  return { id, apiVersion: resource.apiVersion, plural: resource.plural, file, from };
 }
 
-/** The inventory to store before the first write: whatever happens next, everything that may exist is in it. */
-export function entriesAhead(entries: Map<string, Entry>, plan: Plan): Map<string, Entry> {
-  const ahead = new Map(entries);
+/** The entry of a step's object once the step is done. */
+export function entryOf({ item, patches }: Pick<Step, "item" | "patches">): OwnedEntry | PatchEntry | SharedEntry {
+  const { id, resource, file, from } = item;
+  const { apiVersion, plural } = resource;
+  if (item.role === "shared")
+    return { role: "shared", id, apiVersion, plural, file, from, written: true, digest: item.digest };
+  return { role: patches ? "patch" : "owned", id, apiVersion, plural, file, from, written: true };
+}
+
+export function hookEntryOf(item: HookObject): HookEntry {
+  return { role: "hook", ...entryBaseOf(item), events: item.events, awaitsInstall: false };
+}
+
+export function absentEntryOf(item: AbsentObject, seenGone: boolean): AbsentEntry {
+  return { role: "absent", ...entryBaseOf(item), seenGone };
+}
+
+/** The inventory to store before the first write. Whatever happens next, it names every object that may exist. */
+export function inventoryAhead(inventory: Inventory, plan: Plan): Inventory {
+  const entries = new Map(inventory.entries);
   for (const step of plan.steps) {
-    const { key, implied } = step.item;
-    const known = entries.get(key);
-    const unchanged = step.action === "unchanged";
-    if (unchanged && implied && step.shared && !known) continue;
-    ahead.set(key, {
-      ...entryOf(step),
-      pending: !unchanged && (known?.absent ?? known?.pending ?? !known),
-      ran: step.action === "create" ? undefined : known?.ran,
-      rewritten: known?.rewritten,
-      // The new digest is recorded only once the CRD has been written.
-      chartCrd: step.item.chartCrd && (known?.chartCrd ?? step.item.chartCrd.digest),
-      unconfirmed: known?.unconfirmed && !isSettled(step) ? known.unconfirmed : undefined,
-    });
+    const known = inventory.entries.get(step.item.key);
+    if (known || !isUnneededHome(step)) entries.set(step.item.key, entryAhead(step, known));
   }
   for (const { key, entry, action } of plan.removals) {
-    if (action === "untrack") ahead.delete(key);
-    else if (!ahead.has(key)) ahead.set(key, entry);
+    if (action === "untrack") entries.delete(key);
+    else if (!entries.has(key)) entries.set(key, entry);
   }
-  for (const entry of plan.tracked ?? []) ahead.set(keyOf(entry.id), entry);
-  return ahead;
+  for (const entry of plan.otherEntries) entries.set(keyOf(entry.id), entry);
+  // An apply that runs no hooks ends what was due. A destroy without hooks leaves that to the next apply.
+  const hooksDue = plan.hooks.events[0] ?? (plan.pruning ? undefined : inventory.hooksDue);
+  return { ...inventory, entries, hooksDue };
 }
 
-/** Whether a Job's last run needs no more confirming: it has completed, or a new run takes its place. */
-function isSettled({ live, endingUnknown, problem }: Step): boolean {
-  return live ? job(live) === READY : !endingUnknown && !problem;
+/** `--create-namespace` found the Namespace there already, so the stack has nothing to do with it. */
+export function isUnneededHome({ item, action, patches }: Step): boolean {
+  return item.role === "owned" && item.implied && patches && action === "unchanged";
 }
 
-/** Whether carrying out the plan can write anything. */
-export function mayWrite({ steps, removals, hooks, releases = [] }: Plan): boolean {
-  // How a running Job ends must be recorded before it removes itself.
-  const unsettled = ({ item, live }: Step): boolean =>
-    live !== undefined && runsOnce(item) && job(live).state !== "ready";
+/** What the old entry says of earlier writes stays until the step has been carried out. */
+function entryAhead(step: Step, known: Entry | undefined): Entry {
+  const entry = entryOf(step);
+  entry.written = step.action === "unchanged" || wasWritten(known);
+  if (entry.role === "shared") return known?.role === "shared" ? { ...entry, digest: known.digest } : entry;
+  entry.rewritten = rewrittenIn(known);
+  const jobRun = step.action === "create" ? undefined : jobRunOf(known);
+  if (entry.role === "owned" && jobRun) entry.jobRun = needsNoConfirming(step) ? { digest: jobRun.digest } : jobRun;
+  return entry;
+}
+
+/** Whether a Job's last run is known to have completed, or a new run takes its place. */
+function needsNoConfirming(step: Step): boolean {
+  return step.live ? job(step.live) === READY : !hasUnknownEnding(step) && !step.problem;
+}
+
+/** Whether the plan changes an object or runs a hook, and so is a revision of the stack. */
+export function changesAnything({ steps, removals, hooks, releases }: Plan): boolean {
   return (
-    (hooks?.steps.length ?? 0) + releases.length > 0 ||
-    steps.some((step) => step.action !== "unchanged" || unsettled(step)) ||
+    hooks.steps.length + hooks.recorded.length + releases.length > 0 ||
+    steps.some(({ action }) => action !== "unchanged") ||
     removals.some(isWritten)
   );
+}
+
+/** Whether carrying out the plan can write anything, if only to the inventory. */
+export function mayWrite(plan: Plan): boolean {
+  // How a running Job ends must be recorded before the Job removes itself.
+  const isRunningJob = ({ item, live }: Step): boolean =>
+    live !== undefined && runsOnce(item) && job(live).state !== "ready";
+  return changesAnything(plan) || plan.steps.some(isRunningJob);
 }

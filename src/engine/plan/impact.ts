@@ -1,4 +1,4 @@
-import type { Dependent, DestructiveWrite, Impact } from "../../model/impact.ts";
+import { mustBeKept, type Dependent, type DestructiveWrite, type Impact } from "../../model/impact.ts";
 import { at, listAt, stringAt } from "../../model/json.ts";
 import {
   CLAIMS,
@@ -8,6 +8,7 @@ import {
   isCustom,
   isNamespace,
   isStatefulSet,
+  nameParts,
   namespaceId,
   resourcesDefinedBy,
   takesClaimsAlong,
@@ -23,12 +24,15 @@ import {
   type KubeObject,
   type ObjectId,
 } from "../../model/object.ts";
-import { podsEndedBy } from "./ended-pods.ts";
-import type { Edge, ObjectGraph } from "./object-graph.ts";
-import { includes, nameParts, ordinalsInUse, ordinalsOf } from "./ordinals.ts";
-import { isKept } from "./policy.ts";
-import { protectionOf } from "./protection.ts";
-import { changesHolders, erasingClaimOf } from "./writes.ts";
+import {
+  changesHolders,
+  erasingClaimOf,
+  includes,
+  ordinalsInUse,
+  ordinalsOf,
+  podsEndedBy,
+} from "./destructive-writes.ts";
+import { protectionOf, type Edge, type ObjectGraph } from "./object-graph.ts";
 
 /**
  * What Kubernetes would delete along with a write, to any depth: a Namespace's contents, a CRD's objects, dependents
@@ -53,7 +57,7 @@ export function impactOf(write: DestructiveWrite, graph: ObjectGraph): Impact {
   return { dependents: withoutImplied([...found.values()], graph), unlisted: [...new Set(unlisted)].sort() };
 }
 
-/** An ephemeral volume is meant to go with its Pod, so an update answers only for the data that must be kept. */
+/** The claims that go with the Pods that an update ends. An ephemeral claim is meant to, so only those that must be kept count. */
 function keptWithPods(write: DestructiveWrite, graph: ObjectGraph): Dependent[] {
   const { live, desired } = write;
   const ends = live && desired && podsEndedBy(live, desired);
@@ -62,7 +66,7 @@ function keptWithPods(write: DestructiveWrite, graph: ObjectGraph): Dependent[] 
   const pods = [live, ...ownedBy(live).filter(({ kind }) => kind === "ReplicaSet")]
     .flatMap(ownedBy)
     .filter((one) => one.kind === "Pod" && !isTerminating(one) && ends(one));
-  return [...cascadeOf(write, graph, pods).found.values()].filter((one) => isKept(one) && !one.detachFrom);
+  return [...cascadeOf(write, graph, pods).found.values()].filter((one) => mustBeKept(one) && !one.detachFrom);
 }
 
 /** By UID: the dependents of `deleted` and of `claims`, and every object that goes. */
@@ -86,7 +90,7 @@ function cascadeOf(
     const [id, uid] = [idOf(object), uidOf(object)];
     if (taken.has(uid) || (via === "owner" && ownersOf(object).some((owner) => keeps(owner, id)))) return;
     const protection = protectionFrom(write, edge, graph);
-    // Data is not detached, since the controller that manages a claim puts its reference back at once.
+    // An object with data is not detached from its owner, since a claim's controller puts the owner reference back at once.
     const isDetached = via === "owner" && protection !== undefined && !holdsData(id, object);
     found.set(uid, {
       id,
@@ -131,13 +135,13 @@ function selfImpactOf(object: KubeObject, graph: ObjectGraph): Dependent[] {
 function protectionFrom(write: DestructiveWrite, edge: Edge, graph: ObjectGraph): Dependent["protection"] {
   const protection = protectionOf(edge, graph);
   if (!isContainer(write.id)) return protection;
-  // The run makes a replaced CRD's objects again from their manifests, but not their status.
+  // The run creates a replaced CRD's objects again from their manifests, but their status is lost, which needs consent.
   if (protection === "desired" && write.type === "replace" && edge.via === "crd") return "foreign";
   const goesAnyway = (protection === "data" || protection === "foreign") && graph.collected.has(uidOf(edge.object));
   return goesAnyway && edge.via !== "owner" ? undefined : protection;
 }
 
-/** The controller adds its owner reference only later, so the names tell which claims a policy will delete. */
+/** The claims that a StatefulSet's retention policy will delete. They are found by name, since the owner reference is added later. */
 function claimsByOrdinal(
   write: DestructiveWrite,
   set: KubeObject,
@@ -169,7 +173,7 @@ function unlistedIn(container: KubeObject, { unlisted }: ObjectGraph): string[] 
   return unlisted.flatMap(({ kind }) => (isItsKind(kind) ? kind : []));
 }
 
-/** For the kinds that do own claims: the claims if they cannot be listed, or the kinds that hide who owns one. */
+/** For an object that may own claims: the kinds that could not be listed, and so may hide a claim or a link to one. */
 function unlistedBelow({ id, live }: DestructiveWrite, { unlisted, byUid, byKey, edgesFrom }: ObjectGraph): string[] {
   const inScope = (namespace: string): boolean => id.namespace === "" || namespace === id.namespace;
   const hidden = new Set(unlisted.flatMap(({ kind, namespace }) => (inScope(namespace) || !namespace ? kind : [])));
@@ -189,12 +193,12 @@ function unlistedBelow({ id, live }: DestructiveWrite, { unlisted, byUid, byKey,
   return kinds;
 }
 
-/** Naming someone's Deployment says enough about its Pods, whose names would also keep changing the consent token. */
+/** Where someone else's Deployment is named, its Pods are not. Their changing names would also change the consent token. */
 function withoutImplied(dependents: Dependent[], { byUid }: ObjectGraph): Dependent[] {
   const named = new Set(dependents.flatMap(({ uid, protection }) => (protection ? uid : [])));
   const isImplied = ({ uid, protection, detachFrom }: Dependent): boolean =>
     protection === "foreign" && !detachFrom && ownersOf(byUid.get(uid) ?? {}).some((owner) => named.has(owner));
-  // Owner references can form a cycle, which has no top.
+  // TerraformOwner references can form a cycle, which has no top.
   if (dependents.every((one) => !one.protection || isImplied(one))) return dependents;
   return dependents.map((one) => (isImplied(one) ? { ...one, protection: undefined } : one));
 }

@@ -1,7 +1,8 @@
 // The server allocates each node port and cluster IP to one Service at a time.
+import type { DesiredObject } from "../../model/desired.ts";
 import { at, isObject, listAt, objectAt, stringAt, stringsAt, type Json } from "../../model/json.ts";
 import { groupKind, idOf, nameOf, type KubeObject } from "../../model/object.ts";
-import type { DesiredObject, Step } from "../../model/plan.ts";
+import type { Step } from "../../model/plan.ts";
 
 /** The node ports and cluster IPs that a Service holds or asks for. Any other kind has none. */
 export function addressesOf(object: KubeObject | undefined): Json[] {
@@ -52,7 +53,7 @@ export function refuseSharedAddresses(steps: Step[]): Step[] {
   });
 }
 
-/** For a dry run: the server would object that these are taken, and would then not go on to validate the rest. */
+/** The Service without these addresses, for a dry run. The server would object that they are taken, and validate no further. */
 export function withoutAddresses(service: KubeObject, addresses: Json[]): KubeObject {
   if (addresses.length === 0) return service;
   const isTaken = (value: Json | undefined): boolean => value !== undefined && addresses.includes(value);

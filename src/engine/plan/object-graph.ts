@@ -1,12 +1,34 @@
 import { groupBy } from "../../model/collections.ts";
 import type { Dependent, Listing } from "../../model/impact.ts";
-import { stringAt } from "../../model/json.ts";
-import { crdId, erasedWithClaim, isClaim, isContainer, isCrd, isNamespace } from "../../model/kinds.ts";
-import { groupKind, idOf, isTerminating, keyOf, ownersOf, uidOf, type KubeObject } from "../../model/object.ts";
+import { isUnlabelled } from "../../model/inventory.ts";
+import { at, listAt, stringAt } from "../../model/json.ts";
+import {
+  crdId,
+  erasedWithClaim,
+  holdsData,
+  isClaim,
+  isContainer,
+  isControllerMade,
+  isCrd,
+  isNamespace,
+  nameParts,
+} from "../../model/kinds.ts";
+import { HISTORY_LABEL, HISTORY_NAMESPACE_LABEL, isOwnedBy, stackOf } from "../../model/marks.ts";
+import {
+  annotationOf,
+  groupKind,
+  idOf,
+  isTerminating,
+  keyOf,
+  labelOf,
+  ownersOf,
+  uidOf,
+  type KubeObject,
+  type ObjectId,
+} from "../../model/object.ts";
 import type { Plan } from "../../model/plan.ts";
-import type { Stack } from "../../model/stack.ts";
-import { keepMarkOf, withKeepMark } from "./keep.ts";
-import { nameParts } from "./ordinals.ts";
+import { inventoryId, type Stack } from "../../model/stack.ts";
+import { keepMarkOf, ownerOf, withKeepMark } from "./owners.ts";
 
 export interface Edge {
   object: KubeObject;
@@ -25,7 +47,7 @@ export interface ObjectGraph {
   edgesFrom: (object: KubeObject) => Edge[];
   /** UIDs of the objects that the run deletes itself. */
   deleted: Set<string>;
-  /** UIDs of what goes even if every Namespace and CRD is left in place. */
+  /** UIDs of the objects that the run and the garbage collector delete even if every Namespace and CRD stays. */
   collected: Set<string>;
   /** UIDs of the objects that cannot be relied on to keep a dependent alive. */
   leaving: Set<string>;
@@ -33,9 +55,9 @@ export interface ObjectGraph {
   survivors: Map<string, "desired" | "kept">;
 }
 
-type Intent = Pick<Plan, "steps" | "removals" | "staying">;
+type PlannedWrites = Pick<Plan, "steps" | "removals" | "staying">;
 
-export function graphOf({ objects, resources, unlisted }: Listing, plan: Intent, stack: Stack): ObjectGraph {
+export function graphOf({ objects, resources, unlisted }: Listing, plan: PlannedWrites, stack: Stack): ObjectGraph {
   const byUid = new Map(objects.map((object) => [uidOf(object), object]));
   const all = [...byUid.values()];
   const owned = groupBy(
@@ -61,7 +83,7 @@ export function graphOf({ objects, resources, unlisted }: Listing, plan: Intent,
     ];
   }
 
-  /** Adds what goes along with `seeds`, by these edges. */
+  /** These UIDs, and those of all objects that the edges which pass `follows` lead to. */
   function closure(seeds: string[], follows: (edge: Edge, found: Set<string>) => boolean): Set<string> {
     const found = new Set(seeds);
     for (const uid of found) {
@@ -104,20 +126,85 @@ export function graphOf({ objects, resources, unlisted }: Listing, plan: Intent,
   };
 }
 
-/** An object that the stack only patches lives and dies with its real owner. */
-function survivorsOf({ removals, staying }: Intent): ObjectGraph["survivors"] {
+/** An object that the stack only patches is left out: its own owner decides whether it is deleted. */
+function survivorsOf({ removals, staying }: PlannedWrites): ObjectGraph["survivors"] {
   const survivors: ObjectGraph["survivors"] = new Map();
-  for (const { id, patch } of staying) if (!patch || isNamespace(id)) survivors.set(keyOf(id), "desired");
+  for (const entry of staying)
+    if (!isUnlabelled(entry) || isNamespace(entry.id)) survivors.set(keyOf(entry.id), "desired");
   for (const { key, action, entry } of removals)
-    if ((action === "orphan" || action === "retain") && !entry.patch) survivors.set(key, "kept");
+    if ((action === "orphan" || action === "retain") && !isUnlabelled(entry)) survivors.set(key, "kept");
   return survivors;
 }
 
 /** The listing as it will be after the run's updates. A keep mark counts in the run that sets it, and in the one that lifts it. */
-export function afterUpdates(listing: Listing, { steps }: Intent): Listing {
+export function afterUpdates(listing: Listing, { steps }: PlannedWrites): Listing {
   const updated = steps.flatMap(({ action, live, desired }) => {
     if (!live || !desired || action === "replace") return [];
     return keepMarkOf(live) ? withKeepMark(desired) : desired;
   });
   return { ...listing, objects: [...listing.objects, ...updated] };
+}
+
+// What the control plane, OpenShift or Istio puts into every Namespace, and would put into a new one again.
+// https://docs.redhat.com/en/documentation/openshift_container_platform/4.16/html/authentication_and_authorization/using-service-accounts
+const NAMESPACE_DEFAULTS = new Set([
+  ...["default", "builder", "deployer"].map((name) => `ServiceAccount/${name}`),
+  ...["kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert", "istio-ca-crl"].map(
+    (name) => `ConfigMap/${name}`,
+  ),
+  ...["image-builders", "image-pullers", "deployers"].map(
+    (name) => `RoleBinding.rbac.authorization.k8s.io/system:${name}`,
+  ),
+  ...["image-builders", "image-pullers", "deployers"].map(
+    (name) => `RoleBinding.authorization.openshift.io/system:${name}`,
+  ),
+]);
+const ACCOUNT_ANNOTATIONS = [
+  "kubernetes.io/service-account.name",
+  "openshift.io/internal-registry-auth-token.service-account",
+];
+
+export function isNamespaceDefault(id: ObjectId): boolean {
+  return NAMESPACE_DEFAULTS.has(`${groupKind(id)}/${id.name}`);
+}
+
+/** Why an object that is reached by this edge must not simply go. Undefined if it may. */
+export function protectionOf({ object, via }: Edge, graph: ObjectGraph): Dependent["protection"] {
+  const { stack, survivors, deleted } = graph;
+  const id = idOf(object);
+  const hasData = holdsData(id, object);
+  if (isTerminating(object) && !hasData) return undefined;
+  const isControlled = listAt(object, "metadata", "ownerReferences").some((owner) => at(owner, "controller") === true);
+  // Controllers copy their owner's labels and annotations: a Deployment's old keep mark stays on its ReplicaSets.
+  const hasCopiedMarks = isControlled && isControllerMade(id);
+  if (!hasCopiedMarks && keepMarkOf(object)) return "marked";
+  const survivor = survivors.get(keyOf(id));
+  if (survivor) return survivor;
+  if (hasData) return "data";
+  if (deleted.has(uidOf(object))) return undefined;
+  if (via !== "owner") return isRecreated(object) || isStackRecord(object, stack) ? undefined : "foreign";
+  if (isOwnedBy(object, stack) || hasCopiedMarks) return undefined;
+  return stackOf(object) || (!isControlled && ownerOf(object)) ? "foreign" : undefined;
+}
+
+/** The stack's inventory ConfigMap, or a part of one of its revisions. */
+function isStackRecord(object: KubeObject, stack: Stack): boolean {
+  const id = idOf(object);
+  // Format 1 kept every part in the home namespace, and had no label for that.
+  const home = labelOf(object, HISTORY_NAMESPACE_LABEL) ?? id.namespace;
+  const isRevision = labelOf(object, HISTORY_LABEL) === stack.name && home === stack.namespace;
+  return isRevision || keyOf(id) === keyOf(inventoryId(stack));
+}
+
+/** Whether a controller creates and deletes the object, although no owner reference says so. */
+function isRecreated(object: KubeObject): boolean {
+  const id = idOf(object);
+  if (groupKind(id) === "Endpoints")
+    return listAt(object, "metadata", "managedFields").some(
+      (entry) => stringAt(entry, "manager") === "kube-controller-manager",
+    );
+  if (stackOf(object)) return false;
+  if (groupKind(id) !== "Secret") return isNamespaceDefault(id) && !ownerOf(object);
+  const account = /^(default|builder|deployer)-(token|dockercfg)-/.exec(id.name)?.[1];
+  return account !== undefined && ACCOUNT_ANNOTATIONS.some((key) => annotationOf(object, key) === account);
 }

@@ -1,21 +1,31 @@
+// The order of objects within one task: by stage, which follows from the kind, and by what each object depends on.
 import { addTo, groupBy, memoized } from "../../model/collections.ts";
+import type { DesiredObject } from "../../model/desired.ts";
 import type { Problem } from "../../model/errors.ts";
 import { listAt, stringAt, stringsAt } from "../../model/json.ts";
 import { crdId, groupServedBy, isContainer, isCrd, isCustom, isNamespace, namespaceId } from "../../model/kinds.ts";
 import { groupKind, keyOf, nameOf, type KubeObject, type ObjectId } from "../../model/object.ts";
-import type { DesiredObject, Removal, Step } from "../../model/plan.ts";
+import type { Removal, Step } from "../../model/plan.ts";
 import { resolverOf, tryResolve, type RestMapper } from "../../model/reference.ts";
 import type { Resource } from "../../model/resource.ts";
-import { dependenciesOf } from "./directives.ts";
+import { dependenciesOf } from "./annotations.ts";
 
-const STAGES = ["containers", "needs", "bindings", "early", "workloads", "hooks", "custom"] as const;
+const STAGES = [
+  "namespaces and CRDs",
+  "configuration",
+  "bindings",
+  "early custom",
+  "workloads",
+  "webhooks",
+  "custom",
+] as const;
 type Stage = (typeof STAGES)[number];
-const TEARDOWN: Stage[] = ["custom", "hooks", "workloads", "needs", "containers"];
+const TEARDOWN: Stage[] = ["custom", "webhooks", "workloads", "configuration", "namespaces and CRDs"];
 
 const WORKLOADS = new Set(["apps", "batch", "autoscaling"]);
-const HOOKS = new Set(["admissionregistration.k8s.io", "apiregistration.k8s.io"]);
+const WEBHOOKS = new Set(["admissionregistration.k8s.io", "apiregistration.k8s.io"]);
 // Several projects define custom resources under k8s.io, so the built-in groups are named.
-const NEEDS = new Set([
+const CONFIGURATION = new Set([
   "",
   "policy",
   ...[
@@ -33,22 +43,22 @@ const NEEDS = new Set([
 ]);
 
 function stageNameOf(id: ObjectId, object: KubeObject | undefined): Stage {
-  if (isContainer(id)) return "containers";
+  if (isContainer(id)) return "namespaces and CRDs";
   if (WORKLOADS.has(id.group) || ["Pod", "ReplicationController"].includes(groupKind(id))) return "workloads";
-  if (HOOKS.has(id.group)) return "hooks";
-  if (!NEEDS.has(id.group) || id.kind === "Ingress") return "custom";
+  if (WEBHOOKS.has(id.group)) return "webhooks";
+  if (!CONFIGURATION.has(id.group) || id.kind === "Ingress") return "custom";
   // Only a cluster admin may bind a Role that does not exist yet, and a token without its account is deleted.
   return id.kind.endsWith("RoleBinding") || stringAt(object, "type") === "kubernetes.io/service-account-token"
     ? "bindings"
-    : "needs";
+    : "configuration";
 }
 
 /** Lower stages are applied first. */
-export function stageOf({ id, manifest, early }: DesiredObject): number {
-  return STAGES.indexOf(early ? "early" : stageNameOf(id, manifest.object));
+export function stageOf({ id, manifest, beforeWorkloads }: DesiredObject): number {
+  return STAGES.indexOf(beforeWorkloads ? "early custom" : stageNameOf(id, manifest.object));
 }
 
-export function inStageOrder(steps: Iterable<Step>): Step[] {
+export function inStageOrder<T extends Step>(steps: Iterable<T>): T[] {
   return [...groupBy(steps, ({ item }) => String(stageOf(item)))]
     .sort(([a], [b]) => Number(a) - Number(b))
     .flatMap(([, stage]) => stage);
@@ -64,8 +74,8 @@ export function earlyAmong(items: DesiredObject[]): (item: DesiredObject) => boo
 }
 
 export function interceptedAmong(items: DesiredObject[]): (resource: Resource) => boolean {
-  const hooks = items.filter(({ id }) => HOOKS.has(id.group) || isCrd(id));
-  return memoized((resource) => hooks.some((hook) => intercepts(hook, resource)));
+  const interceptors = items.filter(({ id }) => WEBHOOKS.has(id.group) || isCrd(id));
+  return memoized((resource) => interceptors.some((one) => intercepts(one, resource)));
 }
 
 /** Whether writes of a resource pass through this webhook, admission policy, APIService or CRD's conversion webhook. */
@@ -101,7 +111,7 @@ export function withPrerequisites(keys: string[], steps: Map<string, Step>): Set
   return reached;
 }
 
-export function keysBefore({ item, after = [] }: Step): string[] {
+export function keysBefore({ item, after }: Step): string[] {
   return [...prerequisitesOf(item), ...after];
 }
 
@@ -152,10 +162,10 @@ export function teardownRounds(removals: Removal[], resources: RestMapper["resou
   const steps = [...groupBy(removals, (removal) => String(teardownStepOf(removal, home)))];
   for (const [, step] of steps.sort(([a], [b]) => Number(a) - Number(b))) {
     for (let due; (due = step.filter((removal) => left.has(removal))).length > 0;) {
-      // Dependants go early. Were their dependency to go late instead, it could outlive the controller that finalizes it.
+      // An object that depends on a due one is moved forward. Moving the due one back could leave it without its controller.
       const reached = new Set(due);
       for (const removal of reached) for (const blocker of blockersOf(removal)) reached.add(blocker);
-      // Nothing is free where live annotations from different applies form a cycle.
+      // Live annotations from different applies can form a cycle. All the due objects then go in one round.
       const round = [due.filter(isFree), [...reached].filter(isFree)].find((free) => free.length > 0) ?? due;
       rounds.push(round);
       for (const removal of round) left.delete(removal);
@@ -164,7 +174,7 @@ export function teardownRounds(removals: Removal[], resources: RestMapper["resou
   return rounds;
 }
 
-/** By key. A Namespace or CRD never goes early, since it would take its contents along. */
+/** By key: the removals that depend on it. A Namespace or CRD is never among them: moved forward, it would take its contents along. */
 function dependantsAmong(
   removals: Removal[],
   resources: RestMapper["resources"],
@@ -184,8 +194,8 @@ function dependantsAmong(
 
 function teardownStepOf({ entry: { id }, live }: Removal, home: string): number {
   if (isNamespace(id)) return TEARDOWN.length + (id.name === home ? 1 : 0);
-  // A load balancer is released by a controller, which may be among the workloads.
+  // A LoadBalancer Service goes first, since the controller that releases its load balancer may be among the workloads.
   if (groupKind(id) === "Service" && stringAt(live, "spec", "type") === "LoadBalancer") return 0;
   const stage = stageNameOf(id, live);
-  return TEARDOWN.indexOf(stage === "bindings" ? "needs" : stage);
+  return TEARDOWN.indexOf(stage === "bindings" ? "configuration" : stage);
 }

@@ -5,16 +5,17 @@ import { crdId, isCustom, namespaceId } from "../../model/kinds.ts";
 import { keyOf, nameOf, type ObjectId } from "../../model/object.ts";
 import { liveIn, type LiveStates, type Rejection, type Target } from "../../model/observation.ts";
 import type { Removal, Step } from "../../model/plan.ts";
+import type { Unverified } from "../../model/reason.ts";
 import { findResource, type Discovery } from "../../model/resource.ts";
 import { hasPods } from "../../readiness/revision.ts";
 import { readinessOf } from "../../readiness/rules.ts";
-import { lowerFirst } from "./dry-runs.ts";
+import type { CheckedStep } from "./dry-runs.ts";
 import { addressesOf, refuseSharedAddresses } from "./node-ports.ts";
 import { intercepts, waitsFor } from "./order.ts";
 
 const ADMISSION = "admissionregistration.k8s.io";
 
-// What the server's built-in checks consult, by the words of their refusals. The Namespace counts as well.
+// By the words of a built-in check's refusal: the kinds of object that the check consults.
 const CONSULTED: [RegExp, string[]][] = [
   [
     / cannot \w+ resource |RBAC permissions|\.rbac\.authorization\S* "/,
@@ -32,7 +33,7 @@ const CONSULTED: [RegExp, string[]][] = [
 ];
 
 /** The bindings of the admission policies that denied a dry run. They tell whether a policy reads other objects. */
-export function bindingsNamedIn(steps: Step[], discovery: Discovery): (Target & { optional: true })[] {
+export function bindingsNamedIn(steps: CheckedStep[], discovery: Discovery): (Target & { optional: true })[] {
   const ids = steps.flatMap(({ rejection }) => (rejection && bindingOf(rejection)) ?? []);
   return [...groupBy(ids, keyOf).values()].flatMap(([id]) => {
     const resource = findResource(discovery, id);
@@ -40,8 +41,8 @@ export function bindingsNamedIn(steps: Step[], discovery: Discovery): (Target & 
   });
 }
 
-function bindingOf({ problem }: Rejection): ObjectId | undefined {
-  const name = /ValidatingAdmissionPolicy '[^']*' with binding '([\w.-]+)'/.exec(problem.message)?.[1];
+function bindingOf({ serverText }: Rejection): ObjectId | undefined {
+  const name = /ValidatingAdmissionPolicy '[^']*' with binding '([\w.-]+)'/.exec(serverText)?.[1];
   return name === undefined
     ? name
     : { group: ADMISSION, kind: "ValidatingAdmissionPolicyBinding", namespace: "", name };
@@ -58,7 +59,7 @@ function termsOf(id: ObjectId): string[] {
 }
 
 /** A step whose rejection other writes may lift goes after them, unverified. Any other keeps its problem. */
-export function excuseRejections(ordered: Step[], liveStates: LiveStates, removals: Removal[]): Step[] {
+export function excuseRejections(ordered: CheckedStep[], liveStates: LiveStates, removals: Removal[]): Step[] {
   const steps = new Map(ordered.map((step) => [step.item.key, step]));
   if (!ordered.some(({ rejection }) => rejection)) return refuseSharedAddresses([...steps.values()]);
   const index = new Map<string, Step[]>();
@@ -72,7 +73,7 @@ export function excuseRejections(ordered: Step[], liveStates: LiveStates, remova
     if (!rejection) continue;
     const lifting = new Set(liftedBy(step, rejection, writes, admission, liveStates));
     const first = [...lifting].filter((write) => !waitsFor(write.item.key, item.key, steps));
-    // A dependency that is written, or is yet to become ready, may install anything but the server's own validation.
+    // A dependency that is written, or is not ready yet, may install a CRD, a webhook or a missing object.
     const dependencies = mayBeInstalled(step, rejection) ? item.dependsOn : [];
     const isAwaited = dependencies.some(({ id }) => {
       const live = liveIn(liveStates.get(keyOf(id)));
@@ -82,10 +83,11 @@ export function excuseRejections(ordered: Step[], liveStates: LiveStates, remova
       steps.set(item.key, withHolder(step, holders));
       continue;
     }
-    const unverified = first.some((write) => write.item.key === keyOf(crdId(item.resource)))
-      ? "its CRD changes in this run"
-      : `as things stand, ${lowerFirst([rejection.problem.message, ...(rejection.problem.details ?? [])].join(" "))}`;
-    const after = [...(step.after ?? []), ...first.map((write) => write.item.key)];
+    const changesCrd = first.some((write) => write.item.key === keyOf(crdId(item.resource)));
+    const unverified: Unverified = changesCrd
+      ? { type: "crd-changes" }
+      : { type: "rejected-until-other-writes", problem: rejection.problem };
+    const after = [...step.after, ...first.map((write) => write.item.key)];
     const excused = { ...step, problem: undefined, rejection: undefined, unverified, after };
     steps.set(item.key, excused);
     addWrite(excused);
@@ -93,9 +95,10 @@ export function excuseRejections(ordered: Step[], liveStates: LiveStates, remova
   return refuseSharedAddresses([...steps.values()]);
 }
 
+/** Whether something that a dependency installs could lift the rejection. Nothing lifts the server's own validation. */
 function mayBeInstalled({ item }: Step, rejection: Rejection): boolean {
   if (rejection.verdict === "denied") return bindingOf(rejection) === undefined;
-  return isCustom(item.id.group) || /not found|no PriorityClass/.test(rejection.problem.message);
+  return isCustom(item.id.group) || /not found|no PriorityClass/.test(rejection.serverText);
 }
 
 /** The writes that may change the server's mind about a step. */
@@ -111,8 +114,7 @@ function liftedBy(step: Step, rejection: Rejection, writes: Writes, admission: S
   if (rejection.verdict === "denied")
     return [...namespace, ...crd, ...mutating, ...consultedByAdmission(step, rejection, writes, admission, liveStates)];
 
-  const said = [rejection.problem.message, ...(rejection.problem.details ?? [])].join(" ");
-  const consulted = CONSULTED.flatMap(([words, kinds]) => (words.test(said) ? kinds : []))
+  const consulted = CONSULTED.flatMap(([words, kinds]) => (words.test(rejection.serverText) ? kinds : []))
     .flatMap((kind) => (kind === "Namespace" ? namespace : writes(`${kind} in `, `${kind} in ${id.namespace}`)))
     // Only a Service or workload that exists can give quota back.
     .filter(
@@ -121,7 +123,7 @@ function liftedBy(step: Step, rejection: Rejection, writes: Writes, admission: S
   return [...crd, ...(isCustom(id.group) ? mutating : []), ...consulted];
 }
 
-/** A policy reads its parameters and nothing else. A webhook may read anything, but names what it finds wanting. */
+/** An admission policy reads only its parameters. A webhook may read anything, so the objects that its denial names count. */
 function consultedByAdmission(
   { item: { id } }: Step,
   rejection: Rejection,
@@ -129,7 +131,7 @@ function consultedByAdmission(
   admission: Step[],
   liveStates: LiveStates,
 ): Step[] {
-  const { message } = rejection.problem;
+  const message = rejection.serverText;
   const words = new Set(message.toLowerCase().match(/[\w.-]*\w/g));
   const webhookName = /admission webhook "([^"]*)"/.exec(message)?.[1];
   const webhooksOf = ({ live }: Step): Json[] =>
@@ -150,7 +152,7 @@ function consultedByAdmission(
   const backends = admission
     .flatMap(webhooksOf)
     .flatMap((one) => stringAt(one, "clientConfig", "service", "namespace") ?? []);
-  // A denial tends to quote the object's own name, which others share.
+  // A denial usually quotes the denied object's own name and kind, which say nothing of other objects.
   const named = [...words].flatMap((word) => [
     ...(word === id.name ? [] : others(`name ${word}`)),
     ...(word === id.kind.toLowerCase() ? [] : others(`kind ${word}`)).filter(
@@ -160,7 +162,7 @@ function consultedByAdmission(
   return [...checks, ...writes(...backends.map((namespace) => `workload in ${namespace}`)), ...named];
 }
 
-/** Pruning comes last, so a Service that is pruned frees its node port too late. */
+/** Adds advice if a Service that the run prunes holds the node port. The prune comes last, so it frees the port too late. */
 function withHolder(step: Step, removals: Removal[]): Step {
   const wanted = addressesOf(step.desired);
   if (!step.problem || wanted.length === 0) return step;

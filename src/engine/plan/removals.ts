@@ -1,6 +1,7 @@
+// Decides what to do with an object that leaves the stack: by a prune, `destroy` or `forget`.
 import { disown } from "../../merge/apply.ts";
 import { abandonPatch, hasPatch, unpatch } from "../../merge/patch-mode.ts";
-import type { Entry } from "../../model/inventory.ts";
+import { isUnlabelled, type Entry } from "../../model/inventory.ts";
 import { listAt, stringAt } from "../../model/json.ts";
 import {
   crdId,
@@ -8,18 +9,18 @@ import {
   isClaim,
   isSecret,
   isStatefulSet,
+  nameParts,
   namespaceId,
   NAMESPACES,
 } from "../../model/kinds.ts";
-import { isOwnedBy, KEEP } from "../../model/marks.ts";
-import { idOf, keyOf, nameOf, type KubeObject, type ObjectId } from "../../model/object.ts";
+import { isOwnedBy } from "../../model/marks.ts";
+import { idOf, keyOf, type KubeObject, type ObjectId } from "../../model/object.ts";
 import type { LiveState, LiveStates } from "../../model/observation.ts";
 import type { Removal } from "../../model/plan.ts";
+import { hasReason, type Reason, type Unverified } from "../../model/reason.ts";
 import { findResource, type Discovery, type Resource } from "../../model/resource.ts";
 import type { Stack } from "../../model/stack.ts";
-import { isMarkedData, keepMarkOf, withKeepMark } from "./keep.ts";
-import { nameParts } from "./ordinals.ts";
-import { ownerOf, successorOf } from "./owners.ts";
+import { isMarkedData, keepMarkOf, ownerOf, successorOf, withKeepMark } from "./owners.ts";
 
 export function removalsOf(entries: Entry[], discovery: Discovery, liveStates: LiveStates, stack: Stack): Removal[] {
   return entries.flatMap((entry) => {
@@ -28,78 +29,89 @@ export function removalsOf(entries: Entry[], discovery: Discovery, liveStates: L
   });
 }
 
-/** The inventory only names candidates: the live object decides. Asked again when that changes mid-run. */
+/**
+ * The inventory only names candidates: the live object's labels and marks decide. Called for the plan, and again during
+ * the run if the object turns out to have changed.
+ */
 export function decideRemoval(
   entry: Entry,
   resource: Resource | undefined,
   liveState: LiveState,
   stack: Stack,
 ): Removal {
-  const removal = { key: keyOf(entry.id), entry, resource };
-  if (liveState.state === "absent") return { ...removal, action: "untrack" };
-  if (entry.chartCrd !== undefined) {
-    if (liveState.state === "unknown") return { ...removal, action: "untrack" };
-    return { ...removal, live: liveState.object, action: "orphan", note: "it is from a chart's crds/, and shared" };
-  }
+  const removal = (action: Removal["action"], live?: KubeObject, reason?: Reason): Removal => ({
+    key: keyOf(entry.id),
+    entry,
+    cause: { type: "left" },
+    action,
+    reasons: reason ? [reason] : [],
+    resource,
+    live,
+    allowed: false,
+  });
+  if (liveState.state === "absent") return removal("untrack");
   if (liveState.state === "unknown") {
-    const unverified = liveState.forbidden ? "this user may not read it" : "it cannot be read at present";
-    return { ...removal, action: entry.patch ? "unpatch" : "delete", unverified };
+    if (entry.role === "shared") return removal("untrack");
+    const unverified: Unverified = { type: liveState.forbidden ? "read-forbidden" : "read-failed" };
+    return { ...removal(entry.role === "patch" ? "unpatch" : "delete"), unverified };
   }
   const live = liveState.object;
-  const ours = isOwnedBy(live, stack);
-  if (hasPatch(live, stack) && (entry.patch || !ours)) {
-    const but = isMarkedData(live) ? ", but it stays marked to be kept" : "";
-    return { ...removal, live, action: "unpatch", note: `the fields that this stack set are taken back${but}` };
+  if (entry.role === "shared") return removal("orphan", live, { type: "shared-crd" });
+  const isOurs = isOwnedBy(live, stack);
+  if (hasPatch(live, stack) && (entry.role === "patch" || !isOurs))
+    return removal("unpatch", live, { type: "patch-undone", staysMarked: isMarkedData(live) });
+  if (!isOurs) {
+    const wasOurs = entry.role === "owned" && entry.written;
+    const owner = ownerOf(live);
+    return removal(
+      "untrack",
+      undefined,
+      wasOurs ? (owner ? { type: "new-owner", owner } : { type: "labels-lost" }) : undefined,
+    );
   }
-  if (!ours)
-    return {
-      ...removal,
-      action: "untrack",
-      note: entry.patch || entry.pending || entry.hook || entry.absent ? undefined : whyLeft(live),
-    };
-  const note = reasonToKeep(entry, live);
-  return note ? { ...removal, live, action: "orphan", note } : { ...removal, live, action: "delete" };
+  const reason = reasonToKeep(entry, live);
+  return removal(reason ? "orphan" : "delete", live, reason);
 }
 
-function whyLeft(live: KubeObject): string {
-  const owner = ownerOf(live);
-  return `It is left in the cluster, since ${owner ? `it now belongs to ${owner}` : "it has lost this stack's labels"}.`;
+/** Why an object that carries the stack's labels is still not deleted. */
+function reasonToKeep(entry: Entry, live: KubeObject): Reason | undefined {
+  // An operator may have copied the labels from one of the stack's own objects.
+  if (entry.role === "patch") return { type: "only-patched" };
+  const mark = keepMarkOf(live);
+  if (mark) return { type: "keep-mark", mark };
+  const owner = successorOf(live);
+  return owner && { type: "new-owner", owner };
 }
 
-/** Why an object that carries our labels is still not deleted. */
-function reasonToKeep(entry: Entry, live: KubeObject): string | undefined {
-  // An operator may have copied the labels from one of our objects.
-  if (entry.patch) return "this stack only patched it";
-  const [mark, successor] = [keepMarkOf(live), successorOf(live)];
-  return mark ? `marked ${mark}` : successor && `it now belongs to ${successor}`;
+/** Whether the object was the stack's, and still exists without the stack's labels. */
+export function hasChangedHands(removal: Removal): boolean {
+  return removal.action === "untrack" && (hasReason(removal, "new-owner") || hasReason(removal, "labels-lost"));
 }
 
 /** As after `helm uninstall`, a hook's Secret outlives the stack: it may hold the only key to data that stays. */
 export function keepingHookSecret(removal: Removal): Removal {
   const { action, entry, live } = removal;
-  if (action !== "delete" || !live || !entry.hook || !isSecret(entry.id)) return removal;
-  return { ...removal, action: "orphan", keepsLabels: true, note: "it is a hook's Secret, which Helm leaves too" };
+  if (action !== "delete" || !live || entry.role !== "hook" || !isSecret(entry.id)) return removal;
+  return { ...removal, action: "orphan", reasons: [{ type: "hook-secret" }] };
 }
 
-/** `forget` leaves an object as it is, the fields that the stack set on it included. */
+/** `forget` leaves an object as it is, with the fields that the stack set on it. */
 export function forgetting(removal: Removal): Removal {
-  return removal.action === "untrack" ? removal : { ...removal, action: "orphan", note: "no longer managed" };
+  return removal.action === "untrack" ? removal : { ...removal, action: "orphan", reasons: [{ type: "forgotten" }] };
 }
 
-/** A forgotten object gets a keep mark if something that stays in the stack could take it along later. */
+/** A forgotten object gets a keep mark if deleting something that stays in the stack could delete it too. */
 export function markedIfAtRisk(removal: Removal, staying: Entry[]): Removal {
-  const { entry, action, live, note } = removal;
-  if (action !== "orphan" || !live || entry.patch || keepMarkOf(live)) return removal;
+  const { entry, action, live, reasons } = removal;
+  if (action !== "orphan" || !live || isUnlabelled(entry) || keepMarkOf(live)) return removal;
   const holder = staying.map(({ id }) => id).find((id) => mayTakeAlong(id, live));
-  // A chain of owners may lead to the stack by objects that have not been read.
-  const owner = stringAt(listAt(live, "metadata", "ownerReferences")[0], "kind");
-  const risk = holder ? nameOf(holder) : staying.length > 0 && owner && `the ${owner} that owns it`;
-  return risk
-    ? { ...removal, getsMark: true, note: `${note}, and marked ${KEEP} since ${risk} could take it along` }
-    : removal;
+  // A chain of owner references may lead to the stack through objects that have not been read.
+  const ownerKind = stringAt(listAt(live, "metadata", "ownerReferences")[0], "kind");
+  const atRiskFrom = holder ?? (staying.length > 0 && ownerKind ? { ownerKind } : undefined);
+  return atRiskFrom ? { ...removal, reasons: [...reasons, { type: "gets-keep-mark", atRiskFrom }] } : removal;
 }
 
-/** By its owner references, or by a policy that may be set one day. */
+/** Whether deleting `holder` could delete the object: by an owner reference, or by a policy that may be set one day. */
 function mayTakeAlong(holder: ObjectId, object: KubeObject): boolean {
   const id = idOf(object);
   const claimRef = (field: string): string | undefined => stringAt(object, "spec", "claimRef", field);
@@ -112,12 +124,13 @@ function mayTakeAlong(holder: ObjectId, object: KubeObject): boolean {
   );
 }
 
-/** The object as it is left when it leaves the stack without being deleted. */
-export function leftBehind({ action, getsMark, keepsLabels }: Removal, live: KubeObject, stack: Stack): KubeObject {
-  if (keepsLabels) return live;
-  const left = withoutStack(action, live, stack);
-  // The mark would otherwise go with the patch or the last-applied annotation, and the data with its owner's deletion.
-  const needsMark = getsMark || isMarkedData(live);
+/** The object as it is written when it leaves the stack without being deleted. */
+export function leftBehind(removal: Removal, live: KubeObject, stack: Stack): KubeObject {
+  // A hook's Secret keeps the stack's labels, so that a new install of the stack finds it to be its own.
+  if (hasReason(removal, "hook-secret")) return live;
+  const left = withoutStack(removal.action, live, stack);
+  // A keep mark that only the patch or the last-applied annotation holds would be lost, and then so might the data.
+  const needsMark = hasReason(removal, "gets-keep-mark") || isMarkedData(live);
   return needsMark && !keepMarkOf(left) ? withKeepMark(left) : left;
 }
 
@@ -126,20 +139,21 @@ function withoutStack(action: Removal["action"], live: KubeObject, stack: Stack)
   return isOwnedBy(live, stack) ? disown(live) : abandonPatch(live, stack);
 }
 
-/** Retains the Namespaces and CRDs that the objects staying in the stack, or its inventory, still need. */
+/** Keeps in the stack the Namespaces and CRDs that its remaining objects, or its inventory, still need. */
 export function retainingNeeded(removals: Removal[], staying: Entry[], stack: Stack): Removal[] {
   if (staying.length === 0 || removals.length === 0) return removals;
   const needed = new Set([keyOf(namespaceId(stack.namespace))]);
-  for (const { id, plural } of staying.filter(({ absent }) => !absent))
+  for (const { id, plural } of staying.filter(({ role }) => role !== "absent"))
     needed.add(keyOf(namespaceId(id.namespace))).add(keyOf(crdId({ plural, group: id.group })));
   return removals.map((removal) =>
     removal.action === "delete" && needed.has(removal.key)
-      ? { ...removal, action: "retain", note: "the stack still needs it" }
+      ? { ...removal, action: "retain", reasons: [{ type: "still-needed" }] }
       : removal,
   );
 }
 
-/** The home Namespace is made before there is anywhere to record it, so it is always a candidate. */
+/** The home Namespace is created before there is an inventory to record it in, so `destroy` always looks at it. */
 export function homeEntry(stack: Stack): Entry {
-  return { id: namespaceId(stack.namespace), apiVersion: NAMESPACES.apiVersion, plural: NAMESPACES.plural };
+  const { apiVersion, plural } = NAMESPACES;
+  return { role: "owned", id: namespaceId(stack.namespace), apiVersion, plural, written: true };
 }

@@ -1,4 +1,5 @@
 // When an object is deleted and created again, in place of being updated.
+import { onlyNormalised } from "../../merge/server-defaults.ts";
 import { advice, pass, sentences, type Advice } from "../../model/advice.ts";
 import type { Problem } from "../../model/errors.ts";
 import { objectAt, own } from "../../model/json.ts";
@@ -6,11 +7,12 @@ import { holdsData } from "../../model/kinds.ts";
 import { REPLACE } from "../../model/marks.ts";
 import { annotationOf, groupKind, nameOf } from "../../model/object.ts";
 import type { Step } from "../../model/plan.ts";
+import type { Reason } from "../../model/reason.ts";
 import { job } from "../../readiness/workloads.ts";
-import { keepMarkOf } from "./keep.ts";
-import { onlyNormalised } from "./server-defaults.ts";
+import { reasonText } from "../../report/reasons.ts";
+import { keepMarkOf } from "./owners.ts";
 
-// The server blames these kinds' whole spec for a change to any field of it but these.
+// For these kinds, only the matching fields of `spec` may change. The server's refusal does not say which other one did.
 const MUTABLE_IN_SPEC = new Map([
   [
     "StatefulSet.apps",
@@ -21,20 +23,22 @@ const MUTABLE_IN_SPEC = new Map([
 
 /** Whether the user has asked for a replacement, should the server refuse the update for this reason. */
 export function mayReplace(step: Step, immutable: boolean): boolean {
-  const { item, live, shared } = step;
-  if (!live || shared || keepMarkOf(live)) return false;
-  return item.replace === true || (immutable && isAnnotated(step) && !holdsData(item.id, live));
+  const { item, live, patches } = step;
+  if (!live || patches || keepMarkOf(live)) return false;
+  return item.replace || (immutable && isAnnotated(step) && !holdsData(item.id, live));
 }
 
-export function replacing(step: Step, note: string): Step {
-  return { ...step, action: "replace", flagged: step.item.replace, note };
+export function replacing(step: Step, reason: Reason): Step {
+  return { ...step, action: "replace", reasons: [reason] };
 }
 
 /** No update makes a failed Job run again, so it is replaced where that is allowed, changed or not. */
 export function rerunningIfFailed(step: Step): Step {
   const { item, live, desired = live } = step;
   const hasFailed = live !== undefined && groupKind(item.id) === "Job.batch" && job(live).state === "failed";
-  return hasFailed && mayReplace(step, true) ? replacing({ ...step, desired }, "its last run failed") : step;
+  return hasFailed && mayReplace(step, true)
+    ? replacing({ ...step, desired }, { type: "job-ended", ending: "failed" })
+    : step;
 }
 
 function isAnnotated({ item }: Step): boolean {
@@ -46,8 +50,8 @@ export function notReplaced(objection: Problem): Problem {
 }
 
 export function immutableProblem(step: Step, fields: string[], problem: Problem): Problem {
-  const message = `${cannotChange(step, fields)}.`;
-  if (step.shared)
+  const message = `${reasonText(cannotChange(step, fields))}.`;
+  if (step.patches)
     return { ...problem, message, next: "Undo the change: an object that is only patched is never replaced." };
   const keepMark = step.live && keepMarkOf(step.live);
   if (keepMark) {
@@ -72,12 +76,13 @@ function offeringReplacement(step: Step, problem: Problem, lead: Advice): Proble
   };
 }
 
-export function cannotChange({ item, live, desired }: Step, blamed: string[]): string {
+/** Names the fields that changed, where the server blames only the whole `spec`. */
+export function cannotChange({ item, live, desired }: Step, blamed: string[]): Reason {
   const mutable = MUTABLE_IN_SPEC.get(groupKind(item.id));
   const [before, after] = [objectAt(live, "spec"), objectAt(desired, "spec")];
   const changed = Object.keys({ ...before, ...after })
     .filter((key) => mutable && !mutable.test(key) && !onlyNormalised(own(before, key), own(after, key), false))
     .map((key) => `spec.${key}`);
   const fields = blamed.flatMap((field) => (field === "spec" && changed.length > 0 ? changed : field));
-  return `${[...new Set(fields)].join(", ")} cannot be changed in place`;
+  return { type: "immutable", fields: [...new Set(fields)] };
 }

@@ -1,8 +1,11 @@
+// `tfk8s.io/restart-on`: a checksum of ConfigMaps and Secrets in the Pod template makes a workload roll when they change.
+import type { DesiredObject, OrdinaryObject } from "../../model/desired.ts";
 import { digestOf } from "../../model/digest.ts";
 import { objectAt, stringAt } from "../../model/json.ts";
 import { RESTART_CHECKSUM } from "../../model/marks.ts";
-import { uidOf, type KubeObject } from "../../model/object.ts";
-import type { DesiredObject, Step } from "../../model/plan.ts";
+import { keyOf, uidOf, type KubeObject, type ObjectId } from "../../model/object.ts";
+import { liveIn, type Snapshot } from "../../model/observation.ts";
+import type { Step } from "../../model/plan.ts";
 
 export const CHECKSUM_NOT_YET_KNOWN = "known after apply";
 
@@ -35,7 +38,7 @@ export function checksumOn(live: KubeObject | undefined): string | undefined {
   return stringAt(live, "spec", "template", "metadata", "annotations", RESTART_CHECKSUM);
 }
 
-export function withChecksum(item: DesiredObject, checksum: string): DesiredObject {
+export function withChecksum<Item extends DesiredObject>(item: Item, checksum: string): Item {
   const { object } = item.manifest;
   const template = objectAt(object, "spec", "template");
   const annotations = { ...objectAt(template, "metadata", "annotations"), [RESTART_CHECKSUM]: checksum };
@@ -44,4 +47,34 @@ export function withChecksum(item: DesiredObject, checksum: string): DesiredObje
     template: { ...template, metadata: { ...objectAt(template, "metadata"), annotations } },
   };
   return { ...item, manifest: { ...item.manifest, object: { ...object, spec } } };
+}
+
+/** The item with the checksum that its `restart-on` sources will have once their steps are done. */
+export function withExpectedChecksum(
+  item: OrdinaryObject,
+  steps: Map<string, Step>,
+  snapshot: Snapshot,
+): OrdinaryObject {
+  const liveAt = (key: string): KubeObject | undefined => liveIn(snapshot.liveStates.get(key));
+  const live = liveAt(item.key);
+  if (unreadableSourceOf(item, snapshot)) return withChecksum(item, checksumOn(live) ?? CHECKSUM_NOT_YET_KNOWN);
+  const keys = item.restartOn.map(({ id }) => keyOf(id));
+  const digest = checksumFor(keys.map((key) => objectAfter(steps.get(key)) ?? liveAt(key)));
+  return withChecksum(
+    item,
+    nextChecksum(
+      digest,
+      live,
+      keys.map((key) => steps.get(key)),
+    ),
+  );
+}
+
+export function unreadableSourceOf({ restartOn }: OrdinaryObject, { liveStates }: Snapshot): ObjectId | undefined {
+  return restartOn.find(({ id }) => liveStates.get(keyOf(id))?.state === "unknown")?.id;
+}
+
+function objectAfter(step: Step | undefined): KubeObject | undefined {
+  if (step?.action === "create" || step?.action === "replace") return step.item.manifest.object;
+  return step?.preview ?? step?.desired;
 }

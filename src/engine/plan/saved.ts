@@ -1,17 +1,18 @@
 import { mergePatch } from "../../merge/wire-patch.ts";
 import { groupBy } from "../../model/collections.ts";
+import type { DesiredObject } from "../../model/desired.ts";
 import { slowDigest } from "../../model/digest.ts";
 import { Failure } from "../../model/errors.ts";
 import { at, isObject, numberAt, stringAt, tryParseJson, type Json } from "../../model/json.ts";
 import type { Manifest } from "../../model/manifest.ts";
 import { idOf, keyOf, uidOf, versionOf, type KubeObject } from "../../model/object.ts";
-import type { DesiredObject, Plan } from "../../model/plan.ts";
+import type { Plan } from "../../model/plan.ts";
 import type { Stack } from "../../model/stack.ts";
 import { pinnedIn } from "./policy.ts";
 
 const VERSION = 3;
 
-export interface Planned {
+export interface PlanToSave {
   server: string;
   stack: Stack;
   items: DesiredObject[];
@@ -19,13 +20,13 @@ export interface Planned {
 }
 
 /** A saved plan holds no manifest and no value, only digests that are salted and slow to compute. */
-export async function formatSavedPlan(planned: Planned, salt: string): Promise<string> {
+export async function formatSavedPlan(planned: PlanToSave, salt: string): Promise<string> {
   const { server, stack } = planned;
   const [manifests, changes] = await Promise.all([manifestsDigest(planned, salt), changesDigest(planned, salt)]);
   return `${JSON.stringify({ version: VERSION, server, stack, salt, manifests, changes }, null, 2)}\n`;
 }
 
-export async function checkSavedPlan(text: string, file: string, planned: Planned): Promise<void> {
+export async function checkSavedPlan(text: string, file: string, planned: PlanToSave): Promise<void> {
   const saved = tryParseJson(text);
   const refuse = (message: string): Failure =>
     new Failure({ source: { file }, message, next: "Run tfk8s plan again with --out, and review the new plan." });
@@ -58,9 +59,14 @@ function withoutGenerated({ object, generated }: Manifest): KubeObject {
   return copy;
 }
 
-function lastingKey({ id, hook, manifest }: DesiredObject): string {
+/** A key that is the same in the plan and the apply, even if the chart generates the name. */
+function lastingKey(item: DesiredObject): string {
+  const { id, manifest } = item;
   const isGenerated = manifest.generated?.some((position) => position.join() === "metadata,name");
-  return [keyOf({ ...id, name: isGenerated ? manifest.source.file : id.name }), ...(hook?.events ?? [])].join(" ");
+  return [
+    keyOf({ ...id, name: isGenerated ? manifest.source.file : id.name }),
+    ...(item.role === "hook" ? item.events : []),
+  ].join(" ");
 }
 
 /** Where a chart generates values, the object has to be the very one that was planned on. */
@@ -69,7 +75,7 @@ function writeOf({ manifest }: DesiredObject, live: KubeObject, desired: KubeObj
   return [mergePatch(live, desired) ?? null, mergePatch(desired, live) ?? null];
 }
 
-function manifestsDigest({ items }: Planned, salt: string): Promise<string> {
+function manifestsDigest({ items }: PlanToSave, salt: string): Promise<string> {
   const groups = [...groupBy(items, lastingKey)].map(([key, group]): [string, Json] => [
     key,
     group.map(({ manifest }) => withoutGenerated(manifest)),
@@ -77,7 +83,7 @@ function manifestsDigest({ items }: Planned, salt: string): Promise<string> {
   return slowDigest(Object.fromEntries(groups), salt);
 }
 
-function changesDigest({ plan }: Planned, salt: string): Promise<string> {
+function changesDigest({ plan }: PlanToSave, salt: string): Promise<string> {
   const steps = plan.steps
     .filter(({ action }) => action !== "unchanged")
     .map(({ item, action, live, desired, impact }): [string, Json] => [
@@ -90,11 +96,13 @@ function changesDigest({ plan }: Planned, salt: string): Promise<string> {
       key,
       [action, uidOf(live ?? {}), pinnedIn(entry.id, impact)],
     ]);
-  const hooks = (plan.hooks?.steps ?? []).map(({ item, event, live, impact }): [string, Json] => [
-    `${event}: ${lastingKey(item)}`,
-    [uidOf(live ?? {}), pinnedIn(item.id, impact)],
-  ]);
-  const records = (plan.releases ?? []).flatMap(({ records }) =>
+  const hooks = [...plan.hooks.steps, ...plan.hooks.recorded.map((step) => ({ ...step, event: undefined }))].map(
+    ({ item, event, live, impact }): [string, Json] => [
+      `${event}: ${lastingKey(item)}`,
+      [uidOf(live ?? {}), pinnedIn(item.id, impact)],
+    ],
+  );
+  const records = plan.releases.flatMap(({ records }) =>
     records.map((one): [string, Json] => [keyOf(idOf(one)), uidOf(one)]),
   );
   return slowDigest(Object.fromEntries([...steps, ...removals, ...hooks, ...records]), salt);

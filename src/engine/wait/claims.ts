@@ -3,8 +3,7 @@ import type { Claim, KubeEvent } from "../../model/api-types.ts";
 import { groupBy } from "../../model/collections.ts";
 import { isClaim } from "../../model/kinds.ts";
 import { annotationOf, idOf, isTerminating, uidOf, type KubeObject } from "../../model/object.ts";
-import { EVENTS } from "./events.ts";
-import { ifReadable, type Reader } from "./reader.ts";
+import { EVENTS, ifReadable, type Reader } from "./reader.ts";
 import type { OpenWait } from "./wait.ts";
 
 const STORAGE_CLASSES = { apiVersion: "storage.k8s.io/v1", plural: "storageclasses" };

@@ -7,7 +7,7 @@ import { liveIn, type Target } from "../../model/observation.ts";
 import { READY, waiting } from "../../readiness/verdict.ts";
 import { fetchLive } from "../observe/fetch.ts";
 import type { Run } from "../run.ts";
-import { quote } from "./quote.ts";
+import { quote } from "./reader.ts";
 import { isMet, type Wait } from "./wait.ts";
 
 export interface Departing extends Target {

@@ -1,17 +1,16 @@
-import type { Pod } from "../../model/api-types.ts";
+import { stripVTControlCharacters } from "node:util";
+import { objectPath } from "../../kube/paths.ts";
+import type { ContainerStatus, Pod } from "../../model/api-types.ts";
 import { counted, groupBy } from "../../model/collections.ts";
 import { idOf, isTerminating, type KubeObject } from "../../model/object.ts";
+import { truncated } from "../../model/text.ts";
 import { containerFailures } from "../../readiness/container-failure.ts";
 import { secretsOf } from "../../readiness/pod-needs.ts";
 import { containerState, podState, unreadyContainers } from "../../readiness/pod-state.ts";
 import { hasPods } from "../../readiness/revision.ts";
 import { causeOf } from "../../readiness/verdict.ts";
-import { eventsAbout } from "./events.ts";
-import { hasRun, lastLines } from "./logs.ts";
-import { lookFor } from "./needs.ts";
-import { familiesOf, isUnready, listPods, type Family } from "./pods.ts";
-import { quote } from "./quote.ts";
-import type { Reader } from "./reader.ts";
+import { familiesOf, isUnready, listPods, lookFor, PODS, type Family } from "./pods.ts";
+import { eventsAbout, ifReadable, quote, type Reader } from "./reader.ts";
 
 const MOST_PODS = 3;
 const MOST_CONTAINERS = 3;
@@ -37,7 +36,7 @@ export async function* diagnose(reader: Reader, object: KubeObject): AsyncIterab
   yield blockerLines(family).map(quoted);
   yield await eventLines(reader, [...new Set([object, family.replicaSet ?? object, ...shown])]);
   // Replicas mostly fail alike, so one Pod's logs stand for all.
-  const speaker = shown.find((pod) => unreadyContainers(pod).some(hasRun));
+  const speaker = shown.find((pod) => unreadyContainers(pod).some(hasStarted));
   if (speaker === undefined) return;
   const hidden = secretsOf(speaker).find((name) => unreadable.has(name));
   if (hidden === undefined) yield* logLines(reader, speaker);
@@ -95,9 +94,42 @@ async function eventLines(reader: Reader, objects: KubeObject[]): Promise<string
 }
 
 async function* logLines(reader: Reader, pod: Pod): AsyncIterable<string[]> {
-  for (const container of unreadyContainers(pod).filter(hasRun).slice(0, MOST_LOGS)) {
+  for (const container of unreadyContainers(pod).filter(hasStarted).slice(0, MOST_LOGS)) {
     const lines = await lastLines(reader, pod, container);
     const title = quote(reader.client, `Last log lines of ${pod.metadata.name}, container ${container.name}:`);
     if (lines.length > 0) yield [title, ...lines.map((line) => `  ${line}`)];
   }
+}
+
+const LINES = 15;
+const BYTES = 64 * 1024;
+const LONGEST_LINE = 300;
+
+export function hasStarted({ state, lastState }: ContainerStatus): boolean {
+  return state?.waiting?.reason === undefined || lastState?.terminated !== undefined;
+}
+
+/** The end of a container's log, masked: that of its previous run if that crashed and this one has not ended. */
+export async function lastLines(
+  reader: Reader,
+  pod: KubeObject,
+  { name, state, lastState }: ContainerStatus,
+): Promise<string[]> {
+  const { redact } = reader.client.operation.redactor;
+  const previous = !state?.terminated && lastState?.terminated;
+  const query = {
+    container: name,
+    previous: previous ? "true" : undefined,
+    tailLines: String(LINES),
+    limitBytes: String(BYTES),
+  };
+  const log = (await ifReadable(reader.text(`${objectPath(PODS, idOf(pod))}/log`, query))) ?? "";
+  // The limit may have cut a secret in half, which would then not be recognised.
+  const whole = Buffer.byteLength(log) < BYTES ? log : log.slice(0, log.lastIndexOf("\n") + 1);
+  const text = whole.trim() ? whole : (state?.terminated ?? lastState?.terminated)?.message;
+  return redact(stripVTControlCharacters(redact(text ?? "")))
+    .split(/\r?\n/)
+    .filter((line) => line.trim() !== "")
+    .slice(-LINES)
+    .map((line) => truncated(line, LONGEST_LINE));
 }

@@ -1,14 +1,13 @@
 import { ApiError } from "../../kube/api-error.ts";
 import type { Client } from "../../kube/client.ts";
 import type { Query } from "../../kube/paths.ts";
-import type { Entry } from "../../model/inventory.ts";
+import { jobRunOf, type Entry } from "../../model/inventory.ts";
 import { objectAt } from "../../model/json.ts";
 import { uidOf, versionOf, type KubeObject } from "../../model/object.ts";
 import type { JobEnding, LiveStates } from "../../model/observation.ts";
 import type { Resource } from "../../model/resource.ts";
 import { CONDITION_BY_EVENT, jobEnding } from "../../readiness/job-events.ts";
-import { eventsAbout, eventsNaming } from "./events.ts";
-import { openReader, type Reader } from "./reader.ts";
+import { eventsAbout, eventsNaming, openReader, type Reader } from "./reader.ts";
 import type { OpenWait } from "./wait.ts";
 
 interface Selection {
@@ -63,11 +62,11 @@ export async function readJobEndings(
   liveStates: LiveStates,
   assumed?: Set<string>,
 ): Promise<Map<string, JobEnding>> {
-  const gone = [...entries].filter(([key, { ran }]) => ran !== undefined && liveStates.get(key)?.state === "absent");
+  const gone = [...entries].filter(([key, entry]) => jobRunOf(entry) && liveStates.get(key)?.state === "absent");
   if (gone.length === 0) return new Map();
   const reader = openReader(client);
   const endings = gone.map(async ([key, entry]): Promise<[string, JobEnding]> => {
-    const ending = jobEnding(await eventsNaming(reader, entry.id), entry.unconfirmed);
+    const ending = jobEnding(await eventsNaming(reader, entry.id), jobRunOf(entry)?.unconfirmedUid);
     return [key, ending === "unknown" && assumed?.has(key) ? "completed" : ending];
   });
   return new Map(await Promise.all(endings));

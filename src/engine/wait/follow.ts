@@ -73,7 +73,7 @@ function unsettled({ waits }: Feed): OpenWait[] {
 // Every round starts from a fresh list, so a dropped watch and an expired one need no handling of their own.
 async function run(reader: Reader, feed: Feed): Promise<void> {
   for (let delay = 250; ; delay = Math.min(delay * 2, LONGEST_PAUSE)) {
-    const started = reader.client.clock.now();
+    const started = reader.client.operation.clock.now();
     let step: Feed["method"] = feed.method === "get" ? "get" : "list";
     try {
       if (step === "get") await readEach(reader, feed, unsettled(feed));
@@ -90,7 +90,7 @@ async function run(reader: Reader, feed: Feed): Promise<void> {
       } else for (const wait of unsettled(feed)) report(wait, error);
     }
     if (unsettled(feed).length === 0) return;
-    await reader.pause(Math.max(started + delay - reader.client.clock.now(), 0));
+    await reader.pause(Math.max(started + delay - reader.client.operation.clock.now(), 0));
     await reader.turn();
   }
 }

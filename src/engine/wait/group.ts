@@ -1,13 +1,20 @@
-import type { Problem } from "../../model/errors.ts";
-import { groupKind, keyOf } from "../../model/object.ts";
-import type { DesiredObject } from "../../model/plan.ts";
+import type { Client } from "../../kube/client.ts";
+import { problemsOf } from "../../kube/explain.ts";
+import { deleteObject } from "../../kube/objects.ts";
+import type { DesiredObject } from "../../model/desired.ts";
+import { Failure, type Problem } from "../../model/errors.ts";
+import { stringAt } from "../../model/json.ts";
+import { groupKind, idOf, isTerminating, keyOf, uidOf, type KubeObject } from "../../model/object.ts";
+import { findResource, type Discovery, type Resource } from "../../model/resource.ts";
+import { awaitsOutdatedPod } from "../../readiness/revision.ts";
 import { exists, isReady, type Predicate } from "../../readiness/rollout.ts";
 import { isCurrent, READY, UNSEEN } from "../../readiness/verdict.ts";
-import { learnStoredSecrets } from "../history/stored-secrets.ts";
+import { servedAs } from "../plan/desired.ts";
 import type { Run } from "../run.ts";
+import { learnStoredSecrets } from "../store/stored-secrets.ts";
+import { familiesOf, isUnready, listPods, PODS } from "./pods.ts";
 import { problemsFor } from "./problems.ts";
-import { quote } from "./quote.ts";
-import { deleteStuckPods } from "./stuck-pods.ts";
+import { openReader, quote } from "./reader.ts";
 import { isMet, type Wait, type WaitTarget } from "./wait.ts";
 
 /** Waits that end together when one of them fails. After a timeout, each says what it still awaited. */
@@ -22,7 +29,7 @@ export interface WaitGroup {
 }
 
 export function waitGroup(run: Run, isRollback = false): WaitGroup {
-  const { client, waiter } = run;
+  const { client, operation, waiter } = run;
   const failure = new AbortController();
   const unmet = new Map<string, Wait>();
 
@@ -46,9 +53,9 @@ export function waitGroup(run: Run, isRollback = false): WaitGroup {
     const wait = await until({ ...target, isRollout: true }, isReady(target));
     const { state, reason } = wait.verdict;
     if (state === "waiting" || state === "failed") return wait;
-    client.emit({ type: "ready", id: target.id, state });
+    operation.emit({ type: "ready", id: target.id, state });
     if (reason !== "" && (state === "paused" || (state === "ready" && target.written)))
-      client.emit({ type: "warning", object: target.id, text: `It counts as ready, but ${quote(client, reason)}.` });
+      operation.emit({ type: "warning", object: target.id, text: `It counts as ready, but ${quote(client, reason)}.` });
     return wait;
   }
 
@@ -74,4 +81,50 @@ export async function waitUntilExists(run: Run, item: DesiredObject): Promise<Pr
   const waits = waitGroup(run);
   await waits.until(targetOf(item), exists());
   return waits.problems();
+}
+
+/**
+ * A StatefulSet that is rolled back never replaces the broken Pod that it has made, so that has to be deleted.
+ * https://kubernetes.io/docs/concepts/workloads/controllers/statefulset/#forced-rollback
+ */
+export async function deleteStuckPods(client: Client, statefulSet: KubeObject): Promise<void> {
+  if (stringAt(statefulSet, "spec", "updateStrategy", "type") === "OnDelete") return;
+  const [reader, object] = [openReader(client), idOf(statefulSet)];
+  try {
+    const [family] = await familiesOf(reader, [statefulSet], await listPods(reader, [statefulSet]));
+    for (const pod of family?.outdated ?? []) {
+      if (!isUnready(pod) || isTerminating(pod) || !awaitsOutdatedPod(statefulSet, pod)) continue;
+      await deleteObject(client, PODS, idOf(pod), { uid: uidOf(pod) });
+      const text = `Pod ${pod.metadata.name} was not ready and held up the rollback, so it was deleted to be replaced.`;
+      client.operation.emit({ type: "warning", object, text });
+    }
+  } catch (error) {
+    const text = `Pods that hold up its rollback could not be deleted. ${problemsOf(error)[0]?.message}`;
+    if (!client.operation.signal.aborted) client.operation.emit({ type: "warning", object, text });
+  } finally {
+    reader.stop();
+  }
+}
+
+/** Waits for a kind that something else in the run installs. It gives nothing once the signal aborts. */
+export async function untilServed<Item extends DesiredObject>(
+  { waiter, stack }: Run,
+  item: Item,
+  signal: AbortSignal,
+): Promise<Item | undefined> {
+  const { apiVersion } = item.resource;
+  const resourceIn = (discovery: Discovery): Resource | undefined => findResource(discovery, item.id, apiVersion);
+  const pending = { id: item.id, reason: "its kind is not served yet" };
+  const resource = resourceIn(
+    await waiter.untilDiscovery((one) => resourceIn(one)?.apiVersion === apiVersion, { pending, signal }),
+  );
+  if (signal.aborted) return undefined;
+  if (resource?.apiVersion === apiVersion) return servedAs(item, resource, stack);
+  throw new Failure({
+    object: item.id,
+    source: item.manifest.source,
+    message: `The server still has no kind ${item.id.kind} in ${apiVersion}.`,
+    next: "Check the kind, and what should install it.",
+    timedOut: true,
+  });
 }

@@ -2,10 +2,8 @@ import { idOf, uidOf, type KubeObject } from "../../model/object.ts";
 import { classifyPull, describeFailure, type ContainerFailure } from "../../readiness/container-failure.ts";
 import { observeFailure, type FailureHistory } from "../../readiness/grace-period.ts";
 import type { Need } from "../../readiness/pod-needs.ts";
-import { eventsAbout } from "./events.ts";
-import { lookFor, type Presence } from "./needs.ts";
-import { failingPods, type FailingPod } from "./pods.ts";
-import type { Reader } from "./reader.ts";
+import { failingPods, lookFor, type FailingPod, type Presence } from "./pods.ts";
+import { eventsAbout, type Reader } from "./reader.ts";
 import type { OpenWait } from "./wait.ts";
 
 // Most Pods are past creation by then, which saves reading their Secrets, ConfigMaps and events.
@@ -18,7 +16,7 @@ export async function inspectPods(
   unsettled: () => OpenWait[],
   othersStarting: () => boolean,
 ): Promise<never> {
-  const { clock } = reader.client;
+  const { clock } = reader.client.operation;
   const histories = new Map<string, FailureHistory>();
   const presences = new Map<string, Presence>();
   for (let round = 0; ; round++) {

@@ -42,7 +42,7 @@ export function startObservers(
   stack: Stack,
   { writes, open, tick, showProgress }: WaiterHooks,
 ): Observers {
-  const { clock } = client;
+  const { clock } = client.operation;
   const reader = openReader(client);
   const followed: OpenWait[] = [];
   const rollouts = new Set<string>();

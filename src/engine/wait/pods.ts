@@ -1,8 +1,10 @@
 import type { Listable } from "../../kube/objects.ts";
 import type { Pod } from "../../model/api-types.ts";
 import { groupBy } from "../../model/collections.ts";
+import { at } from "../../model/json.ts";
 import { idOf, uidOf, type KubeObject } from "../../model/object.ts";
 import { containerFailures, type ContainerFailure } from "../../readiness/container-failure.ts";
+import type { Need } from "../../readiness/pod-needs.ts";
 import {
   awaitsOutdatedPod,
   controllerOf,
@@ -12,6 +14,7 @@ import {
 } from "../../readiness/revision.ts";
 import { podSelectors } from "../../readiness/selectors.ts";
 import { conditionOf, isTrue } from "../../readiness/verdict.ts";
+import { learnSecretsOf } from "../observe/live-secrets.ts";
 import { ifReadable, type Reader } from "./reader.ts";
 
 export const PODS = { apiVersion: "v1", kind: "Pod", plural: "pods" };
@@ -102,4 +105,18 @@ async function listSelected(reader: Reader, resource: Listable, workloads: KubeO
   }
   // Selectors may overlap.
   return [...new Map(found.map((item) => [uidOf(item), item])).values()];
+}
+
+export type Presence = "present" | "missing" | "unknown";
+
+/** Looks for a Secret or ConfigMap, or one key of it. A Secret's values are masked from then on. */
+export async function lookFor(reader: Reader, namespace: string, { kind, name, key }: Need): Promise<Presence> {
+  const endpoint = { apiVersion: "v1", plural: `${kind.toLowerCase()}s` };
+  const presenceIn = (object: KubeObject | undefined): Presence => {
+    if (object === undefined) return "missing";
+    learnSecretsOf(object, reader.client.operation.redactor);
+    const isThere = key === undefined || (at(object, "data", key) ?? at(object, "binaryData", key)) !== undefined;
+    return isThere ? "present" : "missing";
+  };
+  return (await ifReadable(reader.get(endpoint, { namespace, name }).then(presenceIn))) ?? "unknown";
 }

@@ -6,8 +6,7 @@ import { removesItself } from "../../model/kinds.ts";
 import { WAIT } from "../../model/marks.ts";
 import { groupKind, nameOf } from "../../model/object.ts";
 import { diagnose } from "./diagnose.ts";
-import { quote } from "./quote.ts";
-import { openReader } from "./reader.ts";
+import { openReader, quote } from "./reader.ts";
 import type { Wait } from "./wait.ts";
 
 const MOST_NAMED = 20;
@@ -77,7 +76,7 @@ function timeoutOf({ target: { id }, verdict, podFailure }: Wait): Problem {
 }
 
 async function diagnoseAll(client: Client, waits: Wait[]): Promise<string[][]> {
-  client.emit({ type: "activity", text: "Finding out why" });
+  client.operation.emit({ type: "activity", text: "Finding out why" });
   const reader = openReader(client);
   const unfinished = new Set(waits.keys());
   const diagnoses = waits.map((): string[] => []);
@@ -90,7 +89,7 @@ async function diagnoseAll(client: Client, waits: Wait[]): Promise<string[][]> {
   } finally {
     reader.stop();
   }
-  client.signal.throwIfAborted();
+  client.operation.signal.throwIfAborted();
   return diagnoses.map((lines, i) =>
     unfinished.has(i) ? [...lines, "The server is too slow to find out more."] : lines,
   );

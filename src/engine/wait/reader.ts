@@ -4,9 +4,11 @@ import { ApiError } from "../../kube/api-error.ts";
 import type { Client } from "../../kube/client.ts";
 import { getObject, listObjects, type Listable, type ListOptions, type Page } from "../../kube/objects.ts";
 import type { Endpoint, Query } from "../../kube/paths.ts";
-import { watchObjects, type Watch, type WatchEvent } from "../../kube/watch.ts";
+import { fieldSelector, watchObjects, type Watch, type WatchEvent } from "../../kube/watch.ts";
+import type { KubeEvent } from "../../model/api-types.ts";
 import { Failure } from "../../model/errors.ts";
-import type { KubeObject } from "../../model/object.ts";
+import { idOf, uidOf, type KubeObject, type ObjectId } from "../../model/object.ts";
+import { truncated } from "../../model/text.ts";
 
 /** Reads that stop together. Each is tried once: the client's own retries would outlive the wait. */
 export interface Reader {
@@ -32,7 +34,7 @@ const ONCE = { retryUntil: 0 };
 export function openReader(client: Client): Reader {
   let [watches, nextPoll] = [0, 0];
   const end = new AbortController();
-  const signal = AbortSignal.any([client.signal, end.signal]);
+  const signal = AbortSignal.any([client.operation.signal, end.signal]);
   setMaxListeners(0, signal);
   const limit = pLimit(READS_AT_ONCE);
   const queued = <T>(read: () => Promise<T>): Promise<T> =>
@@ -40,7 +42,7 @@ export function openReader(client: Client): Reader {
       signal.throwIfAborted();
       return read();
     });
-  const pause = (milliseconds: number): Promise<void> => client.clock.sleep(milliseconds, signal);
+  const pause = (milliseconds: number): Promise<void> => client.operation.clock.sleep(milliseconds, signal);
 
   return {
     client,
@@ -59,9 +61,9 @@ export function openReader(client: Client): Reader {
     },
     mayWatch: () => watches < MOST_WATCHES,
     turn() {
-      const mine = Math.max(nextPoll, client.clock.now());
+      const mine = Math.max(nextPoll, client.operation.clock.now());
       nextPoll = mine + POLL_SPACING;
-      return pause(Math.max(mine - client.clock.now(), 0));
+      return pause(Math.max(mine - client.operation.clock.now(), 0));
     },
     pause,
     stop: () => end.abort(),
@@ -76,4 +78,31 @@ export async function ifReadable<T>(read: Promise<T>): Promise<T | undefined> {
     if (error instanceof ApiError || error instanceof Failure) return undefined;
     throw error;
   }
+}
+
+const LONGEST_QUOTE = 500;
+
+/** The cluster's text as one short line. It is cut only after redaction, since half a secret is not recognised. */
+export function quote({ operation: { redactor } }: Client, text: string): string {
+  return truncated(redactor.redact(text).replace(/\s+/g, " ").trim(), LONGEST_QUOTE);
+}
+
+export const EVENTS = { apiVersion: "v1", kind: "Event", plural: "events" };
+
+/** Oldest first. None where events cannot be read. */
+export async function eventsNaming(reader: Reader, { kind, namespace, name }: ObjectId): Promise<KubeEvent[]> {
+  const query = fieldSelector({ "involvedObject.kind": kind, "involvedObject.name": name });
+  // Events about a cluster-wide object are kept in the default namespace.
+  const page = await ifReadable(reader.list(EVENTS, namespace || "default", { query }));
+  return ((page?.items ?? []) as KubeEvent[]).sort((a, b) => timeOf(a) - timeOf(b));
+}
+
+/** Without those about an earlier object of the same name. */
+export async function eventsAbout(reader: Reader, object: KubeObject): Promise<KubeEvent[]> {
+  const events = await eventsNaming(reader, idOf(object));
+  return events.filter((event) => [undefined, uidOf(object)].includes(event.involvedObject?.uid));
+}
+
+function timeOf({ series, lastTimestamp, metadata }: KubeEvent): number {
+  return Date.parse(series?.lastObservedTime ?? lastTimestamp ?? metadata.creationTimestamp ?? "");
 }

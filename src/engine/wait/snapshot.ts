@@ -4,14 +4,13 @@ import { at } from "../../model/json.ts";
 import { WAIT } from "../../model/marks.ts";
 import { annotationOf, uidOf, type KubeObject } from "../../model/object.ts";
 import type { Readiness } from "../../model/result.ts";
-import { readinessOf } from "../../readiness/rules.ts";
 import { describeFailure } from "../../readiness/container-failure.ts";
+import { readinessOf } from "../../readiness/rules.ts";
 import { failed, READY } from "../../readiness/verdict.ts";
 import { PAUSED, PAUSED_BY_OTHERS } from "../../readiness/workloads.ts";
 import { awaitingConsumer } from "./claims.ts";
 import { failingPods } from "./pods.ts";
-import { quote } from "./quote.ts";
-import { openReader } from "./reader.ts";
+import { openReader, quote } from "./reader.ts";
 
 /** Readiness from one read. That cannot tell whether a container's failure will last, so it is named but fails nothing. */
 export async function readinessNow(client: Client, objects: KubeObject[]): Promise<(object: KubeObject) => Readiness> {

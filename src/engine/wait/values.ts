@@ -68,7 +68,8 @@ export async function currentValues(run: Run, reads: Read[]): Promise<Record<str
   liveStates.forEach(liveOrThrow);
   const values = valuesOf(run, reads, (key) => liveIn(liveStates.get(key)));
   for (const { name, path } of reads)
-    if (!Object.hasOwn(values, name)) run.client.emit({ type: "notice", text: `${name} has no value yet at ${path}.` });
+    if (!Object.hasOwn(values, name))
+      run.operation.emit({ type: "notice", text: `${name} has no value yet at ${path}.` });
   return values;
 }
 
@@ -101,9 +102,9 @@ function valuesOf(run: Run, reads: Read[], objectOf: (key: string) => KubeObject
   );
 }
 
-function refuseSensitive({ client, stack }: Run, read: Read, live: KubeObject): void {
+function refuseSensitive({ operation, stack }: Run, read: Read, live: KubeObject): void {
   if (readAnnotations(live).every(({ sensitive }) => sensitive.length === 0)) return;
-  const sides = { live, stack, redactor: client.redactor, onlySecrets: true };
+  const sides = { live, stack, redactor: operation.redactor, onlySecrets: true };
   const masked = { ...live, ...describeDifference(sides).before };
   if (!read.valueIn(masked)?.includes(MASK)) return;
   throw new Failure({

@@ -6,7 +6,7 @@ import type { Stack } from "../../model/stack.ts";
 import { STARTUP_GRACE_PERIOD } from "../../readiness/grace-period.ts";
 import { UNANSWERED, type Predicate } from "../../readiness/rollout.ts";
 import { startObservers, type Observers, type Writes } from "./observers.ts";
-import { quote } from "./quote.ts";
+import { quote } from "./reader.ts";
 import { openWait, UNREAD, type OpenWait, type Wait, type WaitTarget } from "./wait.ts";
 
 /** All the waiting of one operation. It holds no timer and no connection while nothing is awaited. */
@@ -42,7 +42,7 @@ const LONGEST_POLL_INTERVAL = 1000;
 const FIRST_READ = 2000;
 
 export function createWaiter(client: Client, stack: Stack): Waiter {
-  const { clock } = client;
+  const { clock } = client.operation;
   const createdAt = clock.now();
   const awaited = new Map<OpenWait, { since: number; quietSince: number; signal?: AbortSignal }>();
   const polled = new Set<Pending>();
@@ -66,7 +66,7 @@ export function createWaiter(client: Client, stack: Stack): Waiter {
         id: target.id,
         reason: quote(client, (podFailure ?? verdict).reason),
       }));
-    client.emit({ type: "waiting", pending: [...pending, ...polled] });
+    client.operation.emit({ type: "waiting", pending: [...pending, ...polled] });
   }
 
   function tick(): void {
@@ -82,7 +82,8 @@ export function createWaiter(client: Client, stack: Stack): Waiter {
       if (isExcused || wait.verdict !== UNANSWERED) times.quietSince = now;
       wait.context.quietFor = now - times.quietSince;
       // The deadline is read each time, because a prompt moves it.
-      const isOverdue = now >= client.deadline && (wait.verdict !== UNREAD || now >= times.since + FIRST_READ);
+      const isOverdue =
+        now >= client.operation.deadline && (wait.verdict !== UNREAD || now >= times.since + FIRST_READ);
       if (times.signal?.aborted) wait.settle(wait.verdict);
       else if (isOverdue) timeOut(wait);
       else if (wait.verdict === UNANSWERED) wait.observe(wait.latest);
@@ -92,7 +93,7 @@ export function createWaiter(client: Client, stack: Stack): Waiter {
 
   const waiter: Waiter = {
     async until(target, predicate, signal) {
-      client.signal.throwIfAborted();
+      client.operation.signal.throwIfAborted();
       const wait = open(target, predicate);
       if (wait.isSettled || signal?.aborted) return wait;
       const waitedBefore = Math.max(client.serverTime() - (target.changedAt ?? Infinity), 0);
@@ -124,11 +125,11 @@ export function createWaiter(client: Client, stack: Stack): Waiter {
           if (!discovering || clock.now() - discovering.askedAt >= SHORTEST_POLL_INTERVAL)
             discovering = { answer: discover(client), askedAt: clock.now() };
           const answer = await discovering.answer;
-          const deadline = timeout === undefined ? client.deadline : since + timeout;
+          const deadline = timeout === undefined ? client.operation.deadline : since + timeout;
           if (isDone(answer) || signal?.aborted || clock.now() >= deadline) return answer;
           if (pending) polled.add(pending);
           if (pending && clock.now() - shownAt >= PROGRESS_INTERVAL) showProgress();
-          await client.pause(interval);
+          await client.operation.pause(interval);
         }
       } finally {
         if (pending && polled.delete(pending) && polled.size === 0) showProgress();

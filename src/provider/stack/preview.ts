@@ -14,6 +14,7 @@ import type { Stack } from "../../model/stack.ts";
 import { sharedStart } from "../../model/text.ts";
 import { holdsUnknown } from "../../model/values.ts";
 import { oneLine, shorten } from "../../report/escape.ts";
+import { noteOf, unverifiedText } from "../../report/reasons.ts";
 import { rollbackText } from "../../report/text.ts";
 import { isWhollyKnown } from "../../tfplugin/values.ts";
 import type { ProviderCall } from "../call.ts";
@@ -145,18 +146,15 @@ function withUnverified(manifests: Manifest[], { planned }: ProviderProcess): Ma
   const crds = planned.flatMap(({ changes }) => changes.filter((change) => isCrd(change.id) && isPending(change)));
   const groups = new Set(crds.map(({ id }) => id.name.replace(/^[^.]*\./, "")));
   return manifests.map((manifest) => {
-    if (holdsUnknown(manifest.object)) return { ...manifest, unverified: HOLDS_UNKNOWN };
+    if (holdsUnknown(manifest.object)) return { ...manifest, unverified: { type: "unknown-values" } };
     if (!groups.has(groupOf(manifest.object.apiVersion))) return manifest;
-    return { ...manifest, unverified: "another stack changes a CRD of its group first" };
+    return { ...manifest, unverified: { type: "crd-changes-in-other-stack" } };
   });
 }
 
 const MOST_OBJECTS = 50;
 const MOST_FIELDS = 10;
 const LONGEST_VALUE = 200;
-
-/** Why a manifest with an unknown value is unverified. It needs no warning, since the diff shows the unknown. */
-export const HOLDS_UNKNOWN = "some of it is not known until apply";
 
 /** Warnings for what the engine's plan found and the diff of `objects` cannot show. */
 export function notesOn(
@@ -170,7 +168,7 @@ export function notesOn(
     const { action } = change;
     const fields = (change.fields ?? []).filter(({ path }) => path !== RESTART_PATH);
     const restarts = action === "update" && fields.length < (change.fields?.length ?? 0);
-    const note = change.note ?? (restarts ? "restart-on restarts its Pods" : undefined);
+    const note = noteOf(change) ?? (restarts ? "restart-on restarts its Pods" : undefined);
     const entry = desired?.objects.get(keys[i] ?? "");
     const isShown = desired?.changed.has(keys[i] ?? "") ?? true;
     const isSummary = entry?.has(CONTENT) === true || [...(entry?.values() ?? [])].some(isOmitted);
@@ -178,7 +176,7 @@ export function notesOn(
     const isPlain =
       action === "update" ? !showsFields : (action === "create" || action === "delete") && isShown && !note;
     if (action === "unchanged" || (isPlain && !restarts && !change.takesClaims)) return [];
-    const lines = showsFields && change.unverified !== HOLDS_UNKNOWN ? fields.map(fieldLine) : [];
+    const lines = showsFields && change.unverified?.type !== "unknown-values" ? fields.map(fieldLine) : [];
     return [
       [
         `${action} ${nameOf(change.id)}${note ? ` (${note})` : ""}`,
@@ -188,10 +186,13 @@ export function notesOn(
   });
   const rest = listed.length > MOST_OBJECTS ? [`and ${listed.length - MOST_OBJECTS} more`] : [];
   const details = [...listed.slice(0, MOST_OBJECTS).flat(), ...rest];
-  const unverified = changes.filter(({ unverified }) => unverified !== undefined && unverified !== HOLDS_UNKNOWN);
+  // An unknown value needs no warning, since the diff shows it.
+  const unverified = changes.flatMap(({ id, unverified }) =>
+    unverified && unverified.type !== "unknown-values" ? { id, reason: unverifiedText(unverified) } : [],
+  );
   return [
     ...(details.length > 0 ? [{ message: "The diff cannot show all of this:", details }] : []),
-    ...[...groupBy(unverified, (change) => change.unverified ?? "")].map(([reason, some]) => ({
+    ...[...groupBy(unverified, ({ reason }) => reason)].map(([reason, some]) => ({
       message: `The server has not checked ${counted(some.length, "object")}: ${reason}.`,
       details: capped(
         some.map(({ id }) => nameOf(id)),

@@ -1,12 +1,13 @@
 // What is installed of a chart whose stored render is not at hand: Helm installed it, or tfk8s 0.2 did, or the render
 // was deleted, or this user may not read it.
+import { decodedData } from "../../model/base64.ts";
 import type { LoadedChart } from "../../model/chart.ts";
 import type { ClusterView, StoredRender } from "../../model/cluster-view.ts";
 import { at, equal, isObject, listAt, numberAt, objectAt, stringAt, type Json } from "../../model/json.ts";
-import { decodedData } from "../../model/base64.ts";
 import { isContainer, isSecret } from "../../model/kinds.ts";
 import { withSensitive, type Manifest } from "../../model/manifest.ts";
 import { idOf, type KubeObject, type ObjectId } from "../../model/object.ts";
+import type { Unverified } from "../../model/reason.ts";
 import { sharedStart } from "../../model/text.ts";
 import { withoutPaths } from "../../redact/paths.ts";
 import type { Position } from "../manifests/yaml.ts";
@@ -179,7 +180,7 @@ export async function fromLiveObjects(renderer: Renderer, stored: StoredRender):
   // A chart may refuse an upgrade in which `lookup` does not find its Secret.
   const next = (await unlessRefused(renderRevision(renderer, revision + 1))) ?? upgrade ?? install;
   if (!next) return absent();
-  const unverified = "this user may not read the chart's stored render";
+  const unverified: Unverified = { type: "render-unreadable" };
   const manifests = (await withLiveValues(next, view)).map((manifest) => ({ ...manifest, unverified }));
   return { state: "unchanged", render: { ...next, manifests }, origin: "live" };
 }

@@ -1,13 +1,13 @@
 import { describe, expect, test } from "vitest";
 import { crdOf } from "../../../src/bridge/crd.ts";
-import { kindOf, recordName } from "../../../src/operator/names.ts";
-import { createQueue } from "../../../src/operator/queue.ts";
 import { argumentsFrom, SecretText } from "../../../src/bridge/plugin/arguments.ts";
 import { overridden, proposedState } from "../../../src/bridge/plugin/proposed.ts";
 import { schemaFrom } from "../../../src/bridge/plugin/schema.ts";
 import { differsAt, jsonText, normalised } from "../../../src/bridge/plugin/values.ts";
 import { secretArgumentsOf } from "../../../src/bridge/spec.ts";
-import { checkDirectives } from "../../../src/engine/plan/directives.ts";
+import { checkAnnotations } from "../../../src/engine/plan/annotations.ts";
+import { kindOf, recordName } from "../../../src/operator/names.ts";
+import { createQueue } from "../../../src/operator/queue.ts";
 import { parseProviderBlock } from "../../../src/sources/template/body.ts";
 import { NESTING } from "../../../src/tfplugin/messages.ts";
 import { UNKNOWN } from "../../../src/tfplugin/values.ts";
@@ -180,7 +180,7 @@ test("a CRD is cut in depth until kubectl can apply it", () => {
 
 test("tfk8s apply takes a CRD's annotations", () => {
   const object = crdOf({ ...schemaFrom({ block: { attributes: [], blocks: [] } }), typeName: "local_file" });
-  expect(checkDirectives({ manifest: { object } })).toEqual([]);
+  expect(checkAnnotations({ manifest: { object } })).toEqual([]);
 });
 
 test.each([

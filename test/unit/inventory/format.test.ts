@@ -2,8 +2,8 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { readInventoryFile } from "../../../src/engine/inventory/file.ts";
-import { formatInventory, parseInventory } from "../../../src/engine/inventory/format.ts";
+import { readInventoryFile } from "../../../src/engine/store/inventory-files.ts";
+import { formatInventory, parseInventory } from "../../../src/engine/store/inventory-format.ts";
 
 // Users keep files like this one. It is never regenerated: a new format gets a new sample beside it.
 const sample = readFileSync(new URL("../../../fixtures/inventory/version-1.json", import.meta.url), "utf8");
@@ -14,10 +14,10 @@ describe("an inventory in format 1", () => {
     const { server, stack, entries } = parse(sample)!;
     expect([server, stack]).toEqual(["https://cluster.example.test:6443", { name: "shop", namespace: "store" }]);
     expect(Object.fromEntries(entries)).toMatchObject({
-      "ConfigMap/store/settings": { apiVersion: "v1", plural: "configmaps", patch: false, pending: false },
-      "Deployment.apps/store/web": { id: { group: "apps", kind: "Deployment" }, pending: true },
-      "Job.batch/store/migrate": { ran: "5d41402abc4b2a76b9719d911017c592" },
-      "Namespace//store": { id: { namespace: "", name: "store" }, patch: true },
+      "ConfigMap/store/settings": { apiVersion: "v1", plural: "configmaps", role: "owned", written: true },
+      "Deployment.apps/store/web": { id: { group: "apps", kind: "Deployment" }, written: false },
+      "Job.batch/store/migrate": { jobRun: { digest: "5d41402abc4b2a76b9719d911017c592" } },
+      "Namespace//store": { id: { namespace: "", name: "store" }, role: "patch" },
     });
   });
 

@@ -42,7 +42,9 @@ describe("a server's error", () => {
 
   test("hides a value too short to recognise, when the object holds secrets", () => {
     const error = invalid("spec.pin", "Invalid value: 123: must be even");
-    expect(explain(error, { secretive: true }).details).toEqual(["spec.pin: Invalid value: (sensitive): must be even"]);
+    expect(explain(error, { holdsSecrets: true }).details).toEqual([
+      "spec.pin: Invalid value: (sensitive): must be even",
+    ]);
   });
 
   test("leaks no half of a secret when it is cut short", () => {

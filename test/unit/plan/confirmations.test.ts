@@ -24,8 +24,8 @@ describe("pruning most of a stack", () => {
     const steps = {
       new: { action: "create" },
       found: { action: "adopt" },
-      patched: { action: "update", shared: true },
-      vanished: { action: "create", vanished: true },
+      patched: { action: "update", patches: true },
+      vanished: { action: "create", reasons: [{ type: "deleted-outside" }] },
     };
     const objects = [
       ...old(3),

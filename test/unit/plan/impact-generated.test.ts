@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
-import { namesIn } from "../../../src/engine/plan/policy.ts";
+import { namesIn } from "../../../src/model/impact.ts";
 import { idOf, nameOf } from "../../../src/model/object.ts";
+import { noteOf } from "../../../src/report/reasons.ts";
 import { generate } from "./graphs.ts";
 import { carryOut } from "./teardown-model.ts";
 import { planFor } from "./world.ts";
@@ -36,8 +37,8 @@ test("whatever is pruned or destroyed, nothing protected is gone without consent
       seen.dataGone += Number(DATA.test(kind));
     }
     seen.asked += plan.confirmations.length;
-    seen.detached += Number(plan.removals.some(({ note }) => note?.includes("without")));
-    seen.keptHolder += Number(plan.removals.some(({ note }) => note?.includes("would take along")));
+    seen.detached += Number(plan.removals.some((removal) => noteOf(removal)?.includes("without")));
+    seen.keptHolder += Number(plan.removals.some((removal) => noteOf(removal)?.includes("would take along")));
   }
   expect(faults.slice(0, 5)).toEqual([]);
   // The graphs must reach every kind of outcome, or the property would hold for nothing.

@@ -1,9 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { writesOf } from "../../../src/engine/plan/judge-plan.ts";
+import { writesOf } from "../../../src/engine/plan/judge.ts";
 import { adviceText } from "../../../src/model/advice.ts";
 import { markedIfAtRisk, forgetting, leftBehind, decideRemoval } from "../../../src/engine/plan/removals.ts";
 import { mergeInto } from "../../../src/merge/apply.ts";
 import { patchInto } from "../../../src/merge/patch-mode.ts";
+import { noteOf } from "../../../src/report/reasons.ts";
 import type { Json } from "../../support/api.ts";
 import { stack } from "./support.ts";
 import { boundTo, entryFor, KEEP, labelsOf, leaves, ownedBy, planFor, stays, theirs, told } from "./world.ts";
@@ -264,7 +265,7 @@ describe("scaling down under whenScaled: Delete", () => {
     [
       "needs consent on someone else's StatefulSet",
       [scaled(3, 3), ...claims],
-      to(2, "Delete", { shared: true }),
+      to(2, "Delete", { patches: true }),
       ["update db: scaling down deletes PVC/data-db-2", "asks: StatefulSet/db with PVC/data-db-2"],
     ],
     [
@@ -337,7 +338,7 @@ describe("a claim that a Pod owns", () => {
     [
       "stops a replacement if it is marked",
       web(),
-      { steps: { web: { action: "replace", change: {}, flagged: true } } },
+      { steps: { web: { action: "replace", change: {}, replace: true } } },
       [`refuses: It is not replaced, because that would delete ${kept}.`],
     ],
     ["stops a rollout if it is marked", web(), to(rolled), refusal],
@@ -424,8 +425,8 @@ describe("an update after which Kubernetes deletes the object itself", () => {
 });
 
 describe("a replacement", () => {
-  const replacing = (name: string, flagged = true, change = {}) => ({
-    steps: { [name]: { action: "replace", change, flagged, note: "x cannot change" } },
+  const replacing = (name: string, replace = true, change = {}) => ({
+    steps: { [name]: { action: "replace", change, replace, reasons: [{ type: "stored", text: "x cannot change" }] } },
   });
   const owned = (...parts) => [stays(SET, set(1)), claimOf(0, ownedBy(SET), ...parts)];
   const widgets = (...parts) => [stays(CRD, definition()), stays(DB), theirs(CLAIM, ownedBy(DB), ...parts)];
@@ -664,7 +665,7 @@ describe("an object that leaves the stack", () => {
       forgetting(removalOf(object)),
       [SET, DB, CLAIM].map((text) => entryFor(stays(text))),
     );
-    expect(removal.note).toBe(
+    expect(noteOf(removal)).toBe(
       `no longer managed${holder ? `, and marked tfk8s.io/keep since ${holder} could take it along` : ""}`,
     );
     expect(leftBehind(removal, object, stack).metadata.annotations).toEqual(holder && KEEP.metadata.annotations);

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import type { DesiredObject, Removal } from "../../../src/model/plan.ts";
+import type { DesiredObject } from "../../../src/model/desired.ts";
+import type { Removal } from "../../../src/model/plan.ts";
 import { stageOf, teardownRounds } from "../../../src/engine/plan/order.ts";
 import { deletion, idFrom, namesOf, objectFrom } from "./support.ts";
 

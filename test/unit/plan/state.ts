@@ -1,7 +1,8 @@
 // Builds the planner's input from plain manifests, with no server.
 import { objectToCreate } from "../../../src/merge/apply.ts";
-import { resolveManifests } from "../../../src/engine/plan/desired.ts";
-import { draftStep } from "../../../src/engine/plan/draft.ts";
+import { allOf, resolveManifests } from "../../../src/engine/plan/desired.ts";
+import { planApply, type PlannerOptions } from "../../../src/engine/plan/planner.ts";
+import { draftStep } from "../../../src/engine/plan/steps.ts";
 import { entryOf } from "../../../src/engine/plan/entries.ts";
 import { idOf, keyOf } from "../../../src/model/object.ts";
 import { liveStateOf, type Snapshot } from "../../../src/model/observation.ts";
@@ -21,8 +22,8 @@ export interface State {
   replace?: string[];
 }
 
-/** The draft for these manifests, on a server that serves every kind in sight. */
-export function drafted(objects: Json[], { applied = [], drift = {}, others = [], replace = [] }: State = {}) {
+/** The planner's input for these manifests, on a server that serves every kind in sight. */
+export function observed(objects: Json[], { applied = [], drift = {}, others = [], replace = [] }: State = {}) {
   const resources = [...objects, ...applied, ...others].map((object) => ({
     ...{ group: idOf(object).group, kind: object.kind, apiVersion: object.apiVersion },
     ...{ plural: `${object.kind.toLowerCase()}s`, namespaced: !CLUSTER_WIDE.test(object.kind) },
@@ -40,17 +41,55 @@ export function drafted(objects: Json[], { applied = [], drift = {}, others = []
   ]
     .filter(({ metadata }) => drift[metadata.name] !== null)
     .map((object) => merged(merged(object, { metadata: { uid: object.metadata.name } }), drift[object.metadata.name]));
+  const entries = new Map(before.map((item) => [item.key, entryOf({ item, patches: false })]));
+  const keys = new Set(allOf(resolved).map(({ key }) => key));
   const snapshot: Snapshot = {
     stack,
-    entries: new Map(before.map((item) => [item.key, entryOf({ item })])),
-    leaving: [],
+    entries,
+    installed: applied.length > 0,
+    leaving: [...entries].flatMap(([key, entry]) => (keys.has(key) ? [] : entry)),
+    arriving: [],
     liveStates: new Map([
-      ...resolved.items.map(({ key }) => [key, liveStateOf(undefined)] as const),
+      ...[...keys].map((key) => [key, liveStateOf(undefined)] as const),
       ...live.map((object) => [keyOf(idOf(object)), liveStateOf(object)] as const),
     ]),
     autoscaled: new Set(),
     jobEndings: new Map(),
   };
-  const steps = resolved.items.map((item) => draftStep(item, resolved, snapshot));
+  return { resolved, snapshot };
+}
+
+/** The steps for these manifests, before any dry run. */
+export function drafted(objects: Json[], state: State = {}) {
+  const { resolved, snapshot } = observed(objects, state);
+  const steps = resolved.items.map((item) => draftStep(item, snapshot));
   return { steps, snapshot, byKey: new Map(steps.map((step) => [step.item.key, step])) };
+}
+
+/** The whole plan. The dry runs that it asks for succeed unless `rejections` has one for the object's name. */
+export async function planned(
+  objects: Json[],
+  state: State = {},
+  options: Partial<PlannerOptions> = {},
+  rejections = {},
+) {
+  const { resolved, snapshot } = observed(objects, state);
+  const dryRuns: string[] = [];
+  const defaults = { adopt: false, allowDelete: [], runsHooks: true, isRollback: false, needsHome: false };
+  const plan = await planApply(
+    resolved,
+    snapshot,
+    { ...defaults, dryRunsOfInstall: "all", folder: { path: "/app", exists: () => false }, ...options },
+    {
+      async dryRun({ step: { item, desired } }) {
+        dryRuns.push(item.id.name);
+        return rejections[item.id.name] ?? { verdict: "accepted", object: desired };
+      },
+      dryRunCreate: async () => undefined,
+      read: async () => new Map(),
+      objectsOf: async () => [],
+      dependents: async () => ({ objects: [], resources: [], unlisted: [] }),
+    },
+  );
+  return { plan, dryRuns, resources: resolved.discovery.resources };
 }

@@ -1,4 +1,4 @@
-import type { Removal, Step } from "../../../src/model/plan.ts";
+import type { Removal } from "../../../src/model/plan.ts";
 import { keyOf, nameOf, type ObjectId } from "../../../src/model/object.ts";
 
 export const stack = { name: "shop", namespace: "home" };
@@ -22,11 +22,14 @@ export function objectFrom(text: string, metadata = {}, fields = {}) {
 
 export function deletion(text: string, metadata = {}, fields = {}): Removal {
   const [id, live] = [idFrom(text), objectFrom(text, metadata, fields)];
-  const entry = { id, apiVersion: live.apiVersion, plural: `${id.kind.toLowerCase()}s` };
-  return { key: keyOf(id), entry, action: "delete", live };
+  const entry = {
+    id,
+    apiVersion: live.apiVersion,
+    plural: `${id.kind.toLowerCase()}s`,
+    role: "owned" as const,
+    written: true,
+  };
+  return { key: keyOf(id), entry, cause: { type: "left" }, action: "delete", reasons: [], allowed: false, live };
 }
-
-export const step = (text: string, action: Step["action"] = "unchanged", more: Partial<Step> = {}) =>
-  ({ item: { id: idFrom(text) }, action, ...more }) as Step;
 
 export const namesOf = (removals: Removal[]): string[] => removals.map(({ entry }) => nameOf(entry.id));

@@ -1,10 +1,9 @@
 // Carries out a plan on the model of Kubernetes, with the engine's order and rechecks.
-import { verdictOn } from "../../../src/engine/plan/judge-plan.ts";
+import { writeOfRemoval } from "../../../src/engine/plan/destructive-writes.ts";
+import { removalAfter, verdictOn } from "../../../src/engine/plan/judge.ts";
 import { graphOf } from "../../../src/engine/plan/object-graph.ts";
 import { teardownRounds } from "../../../src/engine/plan/order.ts";
-import { NO_IMPACT } from "../../../src/engine/plan/policy.ts";
-import { removalAfter } from "../../../src/engine/plan/verdicts.ts";
-import { writeOfRemoval } from "../../../src/engine/plan/writes.ts";
+import { NO_IMPACT } from "../../../src/model/impact.ts";
 import type { Plan } from "../../../src/model/plan.ts";
 import type { Json } from "../../support/api.ts";
 import { merged } from "../../support/manifests.ts";

@@ -1,7 +1,9 @@
 // A cluster as plain data, and the plan that the pure policy makes for it.
-import { judgePlan } from "../../../src/engine/plan/judge-plan.ts";
+import { judgePlan } from "../../../src/engine/plan/judge.ts";
 import { decideRemoval, retainingNeeded } from "../../../src/engine/plan/removals.ts";
 import { idOf, keyOf } from "../../../src/model/object.ts";
+import { stepFor } from "../../../src/model/plan.ts";
+import { noteOf } from "../../../src/report/reasons.ts";
 import type { Json } from "../../support/api.ts";
 import { merged } from "../../support/manifests.ts";
 import { objectFrom, stack } from "./support.ts";
@@ -40,6 +42,8 @@ export const entryFor = (object: Json) => ({
   id: idOf(object),
   apiVersion: object.apiVersion,
   plural: resourceOf(object).plural,
+  role: "owned" as const,
+  written: true,
 });
 export const listingOf = (objects: Json[], unlisted: Json[] = []) => ({
   objects,
@@ -65,15 +69,26 @@ export function planFor(objects: Json[], given: Given = {}) {
   const removals = objects
     .filter(({ role }) => role === "leaves")
     .map((object) => decideRemoval(entryFor(object), resourceOf(object), { state: "present", object }, stack));
-  const stepFor = (live: Json): Json => {
-    const { change, object, ...step } = steps[live.metadata.name] ?? {};
+  const stepOf = (live: Json): Json => {
+    const { change, object, replace = false, ...step } = steps[live.metadata.name] ?? {};
     const manifest = { source: {}, object: object ?? change };
-    const item = { id: idOf(live), key: keyOf(idOf(live)), resource: resourceOf(live), manifest };
-    return { item, live, action: change ? "update" : "unchanged", desired: change && merged(live, change), ...step };
+    const item = {
+      id: idOf(live),
+      key: keyOf(idOf(live)),
+      resource: resourceOf(live),
+      manifest,
+      role: "owned",
+      replace,
+    };
+    return stepFor(item as Json, change ? "update" : "unchanged", {
+      live,
+      desired: change && merged(live, change),
+      ...step,
+    });
   };
   const entries = staying.map(entryFor);
   const draft = {
-    steps: destroy ? [] : staying.map(stepFor),
+    steps: destroy ? [] : staying.map(stepOf),
     removals: retainingNeeded(removals, entries, stack),
     staying: entries,
     pruning: !destroy,
@@ -87,10 +102,10 @@ export function planFor(objects: Json[], given: Given = {}) {
 export function told(...given: Parameters<typeof planFor>): string[] {
   const { removals, steps, confirmations } = planFor(...given);
   return [
-    ...removals.map(({ action, entry, note }) => [`${action} ${entry.id.name}`, note]),
+    ...removals.map((removal) => [`${removal.action} ${removal.entry.id.name}`, noteOf(removal)]),
     ...steps
-      .filter(({ note, problem }) => note && !problem)
-      .map(({ action, item, note }) => [`${action} ${item.id.name}`, note]),
+      .filter((step) => noteOf(step) && !step.problem)
+      .map((step) => [`${step.action} ${step.item.id.name}`, noteOf(step)]),
     ...confirmations.map(({ details }) => ["asks", details!.map((line) => line.trim()).join(" ")]),
     ...steps.filter(({ problem }) => problem).map(({ problem }) => ["refuses", problem!.message]),
   ].map((parts) =>

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { quote } from "../../../src/engine/wait/quote.ts";
+import { quote } from "../../../src/engine/wait/reader.ts";
 import { idOf } from "../../../src/model/object.ts";
 import { isReady, unansweredSince } from "../../../src/readiness/rollout.ts";
 import { createRedactor } from "../../../src/redact/redactor.ts";

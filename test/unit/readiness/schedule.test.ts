@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { schedule } from "../../../src/engine/execute/schedule.ts";
+import { schedule } from "../../../src/engine/run/schedule.ts";
 import { keyOf } from "../../../src/model/object.ts";
 import type { Step } from "../../../src/model/plan.ts";
 import { stageOf } from "../../../src/engine/plan/order.ts";

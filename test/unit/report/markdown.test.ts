@@ -2,7 +2,7 @@ import fc from "fast-check";
 import MarkdownIt from "markdown-it";
 import { expect, test } from "vitest";
 import { markdownText } from "../../../src/report/markdown.ts";
-import { change, hostileResult, id, result } from "./samples.ts";
+import { change, noted, hostileResult, id, result } from "./samples.ts";
 
 const parser = new MarkdownIt({ html: true, linkify: true });
 
@@ -23,7 +23,6 @@ test("no outside text changes the page around the code that holds it", () => {
   const KEPT = ["command", "action", "cause", "state"];
   const property = fc.property(hostileResult, (hostile) => {
     const harmless = JSON.parse(JSON.stringify(hostile), tame);
-    if (hostile.changes[0].unverified === "") harmless.changes[0].unverified = "";
     expect(skeleton(markdownText(hostile))).toBe(skeleton(markdownText(harmless)));
   });
   fc.assert(property, { seed: 2, numRuns: 300 });
@@ -44,7 +43,9 @@ test("results of any shape fit a comment", () => {
   const shape = fc.tuple(fc.constantFrom("plan", "apply", "status"), size, size, fc.constantFrom("é", "##[", "\n```"));
   const property = fc.property(shape, ([command, count, length, piece]) => {
     const text = piece.repeat(length);
-    const changes = Array.from({ length: count }, () => change("update", text, { note: text, after: { text } }));
+    const changes = Array.from({ length: count }, () =>
+      change("update", text, { reasons: noted(text), after: { text } }),
+    );
     const objects = changes.map(() => ({ id: id(text), apiVersion: "v1", state: "ready", reason: text, drift: [] }));
     const problems = changes.map((_, i) => ({ message: text + i, commands: [text] }));
     const all = { command, changes, problems, server: text, stack: { name: text, namespace: text } };

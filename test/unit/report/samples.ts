@@ -7,9 +7,12 @@ import { resultLines } from "../../../src/report/text.ts";
 export const id = (name: string, kind = "ConfigMap") => ({ group: "", kind, namespace: "shop", name });
 
 export const change = (action: Change["action"], name: string, more: Partial<Change> = {}): Change => ({
-  ...{ action, id: id(name), apiVersion: "v1" },
+  ...{ action, id: id(name), apiVersion: "v1", reasons: [] },
   ...more,
 });
+
+/** The reasons of a change whose note is this text. */
+export const noted = (text: string): Change["reasons"] => [{ type: "stored", text }];
 
 export const result = (more: Partial<Result>): Result => ({
   ...{ command: "plan", changes: [], values: {}, problems: [] },
@@ -59,8 +62,16 @@ export const hostileResult = fc
     return result({
       ...{ command, server: a, stack: { name: b, namespace: c }, values: { [d]: e } },
       changes: [
-        change("update", a, { id: object, source, cause: "both", fields, note: d, unverified: e, ...sides }),
-        change("keep", b, { note: c }),
+        change("update", a, {
+          id: object,
+          source,
+          cause: "both",
+          fields,
+          reasons: noted(d),
+          unverified: { type: "version-not-served", apiVersion: e },
+          ...sides,
+        }),
+        change("keep", b, { reasons: noted(c) }),
       ],
       problems: [{ message: a, object, source, details: [b, c], next: d, commands: [e] }, { message: `x${e}` }],
       ...(command === "status" && { objects: [{ id: object, apiVersion: a, state: "failed", reason: d, drift: [e] }] }),

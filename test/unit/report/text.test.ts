@@ -16,7 +16,7 @@ describe("results", () => {
   });
 
   test("an object that is kept is shown with its reason, and is no pending change", () => {
-    const changes = [change("keep", "db", { note: "marked tfk8s.io/keep" })];
+    const changes = [change("keep", "db", { reasons: [{ type: "keep-mark", mark: "tfk8s.io/keep" }] })];
     expect(textOf({ changes })).toMatch(/db will be kept\n# marked tfk8s.io\/keep\n\nNo changes: 1 to keep\.$/);
     expect(textOf({ command: "destroy", changes })).toContain("kept     ConfigMap/shop/db (marked tfk8s.io/keep)");
     expect(summaryText(changes)).toBe("No changes");
@@ -34,8 +34,8 @@ describe("results", () => {
   });
 
   test("an object that could not be checked does not vanish among the unchanged", () => {
-    const text = textOf({ changes: [change("unchanged", "key", { unverified: "may not be read" })] });
-    expect(text).toContain("# unverified: may not be read");
+    const text = textOf({ changes: [change("unchanged", "key", { unverified: { type: "read-forbidden" } })] });
+    expect(text).toContain("# unverified: this user may not read it");
     expect(text).toContain("Unverified: 1 object could not be fully checked.");
   });
 
