@@ -1,4 +1,4 @@
-// What people type out of habit from kubectl, Helm and Terraform, and what does that job here.
+// Hints for the commands and flags that people type out of habit from kubectl, Helm and Terraform.
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import type { Call } from "../command/definition.ts";

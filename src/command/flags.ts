@@ -10,9 +10,12 @@ export interface Flag {
   many?: boolean;
   /** May be set as `TFK8S_` and the flag's name. Flags that give consent never may. */
   env?: boolean;
-  /** Its variable is ignored when one of these is typed, since they say the same thing in another way. */
+  /**
+   * The flag's `TFK8S_` variable is ignored if one of these flags is typed, since they choose the same thing in another
+   * way.
+   */
   yieldsTo?: string[];
-  /** A second one is refused, where taking the last would drop manifests and so prune their objects. */
+  /** Refuses a repeat of the flag. Taking only the last value would drop manifests, and so prune their objects. */
   once?: boolean;
   default?: string;
   choices?: readonly string[];

@@ -17,7 +17,7 @@ const MOST = 256;
 
 /** Parses a duration into milliseconds. For the error, `what` names the quantity and `given` the option. */
 export function durationIn(text: string, what: string, given: Advice): number {
-  // The parser skips what it does not know, and takes a bare number for milliseconds.
+  // Check the form first: parse-duration skips unknown text, and reads a bare number as milliseconds.
   const milliseconds = /^(\d+(\.\d+)?(ms|s|m|h))+$/.test(text) ? parseDuration(text) : null;
   if (milliseconds && milliseconds <= LONGEST) return milliseconds;
   throw new Failure({

@@ -22,7 +22,7 @@ import { isHiddenKey, mentionsHiddenKeys, revealKeys, storedPaths } from "./plac
 
 const VERSION = 1;
 const ANNOTATION_LIMIT = 256 * 1024;
-// A Deployment's annotations are copied to its ReplicaSets with some more, and other tools need room too.
+// Bytes left free: a ReplicaSet gets its Deployment's annotations plus its own, and other tools need room too.
 const HEADROOM = 16 * 1024;
 const LARGEST_PLAIN = 64 * 1024;
 const LARGEST_UNPACKED = 16 * 1024 * 1024;

@@ -111,7 +111,7 @@ export function findDrift(live: Field, lastApplied: Json, strategy: MergeStrateg
   return hasDrifted(live, lastApplied, strategy, managers) ? [[]] : [];
 }
 
-/** Whether the value is still the one that we wrote, as far as placeholders let that be told. */
+/** True if the live value still equals the last-applied one. A masked value is assumed to be unchanged. */
 export function stillHolds(live: Field, lastApplied: Field, strategy: MergeStrategy): boolean {
   if (lastApplied === undefined || lastApplied === null) return live === undefined || live === null;
   return findDrift(live, lastApplied, strategy, []).length === 0;

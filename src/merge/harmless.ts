@@ -82,7 +82,7 @@ export function displayFor(object: KubeObject, masks: Masks, evidence: DisplayIn
   const hasDigests = [...applied].some(isOmitted);
   const wasApplied = (value: Json | undefined): boolean =>
     hasDigests && value !== undefined && applied.has(omitted(value));
-  // In another API version, a sensitive value may stand anywhere.
+  // After a change of API version, a sensitive value may be at any path, so the stored paths cannot be trusted.
   const isConverted = stored.some(
     ({ content, sensitive }) => sensitive.length > 0 && content.object?.apiVersion !== object.apiVersion,
   );

@@ -73,7 +73,7 @@ export function changedHiddenFields(
   return fields;
 }
 
-/** Undefined unless each item has a name of its own that may be shown. */
+/** A list's items by name. Undefined if any name is missing, repeated or sensitive. */
 function byName(list: Json[], tree: PathTree): Map<string, Json> | undefined {
   const items = new Map<string, Json>();
   for (const item of list) {

@@ -67,7 +67,8 @@ function withRemainingSecrets(manifest: Manifest, live: KubeObject, desired: Kub
 /** True only if `withLastApplied` would change nothing. A fast path for a small annotation with no sensitive paths. */
 export function isLastAppliedCurrent(live: KubeObject, lastApplied: JsonObject, { object }: Manifest): boolean {
   const text = annotationOf(live, LAST_APPLIED) ?? "";
-  // A list of sensitive paths would come last, and a compressed annotation ends in a string.
+  // Such an annotation ends with its manifest, in "}}". Sensitive paths would follow the manifest, and a compressed one
+  // ends in a string.
   const isPlain = text.length <= LARGEST_WHOLE && text.endsWith("}}");
   if (!isPlain || annotationOf(object, IGNORE) !== undefined) return false;
   return equal(

@@ -54,7 +54,8 @@ export function managersOf(live: KubeObject): Managers {
   const ourTimes = entries.filter(isOurs).map((entry) => stringAt(entry, "time") ?? "");
   const ourTime = ourTimes.sort().at(-1) ?? "";
   const isLater = (entry: Json): boolean => {
-    // Times are whole seconds. In a tie, a `kubectl apply` that came after ours has left its annotation.
+    // Times are in whole seconds. In a tie, `kubectl apply` came later only if its annotation is there, since tfk8s
+    // removes that.
     const time = stringAt(entry, "time") ?? ourTime;
     if (time !== ourTime) return time > ourTime;
     return at(entry, "manager") !== CLIENT_SIDE_APPLY || annotationOf(live, KUBECTL_LAST_APPLIED) !== undefined;

@@ -35,7 +35,8 @@ export function masksFor(objects: (KubeObject | undefined)[], manifest: Manifest
   const found = given.flatMap((object) => [
     ...scalarsOf(valuesAt(object, declared)),
     ...secretValuesOf(object),
-    // A list or a file that holds a copy is mostly harmless text, which must not be masked wherever else it occurs.
+    // Skip lists and multi-line values that contain a copy. They are mostly harmless text, which must not be masked
+    // elsewhere.
     ...scalarsOf(valuesAt(object, exact)).filter((value) => !String(value).includes("\n")),
   ]);
   const values = new Set([...keys, ...found.filter((value) => typeof value !== "boolean").map(String)]);

@@ -72,7 +72,10 @@ const CA_BUNDLE_HOLDERS = new Map([
   ["APIService.apiregistration.k8s.io", ["spec"]],
 ]);
 
-/** A placeholder would overwrite the certificate that an injector put there. `Cg==` is one line break. */
+/**
+ * Drops an empty `caBundle`, which would overwrite the certificate that a CA injector put there. `Cg==` is one line
+ * break.
+ */
 function withoutPlaceholderBundle(holder: JsonObject): JsonObject {
   const { caBundle } = holder;
   return caBundle === null || caBundle === "" || caBundle === "Cg=="

@@ -120,7 +120,7 @@ export function formerTools(live: KubeObject, manifest: JsonObject): (manager: M
     // For client-side apply, kubectl's annotation is used instead: its `managedFields` entry also lists the server's
     // defaults.
     (name === CLIENT_SIDE_APPLY && kubectlLastApplied(live) !== undefined) ||
-    // What `kubectl create secret` was given may exist nowhere else.
+    // Keep the data from `kubectl create secret` or `configmap`, which may exist nowhere else.
     (name === "kubectl-create" && live.apiVersion === "v1" && ["Secret", "ConfigMap"].includes(live.kind));
   const chosen = new Set(tools.filter((manager) => !isExempt(manager)).map(managerKey));
   return (manager) => chosen.has(managerKey(manager));

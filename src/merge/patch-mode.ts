@@ -116,7 +116,7 @@ function overlayField(
   const strategy = fieldStrategy(parent, field);
   const here = { set: fieldOf(previous.set, field), before: fieldOf(previous.before, field) };
   const value = own(desired, field);
-  // A blank `labels:` or `data:` is no request to wipe the owner's entries.
+  // A blank `labels:` or `data:` in a patch does not remove the owner's entries.
   if (value === null && strategy.shared)
     return { value: undoPatchAt(live, here.set, here.before, strategy), before: null };
   if (value !== undefined) {

@@ -49,7 +49,6 @@ function secretsIn(object: KubeObject, manifest: Manifest): Json[] {
   return paths.map((path) => found.get(path) ?? null);
 }
 
-/** Without the server's own bookkeeping. */
 function comparable(object: KubeObject): Json {
   const metadata = { ...object.metadata, managedFields: undefined, resourceVersion: undefined, generation: undefined };
   return { ...object, metadata, status: undefined };

@@ -73,7 +73,7 @@ export function sweep(
       const below = { strategy: fieldStrategy(strategy, field), managers: managersOfField(managers, field) };
       return visit(fieldOf(named, field), { ...below, value, path: [...path, field] });
     });
-    // The server would restore the account from its alias.
+    // Remove `serviceAccount` along with `serviceAccountName`, or the server would restore the name from it.
     const dropsAccount = hasAlias && rest.serviceAccountName !== map.serviceAccountName;
     return dropsAccount ? changeFields(rest, ["serviceAccount"], () => undefined) : rest;
   }

@@ -67,7 +67,8 @@ export function mergeMaps<T extends JsonObject>(
     if (below.keepsNulls && old === null && before !== undefined) return undefined;
     if (old === undefined || old === null) return old;
     if (strategy.displaces?.(desired, field, old)) return undefined;
-    // A null that was there last time is a placeholder for what the server or someone else fills in.
+    // A null removes a field only when it is first applied. After that, the server or another writer may fill the field
+    // in.
     if (value === null) return before === null ? old : undefined;
     if (before === undefined || before === null) return old;
     return withoutOurs(old, before, below, managersOfField(managers, field));

@@ -77,7 +77,7 @@ export function hasNulls(value: Json): boolean {
   return withoutNulls(value) !== value;
 }
 
-/** Whether writing `desired` in place of `live` is certain to store `live` again. */
+/** True if the server would certainly store `desired` as `live`, given its defaults and its normalisation. */
 export function isStoredAs(live: Field, desired: Field, strategy: MergeStrategy): boolean {
   if (live === desired) return true;
   if (strategy.custom) return equal(live, desired);

@@ -74,8 +74,8 @@ export async function scopeOf(
   host: HostContext,
   outputs: Scope["outputs"] = new Map(),
 ): Promise<Scope> {
-  const inherited = await readVariables({ vars: [], sensitiveVars: [], varFiles: [] }, host);
-  return { vars: new Map([...inherited, ...vars]), outputs };
+  const fromEnvironment = await readVariables({ vars: [], sensitiveVars: [], varFiles: [] }, host);
+  return { vars: new Map([...fromEnvironment, ...vars]), outputs };
 }
 
 /** The attributes that `requestOf` reads, without those that are null or not wholly known. */

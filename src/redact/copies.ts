@@ -25,7 +25,7 @@ const STRUCTURE =
   /^(apiVersion|kind|name|namespace|ownerReferences|openAPIV3Schema|app\.kubernetes\.io\/managed-by)$|(tfk8s\.io|helm\.sh|k14s\.io|fluxcd\.io|sigs\.k8s\.io|argocd\.argoproj\.io|config\.kubernetes\.io)\//;
 // The repository, and then a tag, a digest or both.
 const IMAGE = /^((?:[\w.-]+(?::\d+)?\/)?[\w./-]+)(?=[:@])(?::[\w.-]+)?(?:@sha\d+:[\da-f]+)?$/;
-// Counts and ports are below this.
+// Smaller numbers, such as counts and ports, are never taken for copies of a secret.
 const SMALLEST_SECRET_NUMBER = 100_000;
 
 /**
@@ -77,7 +77,7 @@ function secretsAmong(inputs: Scalar[], manifests: Manifest[]): Secrets | undefi
     const redactor = createRedactor(spellings);
     const known = values.filter((value) => !holdsUnknown(value) && value !== MASK);
     redactor.add([...known, ...known.map((value) => String(value).trim())]);
-    // Most keys and values recur.
+    // Memoised, since most keys and values occur in many manifests.
     return { ...redactor, redactCopies: memoized(redactor.redactCopies) };
   };
   const values = [...manifests.flatMap(({ object }) => secretValuesOf(object)), ...inputs];

@@ -22,16 +22,16 @@ interface StringIndex {
 
 /** The secrets that one operation knows. It decides only what is shown, never whether an object is written. */
 export interface Redactor {
-  /** Learns every text and number within a value. */
+  /** Registers every string and number in a value as a secret. */
   add: (value: Json | undefined) => void;
-  /** Learns an object's name. Names are printed anyway, so nothing within one is masked. */
+  /** Registers an object's name. Names are printed anyway, so nothing inside one is masked. */
   addName: (name: string) => void;
   /**
    * Records a secret's key or variable name. Under a key such as `username`, a plain value counts as an ordinary word.
    */
   addKey: (key: string, value: Json) => void;
   isWord: (text: string) => boolean;
-  /** Hides what `other` knows too, now and later, such as a connection's credentials. */
+  /** Also masks the secrets of `other`, including those added later, such as a connection's credentials. */
   include: (other: Redactor) => void;
   /** Hides known secrets in text that tfk8s did not write: server messages, logs, a program's errors. */
   redact: (text: string) => string;

@@ -22,7 +22,7 @@ export interface Host {
 
 /** The host as one operation sees it, for code that reads files or starts programs. */
 export interface HostContext extends Host {
-  /** Learns each secret that is read, and masks what other programs say. */
+  /** Receives each secret that is read, and masks the output of other programs. */
   redactor: Redactor;
   signal: AbortSignal;
 }

@@ -10,7 +10,6 @@ export interface ProgramOptions {
   env?: NodeJS.ProcessEnv;
   /** Relative to the host's working directory. */
   cwd?: string;
-  /** The program's standard input. */
   input?: string;
   /** Which of this process's streams the program shares, for its prompts. Shared standard error is not captured. */
   shares?: { stdin: boolean; stderr: boolean };
@@ -108,7 +107,7 @@ export async function runProgram(
   });
 }
 
-/** The end of what a program said on standard error, fit to print. */
+/** The last lines of a program's stderr, with secrets masked. */
 export function stderrTail({ stderr }: ProgramResult, redactor: Redactor): string[] {
   const lines = redactor.redact(stderr).split(/\r?\n/);
   return lines.filter((line) => line.trim() !== "").slice(-20);

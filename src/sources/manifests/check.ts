@@ -155,7 +155,7 @@ function identityProblem(object: JsonObject, position: string[]): Problem | unde
   return undefined;
 }
 
-/** Null passes, because in a merge it removes the key. */
+/** Checks that a map holds only strings. A null is allowed, because in a merge it removes the key. */
 function checkTextMap(candidate: ObjectCandidate, object: KubeObject, position: string[]): [string, Json][] {
   const map = at(object, ...position) ?? null;
   if (map === null) return [];

@@ -53,7 +53,7 @@ export function parseYaml(
   if (text.includes("<<")) listener = (repeats === "as Helm" ? mergingInOrder : mergingOnce)(document, listener);
   const options = {
     schema: schemaOf(dialect),
-    // The parser counts a level or two that the result does not have.
+    // js-yaml counts a few more levels than the result has.
     maxDepth: LIMITS.depth + 3,
     maxTotalMergeKeys: LIMITS.documentValues / 2,
     listener,

@@ -40,7 +40,7 @@ export function eksPlugin(cluster: EksCluster): Plugin | undefined {
 export const EKS_TOKEN_PREFIX = "k8s-aws-v1.";
 const EKS_TOKEN_LIFE = 15 * 60_000;
 
-/** When a token ends, if it says so. An EKS token is a signed URL that holds the time of signing. */
+/** When an EKS token expires, from the signing time in its URL. Undefined for any other token. */
 export function tokenExpiry(token: string | undefined): number | undefined {
   if (!token?.startsWith(EKS_TOKEN_PREFIX)) return undefined;
   const url = URL.parse(Buffer.from(token.slice(EKS_TOKEN_PREFIX.length), "base64url").toString());
@@ -81,7 +81,7 @@ export function aksPlugin(env: NodeJS.ProcessEnv, serverId: string = AKS_SERVER_
   const where = cloud ? ["--environment", cloud] : [];
   const { ARM_CLIENT_ID, ARM_TENANT_ID, ARM_CLIENT_SECRET, ARM_CLIENT_CERTIFICATE_PASSWORD } = env;
   const hasIds = ARM_CLIENT_ID && ARM_TENANT_ID;
-  // The secrets are named again so that the redactor learns them.
+  // The secrets are repeated in the plugin's `env`, so that they are added to the redactor.
   if (hasIds && (ARM_CLIENT_SECRET || env.ARM_CLIENT_CERTIFICATE_PATH))
     return login("spn", { ARM_CLIENT_SECRET, ARM_CLIENT_CERTIFICATE_PASSWORD }, "--use-azurerm-env-vars", ...where);
   const tokenFile = env.ARM_OIDC_TOKEN_FILE_PATH || env.AZURE_FEDERATED_TOKEN_FILE;

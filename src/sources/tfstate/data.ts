@@ -48,7 +48,7 @@ export interface ClusterDescription {
   plugin?: Plugin | ((env: NodeJS.ProcessEnv) => Plugin);
   /** Further addresses of the same cluster, which are used only when `--cluster` names one. */
   alternatives?: ClusterDescription[];
-  /** Used when the fields above are not enough. */
+  /** A kubeconfig, used if the fields above lack an address, a CA or credentials. */
   kubeconfig?: Json;
   /** The next step when something is missing. */
   advice?: string;

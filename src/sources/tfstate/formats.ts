@@ -63,7 +63,10 @@ export function refuseIfLocked(file: string, host: Host): void {
   });
 }
 
-/** Exact parsing is ten times slower, and many states hold 64-bit IDs in resources, where nothing reads them. */
+/**
+ * Parses large numbers exactly only if an output has one. Exact parsing is ten times slower, and nothing reads the
+ * 64-bit IDs that many resources hold.
+ */
 function parseWithExactOutputs(text: string): Json {
   const rounded = JSON.parse(text) as Json;
   const outputs = at(rounded, "version") === 4 ? at(rounded, "outputs") : rounded;

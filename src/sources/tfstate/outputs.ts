@@ -29,7 +29,7 @@ export interface DescribedOutput {
   generic: boolean;
 }
 
-// Far enough for a map of clusters, each with a list of one block.
+// How deep to search in an output: enough for a map of clusters, each with a list of one block.
 const DEEPEST = 3;
 
 /** The clusters in this configuration's outputs, and in those that it reads from other states. */
@@ -82,7 +82,7 @@ function isOtherService(host: string, resources: StateResource[]): boolean {
   const url = URL.parse(toServerUrl(host) ?? "");
   // Over plain http, no certificate check would catch a wrong address before manifests were sent.
   if (url?.protocol !== "https:" || DATABASE_PORTS.includes(url.port)) return true;
-  // A cluster's address may well have such a word in it, but it is then written as a URL.
+  // A cluster's host name may contain a word such as "db" too, but a cluster's address is written as a URL.
   if (!host.includes("://") && DATABASE_WORDS.test(url.hostname)) return true;
   return resources.some(
     ({ type, attributes }) => DATABASE_WORDS.test(type) && Object.values(attributes).includes(host),
@@ -182,7 +182,7 @@ function providerNames(
   const exec = pluginFromBlock(outputs.exec);
   const plugin = exec?.command ? exec : cloudPlugin(get, host, fields.token);
   const common = { ...fields, host, name, plugin, tlsServerName: get("tls_server_name"), proxyUrl: get("proxy_url") };
-  // What AKS calls a password is a bearer token. With Entra ID it stores neither that nor a key.
+  // AKS's `password` is a bearer token. With Entra ID, the state has neither a password nor a client key.
   if (get("aks_name") || /^cluster(User|Admin)_/.test(username ?? "")) {
     const token = fields.token ?? (username?.startsWith("cluster") ? password : undefined);
     return { ...common, token, plugin: plugin ?? (token || fields.key ? undefined : aksPlugin) };

@@ -113,7 +113,8 @@ function gkeCluster(get: AttributeGetter, resource: StateResource, all: StateRes
   const login = { token: gkeToken(resource, all), plugin: gkePlugin };
   const fields = standardFields(get, "master_auth.0.");
   const byName = { host: dns("endpoint"), publiclySigned: true, ...login };
-  // The legacy certificate has no rights by default, and the server would look at it before the token.
+  // Leave out GKE's legacy client certificate if there is a token: it has no rights by default, and the server would
+  // prefer it.
   const byAddress = (host?: string): ClusterDescription => ({
     ...(login.token ? { ca: fields.ca } : fields),
     host,

@@ -38,7 +38,7 @@ function read(args: FunctionArguments): Buffer {
     return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
-    // The cause may repeat the path.
+    // The cause may quote the path, so it is left out if the path is sensitive.
     const detail = args.values[0]?.tainted ? "the file at a sensitive path." : `${quoted(path)}. ${error.message}`;
     throw new TemplateError(
       `${args.name}() cannot read ${detail}`,

@@ -126,7 +126,10 @@ function converted(value: HclValue, type: HclType, what: string): HclValue {
   return mapping(entries, actualElementType([...entries.values()]));
 }
 
-/** Without repeats. Terraform sorts strings, numbers and bools, with null last, and orders all else by a hash. */
+/**
+ * Sorts a set's members and drops repeats. Terraform sorts strings, numbers and bools, with null last, and orders all
+ * else by a hash.
+ */
 function inSetOrder(items: HclValue[], what: string): HclValue[] {
   const order = ({ data: a }: HclValue, { data: b }: HclValue): number => {
     spend(1);

@@ -103,7 +103,8 @@ export function typeDescriptionOf(value: HclValue): string {
   return typeof data === "string" ? "a string" : typeof data === "boolean" ? "a bool" : "a number";
 }
 
-// What derives from a value that Terraform does not know yet is unknown too.
+// The functions below handle unknown values: whatever derives from a value that Terraform does not know yet is unknown
+// too.
 
 export function unknownFrom(sources: HclValue[], isScalar: boolean): HclValue {
   const sensitive = sources.some(({ tainted }) => tainted);
