@@ -15,7 +15,7 @@ import {
   newCondition,
   setFinalizer,
   setStatus,
-  type Outcome,
+  type ReconcileOutcome,
 } from "../operator/subject.ts";
 import { conditionOf, isTrue } from "../readiness/verdict.ts";
 import {
@@ -50,7 +50,7 @@ export interface Reconciler {
 
 // Any other wait is the usual order of things, or is in a bridge's log already.
 const OWN_FAULTS = ["Error", "Forbidden", "TypeNotServed"];
-const READY: Outcome = { state: "ready", reason: "Provisioned", message: "All its resources are ready." };
+const READY: ReconcileOutcome = { state: "ready", reason: "Provisioned", message: "All its resources are ready." };
 
 /** The name of the object's owner of this kind. */
 export function ownerName(object: KubeObject, { group, kind }: Resource): string | undefined {
@@ -71,7 +71,7 @@ export async function reconcile(
   client: Client,
   role: Role,
   name: string,
-): Promise<{ state: Outcome["state"] | "gone" }> {
+): Promise<{ state: ReconcileOutcome["state"] | "gone" }> {
   const id = { group: role.kind.group, kind: role.kind.kind, namespace, name };
   try {
     const object = await getObject(client, role.kind, id);
@@ -84,7 +84,7 @@ export async function reconcile(
       : undefined;
     if (isPaused(object, cluster)) return { state: await pause(parent) };
     const facts: JsonObject = {};
-    const outcome = await turn(parent, role, cluster, facts).catch((error: unknown): Outcome => {
+    const outcome = await turn(parent, role, cluster, facts).catch((error: unknown): ReconcileOutcome => {
       if (isConflict(error)) throw error;
       const reason = error instanceof NotReady ? error.reason : "Error";
       return {
@@ -115,7 +115,7 @@ async function turn(
   role: Role,
   cluster: KubeObject | undefined,
   facts: JsonObject,
-): Promise<Outcome | undefined> {
+): Promise<ReconcileOutcome | undefined> {
   const { object, clusterName } = parent;
   const unpausedChildren = async (): Promise<Child[]> =>
     Promise.all((await readChildren(parent)).map((child) => setPaused(parent, child, false)));
@@ -144,13 +144,13 @@ async function turn(
 }
 
 /** Passes the pause on to the children, and lets a move go ahead once their bridges have confirmed it. */
-async function pause(parent: Parent): Promise<Outcome["state"]> {
+async function pause(parent: Parent): Promise<ReconcileOutcome["state"]> {
   const children = await Promise.all((await readChildren(parent)).map((child) => setPaused(parent, child, true)));
   const busy = children.flatMap(({ live }) => (live && reasonOf(live) !== "Paused" ? shortNameOf(idOf(live)) : []));
   if (busy.length === 0) await annotate(parent, BLOCK_MOVE, undefined);
   const message =
     busy.length === 0 ? "Nothing is changed or deleted." : `A move waits until its bridge has paused ${busy[0]}.`;
-  const outcome: Outcome = { state: busy.length === 0 ? "ready" : "reconciling", reason: "Paused", message };
+  const outcome: ReconcileOutcome = { state: busy.length === 0 ? "ready" : "reconciling", reason: "Paused", message };
   const old = conditionOf(parent.object, "Paused");
   if (!isTrue(old)) parent.log({ object: idOf(parent.object), ...outcome });
   const others = listAt(parent.object, "status", "conditions").filter((one) => one !== old);
@@ -158,7 +158,7 @@ async function pause(parent: Parent): Promise<Outcome["state"]> {
   return outcome.state;
 }
 
-async function report(parent: Parent, outcome: Outcome, facts: JsonObject): Promise<void> {
+async function report(parent: Parent, outcome: ReconcileOutcome, facts: JsonObject): Promise<void> {
   const { object } = parent;
   // A move drops the status. A machine that did not seem provisioned afterwards would be replaced.
   if (stringAt(object, "spec", "providerID")) facts.initialization = { provisioned: true };

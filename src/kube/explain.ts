@@ -3,7 +3,7 @@ import { truncated } from "../model/text.ts";
 import { MASK } from "../redact/redactor.ts";
 import { ApiError, isConflict, isDenial, isTooLarge, isTransient, type Cause } from "./api-error.ts";
 
-export interface Subject extends Pick<Problem, "object" | "source"> {
+export interface RefusedObject extends Pick<Problem, "object" | "source"> {
   /** The object holds secrets, so no value that the server quotes may be shown. */
   holdsSecrets?: boolean;
 }
@@ -22,7 +22,7 @@ export function immutableFields(error: ApiError): string[] {
 }
 
 /** Puts a refusal by the server into words that are safe to print. */
-export function explain(error: ApiError, { holdsSecrets = false, ...subject }: Subject = {}): Problem {
+export function explain(error: ApiError, { holdsSecrets = false, ...subject }: RefusedObject = {}): Problem {
   if (error.status === 422 && error.causes.length > 0 && !isDenial(error)) {
     const details = error.causes.map((cause) => {
       const field = cause.field === "patch" || cause.field === "<nil>" ? "" : `${cause.field}: `;
@@ -61,7 +61,7 @@ export function explain(error: ApiError, { holdsSecrets = false, ...subject }: S
 }
 
 /** The problems of an ApiError or a Failure. Any other error is rethrown. */
-export function problemsOf(error: unknown, subject?: Subject): Problem[] {
+export function problemsOf(error: unknown, subject?: RefusedObject): Problem[] {
   if (error instanceof ApiError) return [explain(error, subject)];
   if (error instanceof Failure) return error.problems;
   throw error;

@@ -7,9 +7,9 @@ import { codeOf, Failure } from "../model/errors.ts";
 import type { KubeObject } from "../model/object.ts";
 import { conditionOf, isTrue } from "../readiness/verdict.ts";
 import type { Log } from "./log.ts";
-import { isObserved, type Outcome } from "./subject.ts";
+import { isObserved, type ReconcileOutcome } from "./subject.ts";
 
-const STATES: Outcome["state"][] = ["ready", "reconciling", "stalled"];
+const STATES: ReconcileOutcome["state"][] = ["ready", "reconciling", "stalled"];
 // From a look that finds nothing to do, to the creation of a database.
 const SECONDS = [0.01, 0.1, 1, 10, 60, 300, 1800];
 
@@ -36,7 +36,7 @@ export async function startMonitor(address: Address | undefined, log: Log): Prom
   const registry = new prometheus.Registry();
   const registers = [registry];
   /** By kind, and then by name. */
-  const states = new Map<string, Map<string, Outcome["state"]>>();
+  const states = new Map<string, Map<string, ReconcileOutcome["state"]>>();
   let [isReady, terms] = [false, 0];
 
   new prometheus.Gauge({
@@ -102,7 +102,7 @@ export async function startMonitor(address: Address | undefined, log: Log): Prom
       }
     },
     observe(kind, name, object) {
-      const objects = states.get(kind) ?? new Map<string, Outcome["state"]>();
+      const objects = states.get(kind) ?? new Map<string, ReconcileOutcome["state"]>();
       states.set(kind, objects);
       if (object) objects.set(name, stateOf(object));
       else objects.delete(name);
@@ -134,7 +134,7 @@ async function listen(server: Server, { host, port }: Address): Promise<number> 
   }
 }
 
-function stateOf(object: KubeObject): Outcome["state"] {
+function stateOf(object: KubeObject): ReconcileOutcome["state"] {
   if (!isObserved(object)) return "reconciling";
   if (isTrue(conditionOf(object, "Stalled"))) return "stalled";
   return isTrue(conditionOf(object, "Ready")) ? "ready" : "reconciling";

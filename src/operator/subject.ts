@@ -17,7 +17,7 @@ export interface Subject {
   log: Log;
 }
 
-export interface Outcome {
+export interface ReconcileOutcome {
   state: "ready" | "reconciling" | "stalled";
   reason: string;
   message: string;
@@ -46,7 +46,7 @@ export function newCondition(
   { client, object }: Subject,
   type: string,
   status: "True" | "False" | "Unknown",
-  { reason, message }: Omit<Outcome, "state">,
+  { reason, message }: Omit<ReconcileOutcome, "state">,
 ): JsonObject {
   const old = conditionOf(object, type);
   const lastTransitionTime = old?.status === status ? old.lastTransitionTime : timestamp(client);
@@ -56,7 +56,7 @@ export function newCondition(
 /** The conditions for an outcome, as kstatus reads them. `notReady` is the status of Ready for any other than ready. */
 export function conditionsFor(
   subject: Subject,
-  outcome: Outcome,
+  outcome: ReconcileOutcome,
   notReady: "False" | "Unknown" = "False",
 ): JsonObject[] {
   if (outcome.state === "ready") return [newCondition(subject, "Ready", "True", outcome)];
@@ -67,7 +67,7 @@ export function conditionsFor(
 /** Writes the status, with `facts` on top of what it holds. Returns whether the outcome is news. */
 export async function setStatus(
   subject: Subject,
-  outcome: Outcome,
+  outcome: ReconcileOutcome,
   facts?: JsonObject,
   conditions: Json[] = conditionsFor(subject, outcome),
 ): Promise<boolean> {

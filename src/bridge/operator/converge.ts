@@ -3,7 +3,7 @@ import { digestOf } from "../../model/digest.ts";
 import { uidOf } from "../../model/object.ts";
 import { NotReady } from "../../operator/errors.ts";
 import { overlap } from "../../operator/references.ts";
-import { announce, generationOf, type Outcome } from "../../operator/subject.ts";
+import { announce, generationOf, type ReconcileOutcome } from "../../operator/subject.ts";
 import type { TfObject } from "../../tfplugin/values.ts";
 import type { Instance } from "../plugin/resource.ts";
 import { jsonText } from "../plugin/values.ts";
@@ -21,12 +21,12 @@ import {
 import { decide, recordedResource, type Decision } from "./decide.ts";
 import { replace } from "./replace.ts";
 import { begin, create, importById, isAbsenceCredible, refresh, sensitiveField, update } from "./steps.ts";
-import type { Work } from "./work.ts";
+import type { ReconcileWork } from "./work.ts";
 
 /** After this many corrections in a row, the object says so, and the corrections are no longer announced one by one. */
 const REPEATED_CORRECTIONS = 3;
 
-export const UP_TO_DATE: Outcome = {
+export const UP_TO_DATE: ReconcileOutcome = {
   state: "ready",
   reason: "UpToDate",
   message: "The real resource matches the arguments.",
@@ -40,7 +40,7 @@ const ARGUMENTS_PRUNED: Question = {
   consent: "to go on without it",
 };
 
-export async function converge(work: Work, args: Arguments): Promise<Outcome> {
+export async function converge(work: ReconcileWork, args: Arguments): Promise<ReconcileOutcome> {
   const { store, object, history } = work;
   const { config } = args;
   await importIfAsked(work, config);
@@ -79,7 +79,7 @@ export async function converge(work: Work, args: Arguments): Promise<Outcome> {
   return corrections < REPEATED_CORRECTIONS ? UP_TO_DATE : correctedEveryTime(work, decision);
 }
 
-function correctedEveryTime({ redactor }: Work, { action, paths }: Decision): Outcome {
+function correctedEveryTime({ redactor }: ReconcileWork, { action, paths }: Decision): ReconcileOutcome {
   const done = { none: "", create: "created again", update: "updated", replace: "replaced" }[action];
   const message =
     action === "create"
@@ -88,7 +88,7 @@ function correctedEveryTime({ redactor }: Work, { action, paths }: Decision): Ou
   return { state: "ready", reason: "CorrectedEveryPass", message: redactor.redact(message) };
 }
 
-async function importIfAsked(work: Work, config: TfObject): Promise<void> {
+async function importIfAsked(work: ReconcileWork, config: TfObject): Promise<void> {
   const { store, object } = work;
   const unknown = unknownOutcome(work);
   // An import that has not matched the arguments binds nobody, so a wrong ID can be corrected or taken out.
@@ -119,7 +119,7 @@ export function pendingImport(
 }
 
 async function carryOut(
-  work: Work,
+  work: ReconcileWork,
   args: Arguments,
   decision: Decision,
   found: Instance | undefined,

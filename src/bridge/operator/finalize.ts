@@ -16,7 +16,7 @@ import { notFound, recordedResource } from "./decide.ts";
 import { inputsOf, readInputObjects, recordedAttributes, secretNamesOf } from "./inputs.ts";
 import { namesOf } from "./replace.ts";
 import { begin, destroy, importById, isAbsenceCredible, Postponed, refresh, update } from "./steps.ts";
-import type { Work } from "./work.ts";
+import type { ReconcileWork } from "./work.ts";
 
 /** Deleting a CRD deletes all its objects, which says nothing of what their owners want. */
 export async function goesWithItsCrd({ client, kind, object }: Subject): Promise<boolean> {
@@ -27,7 +27,7 @@ export async function goesWithItsCrd({ client, kind, object }: Subject): Promise
 }
 
 /** It needs neither valid arguments nor their Secrets and references. */
-export async function finalize(work: Work): Promise<void> {
+export async function finalize(work: ReconcileWork): Promise<void> {
   const { bridge, key, object, store } = work;
   if (isUnconfirmed(work))
     return announce(work, "Warning", "Kept", "The real resource is kept, since this object never took it over.");
@@ -80,7 +80,7 @@ export async function finalize(work: Work): Promise<void> {
  * A provider deletes by the state, and not by the arguments. So an edit such as `deletion_protection: false` is applied
  * first, except for the arguments that could only change by a replacement.
  */
-async function applyLastEdits(work: Work, found: Instance): Promise<void> {
+async function applyLastEdits(work: ReconcileWork, found: Instance): Promise<void> {
   const { client, object, provider, bridge } = work;
   const { settled, phase } = work.store.record;
   // The deletion itself raises the generation by one. An edit to a Secret does not raise it.

@@ -9,10 +9,10 @@ import type { TfObject } from "../../tfplugin/values.ts";
 import { attributesOf, outputsOf } from "../attributes.ts";
 import type { SchemaFields } from "../plugin/schema.ts";
 import { plainText } from "../plugin/values.ts";
-import type { Work } from "./work.ts";
+import type { ReconcileWork } from "./work.ts";
 
 /** Writes the Secret, and puts the fields for the status into `status`. Even if it throws, it has done what it can. */
-export async function publish(work: Work, state: TfObject, status: JsonObject): Promise<void> {
+export async function publish(work: ReconcileWork, state: TfObject, status: JsonObject): Promise<void> {
   const { client, object, resource, secretPaths = [] } = work;
   const { outputs, problems } = outputsOf(object, attributesOf(resource, state, secretPaths));
   status.outputs = Object.keys(outputs).length > 0 ? outputs : undefined;

@@ -9,7 +9,14 @@ import { annotationOf, idOf, isTerminating, uidOf } from "../../model/object.ts"
 import { NotReady, Stalled } from "../../operator/errors.ts";
 import { errorText } from "../../operator/log.ts";
 import { HAS_RECORD_ANNOTATION, type BridgedKind } from "../../operator/names.ts";
-import { announce, hasFinalizer, setFinalizer, setStatus, type Outcome, type Subject } from "../../operator/subject.ts";
+import {
+  announce,
+  hasFinalizer,
+  setFinalizer,
+  setStatus,
+  type ReconcileOutcome,
+  type Subject,
+} from "../../operator/subject.ts";
 import { conditionOf } from "../../readiness/verdict.ts";
 import { ProviderError } from "../plugin/provider.ts";
 import { isBlank, openRecord } from "../record.ts";
@@ -29,39 +36,44 @@ import {
 import { publish } from "./outputs.ts";
 import type { Steady } from "./steady.ts";
 import { Postponed, UnconfirmedAbsence } from "./steps.ts";
-import { startWork, type Bridge, type Work } from "./work.ts";
+import { startWork, type Bridge, type ReconcileWork } from "./work.ts";
 
 /** An error that came this soon is not shown before a new provider has confirmed it. A slower one is worth seeing. */
 const QUICK_ERROR = 5000;
 /** Waiting for another object is the usual order of things. Warnings about it would clutter later diagnoses. */
 const WAITS = ["SecretMissing", "ReferenceNotReady", "WaitingForDependents", "Paused"];
 
-export interface Result {
-  state: Outcome["state"] | "gone";
+export interface ReconcileResult {
+  state: ReconcileOutcome["state"] | "gone";
   steady?: Steady;
   /** The record was written, so the attributes that other objects refer to may have changed. */
   hasChanged?: boolean;
 }
 
 /** What a reconcile has got so far, for the report at its end. */
-interface Progress {
+interface ReconcileProgress {
   subject?: Subject;
-  work?: Work;
+  work?: ReconcileWork;
   args?: Arguments;
   /** Fields for the status, beside the conditions. */
   status: JsonObject;
 }
 
-export async function reconcile(bridge: Bridge, client: Client, kind: BridgedKind, name: string): Promise<Result> {
+export async function reconcile(
+  bridge: Bridge,
+  client: Client,
+  kind: BridgedKind,
+  name: string,
+): Promise<ReconcileResult> {
   const id = { group: kind.group, kind: kind.kind, namespace: bridge.namespace, name };
   const history = bridge.historyOf(shortNameOf(id));
   const started = client.operation.clock.now();
-  const progress: Progress = { status: {} };
-  const again = async (): Promise<Result> => {
+  const progress: ReconcileProgress = { status: {} };
+  const again = async (): Promise<ReconcileResult> => {
     client.operation.restartTimeout();
     return { ...(await reconcile(bridge, client, kind, name)), hasChanged: true };
   };
-  let outcome: Outcome | undefined;
+  let outcome: ReconcileOutcome | undefined;
   try {
     outcome = await act(bridge, client, kind, name, progress);
     history.confirmed.delete("error");
@@ -102,8 +114,8 @@ async function act(
   client: Client,
   kind: BridgedKind,
   name: string,
-  progress: Progress,
-): Promise<Outcome | undefined> {
+  progress: ReconcileProgress,
+): Promise<ReconcileOutcome | undefined> {
   const object = await getObject(client, kind, { namespace: bridge.namespace, name });
   if (!object) {
     const store = await openRecord(client, bridge, kind, name);
@@ -112,7 +124,7 @@ async function act(
   }
   const subject = (progress.subject = { client, kind, object, log: bridge.log });
   const { providerSince } = bridge.historyOf(shortNameOf(idOf(object)));
-  const withProvider = <T>(step: (work: Work) => Promise<T>): Promise<T> =>
+  const withProvider = <T>(step: (work: ReconcileWork) => Promise<T>): Promise<T> =>
     bridge.supervisor.use(async (provider) => {
       client.operation.restartTimeout();
       return step((progress.work = await startWork(bridge, subject, provider)));
@@ -145,7 +157,7 @@ async function act(
   return outcome;
 }
 
-function outcomeOf(error: unknown, { operation: { redactor } }: Client): Outcome {
+function outcomeOf(error: unknown, { operation: { redactor } }: Client): ReconcileOutcome {
   return {
     state: error instanceof Stalled ? "stalled" : "reconciling",
     reason: error instanceof NotReady ? error.reason : "Error",
@@ -154,7 +166,11 @@ function outcomeOf(error: unknown, { operation: { redactor } }: Client): Outcome
 }
 
 /** Publishes the attributes, and writes the status and the Events. Returns the outcome, which publishing may spoil. */
-async function report(subject: Subject, given: Outcome, { work, status }: Progress): Promise<Outcome> {
+async function report(
+  subject: Subject,
+  given: ReconcileOutcome,
+  { work, status }: ReconcileProgress,
+): Promise<ReconcileOutcome> {
   let outcome = given;
   if (listAt(subject.object, "spec", "outputs").length === 0) status.outputs = undefined;
   if (work) {
@@ -181,7 +197,7 @@ async function report(subject: Subject, given: Outcome, { work, status }: Progre
 }
 
 /** The status and an annotation say that the object has a record, so that its loss is not taken for a new object. */
-async function noteRecord({ client, kind, object, store }: Work, status: JsonObject): Promise<void> {
+async function noteRecord({ client, kind, object, store }: ReconcileWork, status: JsonObject): Promise<void> {
   if (store.uid === undefined) return;
   const hasRecord = !isBlank(store.record);
   status.record = hasRecord ? { secret: store.location, uid: store.uid } : undefined;

@@ -16,14 +16,14 @@ import { decide, type Decision } from "./decide.ts";
 import type { Graph } from "./graph.ts";
 import { inputsOf, readInputObjects, readTarget, recordedAttributes } from "./inputs.ts";
 import { begin, create, destroy, Postponed } from "./steps.ts";
-import { startWork, type Work } from "./work.ts";
+import { startWork, type ReconcileWork } from "./work.ts";
 
 const MOST_NAMES = 8;
 
 /** What the replacement would do to an object that depends on a replaced resource. */
 type Effect =
   /** Its resource cannot outlive the one that it refers to. */
-  | { type: "replace"; work: Work; instance: Instance; planned: AttributeReader; isAllowed: boolean }
+  | { type: "replace"; work: ReconcileWork; instance: Instance; planned: AttributeReader; isAllowed: boolean }
   /** Its resource stays, and is brought in step afterwards: by an update, or by the other bridge that serves it. */
   | { type: "follow"; isAllowed: boolean }
   /** It has no resource now, so it will get new attributes. */
@@ -36,7 +36,7 @@ export function namesOf(keys: string[]): string {
 }
 
 export async function replace(
-  work: Work,
+  work: ReconcileWork,
   { config }: Arguments,
   decision: Decision,
   instance: Instance,
@@ -84,7 +84,11 @@ export function plannedAttributes(
 }
 
 /** Plans each dependent with the new attributes of what it refers to. A dependent that is not affected has no entry. */
-async function effectsOn(root: Work, dependents: string[], planned: AttributeReader): Promise<Map<string, Effect>> {
+async function effectsOn(
+  root: ReconcileWork,
+  dependents: string[],
+  planned: AttributeReader,
+): Promise<Map<string, Effect>> {
   const { graph } = root.bridge;
   const effects = new Map<string, Effect>();
   const changed = new Map([[root.key, planned]]);
@@ -109,7 +113,11 @@ async function effectsOn(root: Work, dependents: string[], planned: AttributeRea
   return effects;
 }
 
-async function effectOn(root: Work, object: KubeObject, changed: Map<string, AttributeReader>): Promise<Effect> {
+async function effectOn(
+  root: ReconcileWork,
+  object: KubeObject,
+  changed: Map<string, AttributeReader>,
+): Promise<Effect> {
   const { bridge, client, provider, log } = root;
   const wait = (state: string): NotReady =>
     new NotReady("WaitingForDependents", { message: `That object is ${state}.` });
@@ -209,7 +217,7 @@ export function objection(dependents: AffectedDependent[], base: Question): Ques
 }
 
 /** Each is destroyed after its own dependents. It is created again by its own reconcile, once the root is ready. */
-async function destroyDependents(root: Work, effects: Map<string, Effect>): Promise<void> {
+async function destroyDependents(root: ReconcileWork, effects: Map<string, Effect>): Promise<void> {
   const started = new Map<string, Promise<void>>();
   const limit = pLimit(root.bridge.concurrency);
   async function destroyAfterDependents(key: string): Promise<void> {

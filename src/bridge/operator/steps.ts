@@ -21,7 +21,7 @@ import {
 } from "../plugin/resource.ts";
 import { newNonce, type StateRecord } from "../record.ts";
 import { importIdOf } from "../spec.ts";
-import type { Work } from "./work.ts";
+import type { ReconcileWork } from "./work.ts";
 
 const PAUSE_BETWEEN_SAVES = 5000;
 const FIRST_PROGRESS_LINE = 10_000;
@@ -34,7 +34,10 @@ export class Postponed extends Error {}
 export class UnconfirmedAbsence extends Error {}
 
 /** Comes before each change. It shows that the provider is at work, but a retry keeps its last error on show. */
-export async function begin(work: Work, reason: "Creating" | "Updating" | "Replacing" | "Deleting"): Promise<void> {
+export async function begin(
+  work: ReconcileWork,
+  reason: "Creating" | "Updating" | "Replacing" | "Deleting",
+): Promise<void> {
   const { object } = work;
   // While drift is repaired, the object stays ready. While it has no resource, its dependents must wait.
   const isShown =
@@ -49,7 +52,7 @@ export async function begin(work: Work, reason: "Creating" | "Updating" | "Repla
 }
 
 /** Reads the real resource, and records what it finds. If it is not found, the record keeps its instance. */
-export async function refresh(work: Work): Promise<Instance | undefined> {
+export async function refresh(work: ReconcileWork): Promise<Instance | undefined> {
   const { store, history } = work;
   const { record } = store;
   if (!record.instance) return undefined;
@@ -73,12 +76,12 @@ export async function refresh(work: Work): Promise<Instance | undefined> {
 }
 
 /** True if a resource that the provider does not find may be taken for gone. */
-export function isAbsenceCredible({ history, store }: Work): boolean {
+export function isAbsenceCredible({ history, store }: ReconcileWork): boolean {
   return history.isSeen || store.record.expectedGone === true;
 }
 
 /** A tainted instance is stored without its identity: some providers refuse to read with the one from a failed create. */
-function stored(work: Work, instance: Instance, isTainted: boolean): StoredInstance {
+function stored(work: ReconcileWork, instance: Instance, isTainted: boolean): StoredInstance {
   return toStored(work, isTainted ? { ...instance, identity: undefined } : instance);
 }
 
@@ -87,7 +90,7 @@ export function sensitiveField(paths: ValuePath[] = []): ValuePath[] | undefined
   return paths.length > 0 ? [...new Map(paths.map((path) => [pathText(path), path])).values()] : undefined;
 }
 
-export async function importById(work: Work, importId: string, phase?: "adopted"): Promise<void> {
+export async function importById(work: ReconcileWork, importId: string, phase?: "adopted"): Promise<void> {
   const instance = await importInstance(work, importId);
   work.client.operation.restartTimeout();
   await work.store.save({
@@ -104,7 +107,7 @@ export async function importById(work: Work, importId: string, phase?: "adopted"
  * The record is marked first, so that no create can pass unnoticed, and its new nonce uses up any consent. An instance
  * that has vanished stays in the record until the create has succeeded.
  */
-export async function create(work: Work, plan: InstancePlan): Promise<void> {
+export async function create(work: ReconcileWork, plan: InstancePlan): Promise<void> {
   const { record } = work.store;
   const base = {
     nonce: newNonce(),
@@ -128,7 +131,7 @@ export async function create(work: Work, plan: InstancePlan): Promise<void> {
 }
 
 /** An update that fails and gives no state has left the old one. */
-export async function update(work: Work, plan: InstancePlan): Promise<void> {
+export async function update(work: ReconcileWork, plan: InstancePlan): Promise<void> {
   const { instance, problems } = await applyWithProgress(work, plan);
   const sensitive = sensitiveField(work.secretPaths);
   if (instance) await saveOutcome(work, { ...work.store.record, instance: stored(work, instance, false), sensitive });
@@ -138,7 +141,7 @@ export async function update(work: Work, plan: InstancePlan): Promise<void> {
 
 /** When `signal` aborts, the provider's call is cancelled, and the next reconcile finds out how far it came. */
 export async function destroy(
-  work: Work,
+  work: ReconcileWork,
   instance: Instance,
   reason: "Replacing" | "Deleting",
   signal?: AbortSignal,
@@ -162,7 +165,11 @@ export async function destroy(
   work.instance = undefined;
 }
 
-async function applyWithProgress(work: Work, plan: InstancePlan, signal?: AbortSignal): ReturnType<typeof apply> {
+async function applyWithProgress(
+  work: ReconcileWork,
+  plan: InstancePlan,
+  signal?: AbortSignal,
+): ReturnType<typeof apply> {
   const { clock } = work.client.operation;
   const [started, ended] = [clock.now(), new AbortController()];
   async function logProgress(): Promise<void> {
@@ -186,7 +193,7 @@ async function applyWithProgress(work: Work, plan: InstancePlan, signal?: AbortS
 }
 
 /** The outcome of a change exists nowhere else, so this keeps trying for as long as the process lives. */
-async function saveOutcome({ client, store, log }: Work, record: StateRecord): Promise<void> {
+async function saveOutcome({ client, store, log }: ReconcileWork, record: StateRecord): Promise<void> {
   for (;;) {
     client.operation.restartTimeout();
     try {

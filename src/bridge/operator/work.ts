@@ -55,7 +55,7 @@ export const newHistory = (): History => ({
 });
 
 /** One object during one reconcile. */
-export interface Work extends Subject, Managed {
+export interface ReconcileWork extends Subject, Managed {
   kind: BridgedKind;
   key: string;
   bridge: Bridge;
@@ -70,7 +70,7 @@ export async function startWork(
   bridge: Bridge,
   subject: Subject & { kind: BridgedKind },
   provider: Provider,
-): Promise<Work> {
+): Promise<ReconcileWork> {
   const { client, kind, object } = subject;
   const key = shortNameOf(idOf(object));
   const store = await openRecord(client, bridge, kind, object.metadata.name);
