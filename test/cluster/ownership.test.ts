@@ -12,7 +12,7 @@ const OWNED = {
   flux: [{ labels: { "kustomize.toolkit.fluxcd.io/name": "apps" } }, "the Flux Kustomization apps"],
   "flux-helm": [{ labels: { "helm.toolkit.fluxcd.io/name": "wiki" } }, "the Flux HelmRelease wiki"],
   argo: [
-    { annotations: { "argocd.argoproj.io/tracking-id": "cart:/ConfigMap:x/argo" } },
+    { annotations: { "argocd.argoproj.io/tracking-id": "cart:/ConfigMap:NAMESPACE/argo" } },
     "the Argo CD application cart",
   ],
   kapp: [{ labels: { "kapp.k14s.io/app": "kiosk" } }, "the kapp application kiosk"],
@@ -48,7 +48,8 @@ describe.concurrent("an object that already exists", () => {
 
   test("is refused when another tool owns it, even with --adopt, until --take-over names it", async () => {
     const box = await project();
-    for (const [name, [metadata]] of Object.entries(OWNED)) await box.api.create(marked(name, metadata));
+    for (const [name, [metadata]] of Object.entries(OWNED))
+      await box.api.create(marked(name, JSON.parse(JSON.stringify(metadata).replace("NAMESPACE", box.namespace))));
     const byLabel = marked("argo-label", { labels: { "app.kubernetes.io/instance": "till" } });
     await box.api.send(
       "POST",
@@ -66,6 +67,14 @@ describe.concurrent("an object that already exists", () => {
       /blog|cart|kiosk|wiki/,
     );
     expect((await succeeds(box.destroy())).result.summary).toMatchObject({ delete: 6, keep: 0 });
+  });
+
+  test("is not Argo CD's if its tracking id was copied from another object", async () => {
+    const box = await project();
+    await succeeds(box.apply([secret("login")]));
+    const copied = `shop:external-secrets.io/ExternalSecret:${box.namespace}/login`;
+    await box.api.patch("secret/login", { metadata: { annotations: { "argocd.argoproj.io/tracking-id": copied } } });
+    expect((await succeeds(box.destroy())).did).toEqual(["delete Secret/login"]);
   });
 
   test("keeps the labels that kapp put into fields that cannot change, so no workload is replaced", async () => {

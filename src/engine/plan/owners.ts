@@ -4,7 +4,7 @@ import { withEntries } from "../../merge/metadata.ts";
 import { at, listAt, stringAt, type JsonObject } from "../../model/json.ts";
 import { holdsData, isContainer } from "../../model/kinds.ts";
 import { KEEP, stackOf } from "../../model/marks.ts";
-import { annotationOf, idOf, labelOf, type KubeObject } from "../../model/object.ts";
+import { annotationOf, idOf, isKubeObject, labelOf, type KubeObject } from "../../model/object.ts";
 import type { ReleaseName } from "../../model/plan.ts";
 import type { OtherOwner } from "../../model/reason.ts";
 
@@ -13,18 +13,27 @@ type Tool = Exclude<OtherOwner["type"], "stack" | "controller">;
 
 const named = (type: Tool, name: string | undefined): OtherOwner | undefined => (name ? { type, name } : undefined);
 
+/**
+ * A tracking id reads `APPLICATION:GROUP/KIND:NAMESPACE/NAME`. Operators copy annotations to other objects, so Argo CD
+ * ignores an id that names another object. https://argo-cd.readthedocs.io/en/stable/user-guide/resource_tracking/
+ */
+function argoApplicationOf(object: JsonObject): string | undefined {
+  const text = annotationOf(object, "argocd.argoproj.io/tracking-id") ?? "";
+  const [, application, group, kind, namespace, name] = /^([^:]+):([^/]*)\/([^:]+):([^/]*)\/(.+)$/.exec(text) ?? [];
+  if (!isKubeObject(object)) return application;
+  const id = idOf(object);
+  // For a cluster-scoped object, the id holds the application's namespace.
+  const isSelf = group === id.group && kind === id.kind && name === id.name && [namespace, ""].includes(id.namespace);
+  return isSelf ? application : undefined;
+}
+
 /** Labels and annotations that only these tools write, and that `--take-over` removes. */
 const TOOLS: OwnerRule[] = [
   (object) => named("Flux Kustomization", labelOf(object, "kustomize.toolkit.fluxcd.io/name")),
   (object) => named("Flux HelmRelease", labelOf(object, "helm.toolkit.fluxcd.io/name")),
   // Not the managed-by label, which `helm template` prints too.
   (object) => named("Helm release", annotationOf(object, "meta.helm.sh/release-name")),
-  (object) =>
-    named(
-      "Argo CD application",
-      annotationOf(object, "argocd.argoproj.io/tracking-id")?.split(":")[0] ??
-        labelOf(object, "argocd.argoproj.io/instance"),
-    ),
+  (object) => named("Argo CD application", argoApplicationOf(object) ?? labelOf(object, "argocd.argoproj.io/instance")),
   (object) => named("kapp application", labelOf(object, "kapp.k14s.io/app")),
 ];
 
