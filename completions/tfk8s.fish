@@ -82,6 +82,7 @@ complete -c tfk8s -n '__tfk8s_command_is apply' -l take-over -x -d 'take an obje
 complete -c tfk8s -n '__tfk8s_command_is apply' -l replace -x -d 'recreate it if immutable, or rerun a failed Job'
 complete -c tfk8s -n '__tfk8s_command_is apply' -l assume-complete -x -d 'count a Job that nobody saw end as run'
 complete -c tfk8s -n '__tfk8s_command_is apply' -l allow-delete -x -d 'allow a deletion that a guard holds back'
+complete -c tfk8s -n '__tfk8s_command_is apply' -l bypass-terraform -d 'change a stack that Terraform manages'
 complete -c tfk8s -n '__tfk8s_command_is apply' -l secrets -x -a 'overwrite keep' -d 'overwrite or keep the live hidden values that would change'
 complete -c tfk8s -n '__tfk8s_command_is apply' -s y -l yes -d 'never ask: what a guard holds back is refused'
 complete -c tfk8s -n '__tfk8s_command_is apply' -l plan -r -F -d 'refuse unless the changes are those of this saved plan'
@@ -201,6 +202,7 @@ complete -c tfk8s -n '__tfk8s_command_is destroy' -l username -x -d 'for basic a
 complete -c tfk8s -n '__tfk8s_command_is destroy' -l password -x -d 'its password'
 complete -c tfk8s -n '__tfk8s_command_is destroy' -s y -l yes -d 'do not ask; guards still hold'
 complete -c tfk8s -n '__tfk8s_command_is destroy' -l allow-delete -x -d 'allow a deletion that a guard holds back'
+complete -c tfk8s -n '__tfk8s_command_is destroy' -l bypass-terraform -d 'change a stack that Terraform manages'
 complete -c tfk8s -n '__tfk8s_command_is destroy' -l no-hooks -d 'run no helm.sh/hook'
 complete -c tfk8s -n '__tfk8s_command_is destroy' -l timeout -x -d 'give up after this long'
 complete -c tfk8s -n '__tfk8s_command_is destroy' -l concurrency -x -d 'requests at a time'
@@ -607,6 +609,8 @@ complete -c tfk8s -n '__tfk8s_command_is cluster-api/manifests' -s h -l help -d 
 
 complete -c tfk8s -n '__tfk8s_command_is external' -s h -l help -d 'print help'
 
+complete -c tfk8s -n '__tfk8s_command_is provider' -l write -d 'add tfk8s to this folder\'s required_providers'
+complete -c tfk8s -n '__tfk8s_command_is provider' -l standalone -d 'also pack tfk8s with Node, for runners that lack them'
 complete -c tfk8s -n '__tfk8s_command_is provider' -l global -d 'write to the home folder, for all projects'
 complete -c tfk8s -n '__tfk8s_command_is provider' -s h -l help -d 'print help'
 complete -c tfk8s -n '__tfk8s_command_is provider' -a 'install'

@@ -80,12 +80,11 @@ async function demo(): Promise<void> {
   symlinkSync(inRepository("bin/tfk8s.cjs"), join(cwd, "node_modules/.bin/tfk8s"));
   echo("cat main.tf");
   console.log(readFileSync(join(cwd, "main.tf"), "utf8").trimEnd());
-  echo("tfk8s provider install > providers.tf && terraform init");
-  const required = await outputOf(process.execPath, [inRepository("bin/tfk8s.cjs"), "provider", "install"], {
+  echo("tfk8s provider install --write && terraform init");
+  await outputOf(process.execPath, [inRepository("bin/tfk8s.cjs"), "provider", "install", "--write"], {
     cwd,
     env,
   });
-  writeFileSync(join(cwd, "providers.tf"), required);
   await outputOf(terraform, ["init"], { cwd, env });
   await applyQuietly("apply -auto-approve -var release=1.0.0");
 

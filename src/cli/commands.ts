@@ -95,7 +95,12 @@ export function destroy(call: Call): Promise<number> {
       ]);
     };
     return stack.destroy(
-      { objects: call.operands, allowDelete: flags.allowDelete ?? [], hooks: flags.hooks },
+      {
+        objects: call.operands,
+        allowDelete: flags.allowDelete ?? [],
+        hooks: flags.hooks,
+        bypassTerraform: flags.bypassTerraform === true,
+      },
       { ...operation, approve },
     );
   });

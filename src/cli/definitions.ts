@@ -2,6 +2,7 @@ import type { Definition } from "../command/definition.ts";
 import {
   ALLOW_DELETE,
   CLUSTER,
+  BYPASS_TERRAFORM,
   CONSENT,
   CREATE_NAMESPACE,
   FORMAT,
@@ -56,7 +57,12 @@ export const STACK_DEFINITIONS: Definition[] = [
       { title: "Stack", flags: [...STACK, CREATE_NAMESPACE] },
       {
         title: "Consent",
-        flags: [...CONSENT, SECRETS, { usage: "-y, --yes", help: "never ask: what a guard holds back is refused" }],
+        flags: [
+          ...CONSENT,
+          BYPASS_TERRAFORM,
+          SECRETS,
+          { usage: "-y, --yes", help: "never ask: what a guard holds back is refused" },
+        ],
       },
       {
         title: "Run",
@@ -114,7 +120,10 @@ export const STACK_DEFINITIONS: Definition[] = [
     description: "Deletes the objects of a stack and waits until they are gone. It needs no manifests.",
     groups: [
       ...existingStack,
-      { title: "Consent", flags: [{ usage: "-y, --yes", help: "do not ask; guards still hold" }, ALLOW_DELETE] },
+      {
+        title: "Consent",
+        flags: [{ usage: "-y, --yes", help: "do not ask; guards still hold" }, ALLOW_DELETE, BYPASS_TERRAFORM],
+      },
       { title: "Run", flags: [NO_HOOKS, ...PACE] },
       output,
     ],

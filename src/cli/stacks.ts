@@ -6,6 +6,7 @@ import type { Invocation } from "../command/invocation.ts";
 import { connectFor, operationOf } from "../command/options.ts";
 import type { ManifestLoader, StackClient } from "../engine/cluster.ts";
 import type { OperationOptions, Review, SecretsQuestion } from "../engine/operation.ts";
+import { splitTakeOver, type OwnerOptions } from "../engine/owner.ts";
 import type { PlanOptions } from "../engine/prepare.ts";
 import type { Access } from "../model/access.ts";
 import type { ChartOptions } from "../model/cluster-view.ts";
@@ -90,13 +91,14 @@ async function open(
 }
 
 /** What the flags allow a plan to do. */
-export function planOptionsOf(flags: Flags): PlanOptions & ChartOptions {
+export function planOptionsOf(flags: Flags): PlanOptions & ChartOptions & OwnerOptions {
   const { createNamespace = false, prune = true, adopt = false, takeOver = [], replace = [], allowDelete = [] } = flags;
   return {
     createNamespace,
     prune,
     adopt,
-    takeOver,
+    ...splitTakeOver(takeOver),
+    bypassTerraform: flags.bypassTerraform === true,
     replace,
     assumeComplete: flags.assumeComplete,
     allowDelete,

@@ -66,6 +66,7 @@ export interface Flags extends ClusterFlags {
   createNamespace?: boolean;
   adopt?: boolean;
   takeOver?: string[];
+  bypassTerraform?: boolean;
   assumeComplete?: string[];
   replace?: string[];
   allowDelete?: string[];
@@ -73,6 +74,8 @@ export interface Flags extends ClusterFlags {
   rerender?: boolean;
   yes?: boolean;
   global?: boolean;
+  write?: boolean;
+  standalone?: boolean;
   wait?: boolean;
   prune?: boolean;
   hooks?: boolean;
@@ -227,6 +230,8 @@ export const SECRETS: Flag = {
 };
 
 export const RERENDER: Flag = { usage: "--rerender", help: "upgrade the chart although its inputs are unchanged" };
+
+export const BYPASS_TERRAFORM: Flag = { usage: "--bypass-terraform", help: "change a stack that Terraform manages" };
 
 export const CONSENT: Flag[] = [
   { usage: "--adopt", help: "manage existing objects that nobody owns" },

@@ -7,11 +7,11 @@ import type { DesiredObject } from "../model/desired.ts";
 import type { Problem } from "../model/errors.ts";
 import { SECRETS_CHOICES } from "../model/history.ts";
 import type { Manifest } from "../model/manifest.ts";
-import { keyOf, nameOf } from "../model/object.ts";
+import { keyOf, nameOf, type ObjectId } from "../model/object.ts";
 import type { Plan } from "../model/plan.ts";
 import type { Loaded } from "./cluster-view.ts";
 import { recordGeneratedHooks } from "./helm/last-applied.ts";
-import { takeOwnership, type TerraformOwner } from "./owner.ts";
+import { takeOwnership, type OwnerOptions } from "./owner.ts";
 import { changesOf } from "./plan/changes.ts";
 import { allOf, type ResolvedManifests } from "./plan/desired.ts";
 import { warningsOfUnknownEndings } from "./plan/jobs.ts";
@@ -28,16 +28,18 @@ import { DEFAULT_LIMIT } from "./store/history-index.ts";
 import { loadInventory, type StoredStack } from "./store/inventory.ts";
 import { awaitValues, resolveReads, type Read } from "./wait/values.ts";
 
-export interface ApplyOptions extends PlanOptions, ReadOptions, ChartOptions {
+export interface ApplyOptions extends PlanOptions, ReadOptions, ChartOptions, OwnerOptions {
   /** Refuses the run unless its changes are those of this saved plan. */
   savedPlan?: { file: string; text: string };
-  owner?: TerraformOwner;
   /** How many revisions to keep. */
   history?: number;
   rollbackOnFailure?: boolean;
 }
 
-export type ApplyReport = TransactionResult;
+export interface ApplyReport extends TransactionResult {
+  /** The object that each value is read from. */
+  readFrom: Record<string, ObjectId>;
+}
 
 /** What an apply or a rollback is to bring about, with its plan. */
 export interface PlannedRelease {
@@ -72,7 +74,7 @@ export async function apply(
     const { inventory } = stored;
     if (chart && chart.follows !== inventory.chartRevision) throw renderConflict(stack);
     if (chart?.origin === "live") await recordGeneratedHooks(stack, inventory.entries, resolved.hooks);
-    if (options.owner) takeOwnership(inventory, stack, options.owner);
+    const ownerConsent = takeOwnership(inventory, stack, options);
     let plan = await observeAndPlan(run, resolved, stored, options, purpose);
     if (question) {
       const changes = (): Change[] => changesOf(plan, changeContextOf(run), true);
@@ -88,7 +90,7 @@ export async function apply(
       question = undefined;
     }
     return {
-      plan,
+      plan: { ...plan, confirmations: [...ownerConsent, ...plan.confirmations] },
       resolved,
       chart,
       manifests: allOf(resolved)
@@ -125,7 +127,8 @@ export async function applyRelease(
     reads = resolveReads(options.reads, release.resolved.mapper);
     return { plan: release.plan, prepare: () => prepareWork(run, stored, release, options) };
   };
-  const report = await transact(run, planWork, loading);
+  const result = await transact(run, planWork, loading);
+  const report = { ...result, readFrom: Object.fromEntries(reads.map(({ name, id }) => [name, id])) };
   if (report.problems.length > 0) return report;
   return awaitValues({ ...run, shownReads: options.shownReads }, reads).then(
     (values) => ({ ...report, values }),

@@ -13,7 +13,14 @@ import { loadWith, type ManifestLoader } from "./cluster-view.ts";
 import { dependentsOfDraft } from "./observe/dependents.ts";
 import { fetchEntries } from "./observe/fetch.ts";
 import { serverChecksFor } from "./observe/server-checks.ts";
-import { ownerIn, planWithNoChanges } from "./owner.ts";
+import {
+  isDestroyedWith,
+  ownerConflict,
+  ownerIn,
+  planWithNoChanges,
+  warnIfTerraformOwns,
+  type OwnerOptions,
+} from "./owner.ts";
 import { changesOf } from "./plan/changes.ts";
 import { confirmAdoption } from "./plan/confirmations.ts";
 import { refuseSharedDestroy } from "./plan/derived-name.ts";
@@ -38,12 +45,10 @@ import { inventoryLost, loadInventory, mapperOf, unknownStack, type StoredStack 
 import { withSharedCrdsMarked } from "./store/revision-format-1.ts";
 import { hooksInRender, storedHooks } from "./store/stored-hooks.ts";
 
-export interface DestroyOptions {
+export interface DestroyOptions extends OwnerOptions {
   /** With none, the whole stack is destroyed. */
   objects: string[];
   allowDelete: string[];
-  /** The id of a Terraform resource. Nothing is deleted unless that resource owns the stack. */
-  owner?: string;
   /** With false, no hook runs. Nor does one when objects are named. */
   hooks?: boolean;
   /** Gives the manifests from the files, for a delete hook that format 1 stored without its secrets. */
@@ -53,6 +58,8 @@ export interface DestroyOptions {
 export interface DestroyPlanReport extends Report {
   /** Whether the stack is the given owner's to delete. */
   owned: boolean;
+  /** The claims and volumes whose data would go, by name. */
+  dataLost: string[];
 }
 
 export function destroy(run: Run, options: DestroyOptions): Promise<Report> {
@@ -68,12 +75,14 @@ export async function planDestroy(run: Run, options: DestroyOptions): Promise<De
     changes: changesOf(plan, changeContextOf(run), false),
     problems: [...faultsOf(plan), ...plan.confirmations],
     values: {},
-    owned: ownerIn(stored.inventory) === options.owner,
+    owned: options.owner?.isImported === true || ownerIn(stored.inventory) === options.owner?.id,
+    dataLost: plan.dataLost,
   };
 }
 
 export function forget(run: Run, objects: string[]): Promise<Report> {
   return transact(run, async (stored) => {
+    warnIfTerraformOwns(run, stored.inventory, "Take the objects out of its manifests too.");
     const { removals: chosen, staying } = await select(run, stored, objects);
     // The stack's labels cannot be taken off an object whose API is gone for good, so they stay on it.
     const removals = chosen.map((removal): Removal =>
@@ -105,12 +114,15 @@ function removalWork(run: Run, { inventory }: StoredStack, plan: Plan): Work {
 }
 
 async function planRemovals(run: Run, stored: StoredStack, options: DestroyOptions): Promise<Plan> {
+  const { owner } = options;
+  if (owner && !(await isDestroyedWith(run, stored, owner))) return planWithNoChanges(stored.inventory);
+  const plan = await planDeletions(run, stored, options);
+  const conflict = ownerConflict(stored.inventory, run.stack, options);
+  return conflict ? { ...plan, confirmations: [conflict, ...plan.confirmations] } : plan;
+}
+
+async function planDeletions(run: Run, stored: StoredStack, options: DestroyOptions): Promise<Plan> {
   const { stack, derivation } = run;
-  if (options.owner !== undefined && ownerIn(stored.inventory) !== options.owner) {
-    const cause = stored.exists ? "it belongs to another resource now" : "it has no inventory in the cluster";
-    const warnings = [{ text: `Nothing of the stack ${stack.name} is deleted: ${cause}.` }];
-    return { ...planWithNoChanges(stored.inventory), warnings };
-  }
   const isWhole = options.objects.length === 0;
   const { removals, staying, mapper } = await select(run, stored, options.objects);
   const [shared] = derivation && isWhole ? refuseSharedDestroy(removals, derivation, stack) : [];

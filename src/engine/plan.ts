@@ -2,11 +2,10 @@ import { randomUUID } from "node:crypto";
 import type { ChartOptions } from "../model/cluster-view.ts";
 import type { Problem } from "../model/errors.ts";
 import { SECRETS_CHOICES } from "../model/history.ts";
-import { keyOf } from "../model/object.ts";
 import type { Report } from "../model/result.ts";
 import type { Loaded } from "./cluster-view.ts";
 import { recordGeneratedHooks } from "./helm/last-applied.ts";
-import { ownerConflict, ownerIn, type TerraformOwner } from "./owner.ts";
+import { ownerConflict, ownerIn, warnOfOwnerChange, type OwnerOptions } from "./owner.ts";
 import { changesOf } from "./plan/changes.ts";
 import { allOf } from "./plan/desired.ts";
 import { mayWrite } from "./plan/entries.ts";
@@ -20,10 +19,9 @@ import { lastRollback } from "./store/history-index.ts";
 import { loadInventory } from "./store/inventory.ts";
 import { currentValues, resolveReads } from "./wait/values.ts";
 
-export interface PreviewOptions extends PlanOptions, ReadOptions, ChartOptions {
+export interface PreviewOptions extends PlanOptions, ReadOptions, ChartOptions, OwnerOptions {
   /** Asks for `savedPlan`. */
   save?: boolean;
-  owner?: TerraformOwner;
   /** Spares reading again what a refresh has just read. */
   observed?: Observed;
 }
@@ -32,8 +30,6 @@ export interface PreviewOptions extends PlanOptions, ReadOptions, ChartOptions {
 export interface PlanReport extends Report {
   /** Whether `apply` would write anything, if only to take the stack's labels off an object. */
   writes: boolean;
-  /** The values of `reads` whose objects `apply` would not change. */
-  settledValues: Record<string, string>;
   owner?: string;
   /** The claims and volumes whose data would go, by name. */
   dataLost: string[];
@@ -76,8 +72,10 @@ export async function plan(run: Run, { manifests, chart }: Loaded, options: Prev
       : []),
   ];
   const changes = changesOf(plan, { stack, redactor: run.operation.redactor }, true);
-  const touched = new Set(changes.filter(({ action }) => action !== "unchanged").map(({ id }) => keyOf(id)));
-  const settled = new Set(reads.filter(({ id }) => !touched.has(keyOf(id))).map(({ name }) => name));
+  warnOfOwnerChange(run, stored.inventory, options);
+  // The inventory may be lost or name another owner while every object is as it should be.
+  const recordsOwner =
+    options.owner !== undefined && changes.length > 0 && ownerIn(stored.inventory) !== options.owner.id;
   const planned = { server: client.server, stack, items: allOf(resolved), plan };
   return {
     changes,
@@ -85,10 +83,9 @@ export async function plan(run: Run, { manifests, chart }: Loaded, options: Prev
     values,
     chart: chart && { name: chart.release.name, version: chart.release.version },
     lastRollback: lastRollback(stored.configMap?.object),
-    writes: mayWrite(plan),
+    writes: mayWrite(plan) || recordsOwner,
     dataLost: plan.dataLost,
-    ownerConflict: options.owner && ownerConflict(stored.inventory, stack, options.owner),
-    settledValues: Object.fromEntries(Object.entries(values).filter(([name]) => settled.has(name))),
+    ownerConflict: options.owner && ownerConflict(stored.inventory, stack, options),
     owner: ownerIn(stored.inventory),
     savedPlan: options.save && problems.length === 0 ? await formatSavedPlan(planned, randomUUID()) : undefined,
   };

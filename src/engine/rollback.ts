@@ -21,6 +21,7 @@ import { contentOf, entriesOf, numbered } from "./history.ts";
 import { fetchLive } from "./observe/fetch.ts";
 import { mayRollBackCrd } from "./observe/server-checks.ts";
 import type { SecretsQuestion } from "./operation.ts";
+import { warnIfTerraformOwns } from "./owner.ts";
 import { changesOf } from "./plan/changes.ts";
 import { mustBeAbsent } from "./plan/desired.ts";
 import { observeAndPlan, resolveDesired } from "./prepare.ts";
@@ -65,6 +66,7 @@ async function planRollback(
   ]);
   const text = `Going back to revision ${target.revision}, which ${target.user} applied at ${target.time}.`;
   operation.emit({ type: "notice", text });
+  warnIfTerraformOwns(run, stored.inventory, "Its next apply will undo this rollback.");
   const skipped = await objectsToSkip(run, target, content.manifests);
   const completed = await completeFormat1(run, withLaterSecretsMarked(content.manifests, later), skipped, options);
   // As in Helm, a rollback is a revision of its own.

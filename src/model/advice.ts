@@ -4,6 +4,7 @@ export type OptionName =
   | "adopt"
   | "allow-delete"
   | "assume-complete"
+  | "bypass-terraform"
   | "certificate-authority"
   | "chart"
   | "chart-username"

@@ -15,8 +15,17 @@ export const PROVIDER_DEFINITIONS: Definition[] = [
     summary: "set tfk8s up as a Terraform provider",
     description:
       "Writes the provider's launcher into terraform.d/plugins, where terraform init finds it with no registry, and prints the block that requires it.",
-    groups: [{ title: "Place", flags: [{ usage: "--global", help: "write to the home folder, for all projects" }] }],
-    examples: ["tfk8s provider install > providers.tf"],
+    groups: [
+      {
+        title: "Setup",
+        flags: [
+          { usage: "--write", help: "add tfk8s to this folder's required_providers" },
+          { usage: "--standalone", help: "also pack tfk8s with Node, for runners that lack them" },
+          { usage: "--global", help: "write to the home folder, for all projects" },
+        ],
+      },
+    ],
+    examples: ["tfk8s provider install --write"],
     load: () => import("./install.ts"),
   },
 ];

@@ -2,6 +2,7 @@
 import { join } from "shlex";
 import { historyOptionsOf } from "../command/options.ts";
 import type { ApplyOptions } from "../engine/apply.ts";
+import { splitTakeOver } from "../engine/owner.ts";
 import type { PreviewOptions } from "../engine/plan.ts";
 import { adviceText, type OptionName, type Terms } from "../model/advice.ts";
 import { memoized } from "../model/collections.ts";
@@ -69,7 +70,7 @@ export function requestOf(fields: JsonObject): StackRequest {
       hooks: !isOn("no_hooks"),
       inTerraform: true,
       adopt: isOn("adopt"),
-      takeOver: list("take_over"),
+      ...splitTakeOver(list("take_over")),
       replace: list("replace"),
       strict: isOn("strict"),
       assumeComplete: list("assume_complete"),
@@ -194,7 +195,8 @@ export function inTerraformWords(
     if ("choices" in remedy)
       return { ...problem, next, commands: remedy.choices.map((one) => `${attributeOf(remedy.option)} = "${one}"`) };
     if ("option" in remedy) return { ...problem, next, commands: [lineFor(remedy.option)] };
-    const onStack = name && ["--name", name, "-n", namespace ?? "default"];
+    const consent = form === "resource" && remedy.command === "destroy" ? ["--bypass-terraform"] : [];
+    const onStack = name && ["--name", name, "-n", namespace ?? "default", ...consent];
     return {
       ...problem,
       next,

@@ -133,8 +133,10 @@ export const STACK: Schema = {
       type: "number",
       description: "How many revisions to keep in the cluster, 0 for none. The default is 10.",
     },
-    adopt: flag("Manage existing objects that nobody owns, and take the stack from another resource or state."),
-    take_over: list("Objects to take from their owners, or helm/RELEASE for a whole release."),
+    adopt: flag("Manage existing objects that nobody owns, and a stack that the command line applied."),
+    take_over: list(
+      "Objects to take from their owners, helm/RELEASE for a whole release, or tfk8s_stack/ID for this stack, if another resource has it.",
+    ),
     replace: list("Objects to delete and create if the server refuses their update, and failed Jobs to run again."),
     allow_delete: list("Objects or tokens: the deletions that a guard holds back to allow."),
     assume_complete: list("Jobs that removed themselves unseen, to count as completed."),

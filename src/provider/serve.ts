@@ -127,8 +127,9 @@ function typedHandlers(provider: ProviderProcess, stop: () => void): CallHandler
       );
     },
     async ImportResourceState({ typeName, id = "" }) {
-      const { diagnostics, ...resource } = stackResponse(await (await work()).importStack(provider, id));
-      return { diagnostics, resources: diagnostics?.length ? [] : [{ typeName, ...resource }] };
+      const answer = await (await work()).importStack(provider, id);
+      const { diagnostics, ...resource } = stackResponse(answer);
+      return { diagnostics, resources: answer.state ? [{ typeName, ...resource }] : [] };
     },
     async MoveResourceState({ sourceType = "", sourceState }) {
       const json = Buffer.from(sourceState?.json ?? []).toString();

@@ -52,11 +52,13 @@ const PRIVATE_DATA = v.object({
   digests: v.optional(v.object({ key: v.string(), all: v.string() })),
   /** For each name in `read` and `sensitive_read`, the key in `objects` of the object that its value came from. */
   readFrom: v.optional(v.record(v.string(), v.string())),
+  /** Set by a refresh: the names in `read` that had no value in the cluster. `values` holds their last one, or "". */
+  unread: v.optional(v.array(v.string())),
   /** Set by a refresh: the keys of the chart's objects, which `objects` does not list. */
   unlisted: v.optional(v.array(v.string())),
   /** Set by a refresh: the cluster's identity, or null if the connection was still unknown. An apply clears it. */
   refreshed: v.nullish(v.string()),
-  /** Set by an import: the first apply may take the stack from another owner. */
+  /** Set by an import: the first apply or destroy may take the stack from another owner. */
   imported: v.optional(v.boolean()),
   /** Set by the plan of a create or an update: its key in `ProviderProcess.rendered`. */
   planId: v.optional(v.string()),
@@ -64,6 +66,8 @@ const PRIVATE_DATA = v.object({
   creates: v.optional(v.string()),
   /** Set by the plan of a destroy. */
   destroys: v.optional(v.boolean()),
+  /** Set by the plan of a destroy that reached the cluster: the names of the objects and data that it showed. */
+  reviewed: v.optional(v.array(v.string())),
 });
 
 /** `version` is absent if Terraform passed no private data of ours. */

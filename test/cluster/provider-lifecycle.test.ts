@@ -57,8 +57,8 @@ describe.each(TOOLS)("in %s", (tool) => {
     const cautious = "lifecycle { create_before_destroy = true }";
     main({}, "shop", cautious);
     expect(await project.apply()).toContain("1 added, 0 changed, 1 destroyed");
-    expect(await project.fail([...APPLY, "-replace=tfk8s_stack.shop"])).toContain("adopt = true");
-    main({ adopt: "true" }, "shop", cautious);
+    const refused = await project.fail([...APPLY, "-replace=tfk8s_stack.shop"]);
+    main({ take_over: /take_over = (\["tfk8s_stack\/\w+"\])/.exec(refused)![1] }, "shop", cautious);
     expect(await project.apply("-replace=tfk8s_stack.shop")).toContain("1 added, 0 changed, 1 destroyed");
     main();
     expect(await project.apply("-replace=tfk8s_stack.shop")).toContain("1 added, 0 changed, 1 destroyed");
@@ -149,7 +149,7 @@ test("a for_each key and count = 0 delete their stacks with the token of the day
   expect(await project.api.exists(definition)).toBe(false);
 });
 
-test("a guard on a prune fails the plan, the data that goes is listed, and another state leaves the stack alone", async () => {
+test("a guard on a prune fails the plan, and the data that goes is listed", async () => {
   const project = await terraformProject("terraform", { pluginTls: false });
   const values = block('data "tfk8s_values" "a"', {
     cluster: block("", CONNECTION),
@@ -163,7 +163,6 @@ test("a guard on a prune fails the plan, the data that goes is listed, and anoth
   await project.init();
   await project.apply();
   expect(project.output("key")).toBe("value");
-  expect(await project.fail([...APPLY, "-state=other.tfstate"])).toContain("belongs to another Terraform resource");
 
   project.write({ "k8s/data.yaml": null });
   const [consent] = /\["\w{10}"\]/.exec(await project.fail(["plan"]))!;

@@ -137,7 +137,17 @@ test("a saved plan applies in a fresh checkout, unless the files have changed or
   project.write({ "../fresh/main.tf": main("2"), "other.yaml": configMap("late") });
   await project.succeed(["plan", "-out=plan"], fresh);
   expect(
-    await project.tfk8s(["apply", "-f", "other.yaml", "--name", "shop", "--no-prune", "--context", "test"]),
+    await project.tfk8s([
+      "apply",
+      "-f",
+      "other.yaml",
+      "--name",
+      "shop",
+      "--bypass-terraform",
+      "--no-prune",
+      "--context",
+      "test",
+    ]),
   ).toMatchObject({
     code: 0,
     stderr: expect.not.stringContaining("Error"),

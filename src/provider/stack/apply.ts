@@ -10,20 +10,21 @@ import { groupKind, nameOf } from "../../model/object.ts";
 import type { TfObject } from "../../tfplugin/values.ts";
 import { runCall, stackIn } from "../call.ts";
 import { clusterFor, identify, knownClusterArguments, operationFor } from "../connection.ts";
-import { fieldsOf, outputsOf, readOptionsOf, textIn, textsIn, valueIn } from "../inputs.ts";
+import { fieldsOf, readOptionsOf, textIn } from "../inputs.ts";
 import type { ProviderProcess } from "../provider.ts";
 import { chartLoader, render } from "../render.ts";
 import { requestOf } from "../request.ts";
 import type { CallResponse, StackChange } from "../state.ts";
 import { liveKeys, objectsIn, objectsValue } from "./objects.ts";
 import { desiredStackOf } from "./plan.ts";
+import { appliedValues, readFromOf } from "./values.ts";
 
 const PLAN_AGAIN = "Nothing was changed. Plan again.";
 
 export function applyStack(provider: ProviderProcess, change: StackChange, planned: TfObject): Promise<CallResponse> {
   const { prior, config, privateData } = change;
-  const { planId = "", digests, imported, readFrom } = privateData;
-  const unchanged = { state: prior, privateData: { digests, imported, readFrom } };
+  const { planId = "", digests, imported, readFrom, unread } = privateData;
+  const unchanged = { state: prior, privateData: { digests, imported, readFrom, unread } };
   return runCall(provider, { about: config, failed: "was not applied in full", unchanged }, async (call) => {
     const { redactor, ...desired } =
       provider.rendered.get(planId) ?? desiredStackOf(call, change, await render(call, config));
@@ -50,30 +51,34 @@ export function applyStack(provider: ProviderProcess, change: StackChange, plann
       typeof privateData.refreshed === "string" &&
       refuseUnplanned(review, stack.namespace, new Set([...objectsIn(prior).keys(), ...(privateData.unlisted ?? [])]));
     const cluster = await clusterFor(call, given, { mayBeNew: expected === undefined });
-    const { problems, values, began, notes } = await cluster.stack(stack).apply(
+    const report = await cluster.stack(stack).apply(
       load,
       {
         ...options,
         ...readOptionsOf(config),
         prune: prior !== null,
-        owner: { id, adopt: options.adopt || imported, isNew: !prior },
+        owner: { id, adopt: options.adopt, isImported: imported, isNew: !prior },
       },
       { ...operationFor(call, config), approve },
     );
+    const { problems, values, began, notes } = report;
     if (!began) return { ...unchanged, problems };
 
     const failed = problems.length > 0;
     const state: TfObject = {
       ...planned,
-      // Terraform requires the value that the plan showed, even if the live value has changed since.
-      ...outputsOf(config, (name, { output }) => textsIn(planned[output]).get(name) ?? valueIn(values, name)),
+      ...appliedValues(call, config, planned, values),
       id,
       cluster_uid: expected ?? (await identify(call, given, config)).identity ?? null,
       status: failed ? "incomplete" : options.wait ? "ready" : "applied",
       data_lost: Array.isArray(planned.data_lost) ? planned.data_lost : [],
       objects: failed && prior ? (prior.objects ?? null) : objectsValue(desired.objects),
     };
-    return { state, privateData: { digests: failed && prior ? digests : desired.digests }, problems, notes };
+    const remembered = {
+      digests: failed && prior ? digests : desired.digests,
+      readFrom: readFromOf(report.readFrom, stack.namespace, new Set(desired.objects.keys())),
+    };
+    return { state, privateData: remembered, problems, notes };
   });
 }
 

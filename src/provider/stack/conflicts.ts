@@ -23,16 +23,24 @@ export interface PlannedStack {
 /** The conflicts between a stack's plan and the plans that this process has already made. */
 export function conflictsOf(planned: PlannedStack, earlier: PlannedStack[]): Problem[] {
   return earlier
-    .filter(({ clusters, id }) => clusters.some((one) => planned.clusters.includes(one)) && (!id || id !== planned.id))
+    .filter(({ id }) => !id || id !== planned.id)
     .flatMap((other) => {
       const gone = [planned, other].find(({ destroys }) => destroys);
       const [a, b] = [planned.stack, other.stack];
       const mayShareHome = a.namespace && b.namespace ? a.namespace === b.namespace : gone !== undefined;
+      if (!other.clusters.some((one) => planned.clusters.includes(one))) {
+        // While a cluster is unknown, a destroy beside a create of the same name may well be a changed label.
+        const mayBeRelabelled = [planned, other].some(isCreate) && [planned, other].some(hasUnknownCluster);
+        return gone && mayBeRelabelled && a.name === b.name && mayShareHome ? [plannedTwice(gone.stack, true)] : [];
+      }
       if (a.name !== b.name || !mayShareHome)
         return [...unorderedMoves(planned, other), ...unorderedMoves(other, planned)];
       return planned.destroys && other.destroys ? [] : [plannedTwice((gone ?? planned).stack, gone !== undefined)];
     });
 }
+
+const isCreate = ({ id, destroys }: PlannedStack): boolean => id === undefined && !destroys;
+const hasUnknownCluster = ({ clusters }: PlannedStack): boolean => clusters.every((one) => one === "provider");
 
 function plannedTwice({ name, namespace }: Stack, oneGoes: boolean): Problem {
   if (!oneGoes)
@@ -42,7 +50,7 @@ function plannedTwice({ name, namespace }: Stack, oneGoes: boolean): Problem {
     };
   return {
     message: `One resource would delete the stack ${name} in namespace ${namespace}, and another would apply it.`,
-    next: "If a label, count or for_each key has changed, add a moved block from the old address to the new one. To delete every object and create it anew, remove the old one in an apply of its own.",
+    next: "If a label, count or for_each key has changed, add a moved block from the old address to the new one. To delete every object and create it anew, or if the new one is for another cluster, remove the old one in an apply of its own.",
   };
 }
 

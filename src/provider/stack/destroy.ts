@@ -2,10 +2,13 @@
 import type { StackClient } from "../../engine/cluster.ts";
 import type { DestroyOptions } from "../../engine/destroy.ts";
 import { isOtherCluster } from "../../engine/identify.ts";
+import type { Review } from "../../engine/operation.ts";
 import type { ClusterView } from "../../model/cluster-view.ts";
+import { capped } from "../../model/collections.ts";
 import { Failure, type Problem } from "../../model/errors.ts";
 import { stringsAt } from "../../model/json.ts";
 import type { Manifest } from "../../model/manifest.ts";
+import { nameOf } from "../../model/object.ts";
 import type { TfObject } from "../../tfplugin/values.ts";
 import { runCall, stackIn, type ProviderCall } from "../call.ts";
 import {
@@ -22,12 +25,13 @@ import type { ProviderProcess } from "../provider.ts";
 import { chartLoader, render } from "../render.ts";
 import type { CallResponse, PrivateData } from "../state.ts";
 import { clustersOf } from "./conflicts.ts";
+import { objectsIn } from "./objects.ts";
 import { notesOn, register } from "./preview.ts";
 import { forgotten, IF_GONE } from "./read.ts";
 
 const STORED_CREDENTIALS: Problem = {
   message:
-    "With cluster set, a destroy has only the credentials of the last apply. If they have expired, set TFK8S_TOKEN, or apply first.",
+    "With cluster set, a destroy has only the credentials that are stored in the state. If they have expired, put a fresh token into the environment variable TFK8S_TOKEN.",
   aside: true,
 };
 const WHERE_TO_CONSENT =
@@ -42,7 +46,7 @@ export function planDestroy(
   state: TfObject | null,
   privateData: PrivateData,
 ): Promise<CallResponse> {
-  const answer = { state: null, privateData: { ...privateData, destroys: true } };
+  const answer = { state: null, privateData: { ...privateData, destroys: true, reviewed: undefined } };
   if (!state) return Promise.resolve(answer);
   return runCall(provider, { about: state, failed: "cannot be destroyed", unchanged: answer }, async (call) => {
     const given = clusterArgumentsOf(provider, state);
@@ -53,13 +57,21 @@ export function planDestroy(
     }
     const found = await open(call, given, state);
     if (!found) return answer;
-    const { changes, problems, owned } = await found.stack.planDestroy(
-      optionsOf(call, state),
-      operationFor(call, state),
-    );
+    const {
+      changes,
+      problems,
+      owned,
+      dataLost = [],
+    } = await found.stack.planDestroy(optionsOf(call, state, privateData), operationFor(call, state));
     if (owned) register(provider, { ...planned, clusters: clustersOf(hasOwnCluster(state), found.identity), changes });
-    call.warnings.push(...notesOn(changes, planned.stack.namespace));
-    return { ...answer, problems: withConsentNote(problems) };
+    // A chart's objects are not in `objects`, so only this warning lists them.
+    const listed = objectsIn(state);
+    call.warnings.push(
+      ...notesOn(changes, planned.stack.namespace, { objects: listed, changed: new Set(listed.keys()) }),
+    );
+    if (dataLost.length > 0) call.warnings.push({ message: "This deletes the data in:", details: dataLost });
+    const reviewed = [...changes.map(({ id }) => nameOf(id)), ...dataLost];
+    return { state: null, privateData: { ...answer.privateData, reviewed }, problems: withConsentNote(problems) };
   });
 }
 
@@ -73,20 +85,43 @@ export function deleteStack(
   state: TfObject,
   privateData: PrivateData,
 ): Promise<CallResponse> {
-  const unchanged = { state, privateData: { ...privateData, destroys: undefined, creates: undefined } };
+  const unchanged = {
+    state,
+    privateData: { ...privateData, destroys: undefined, reviewed: undefined, creates: undefined },
+  };
   return runCall(provider, { about: state, failed: "was not destroyed in full", unchanged }, async (call) => {
     const given = knownClusterArguments(provider, state);
     if (privateData.destroys) {
       const found = await open(call, given, state);
-      const report = await found?.stack.destroy(optionsOf(call, state), operationFor(call, state));
+      const approve = (review: Review): false => refuseUnreviewed(review, state, privateData);
+      const operation = { ...operationFor(call, state), approve };
+      const report = await found?.stack.destroy(optionsOf(call, state, privateData), operation);
       if (report?.problems.length) throw new Failure(withConsentNote(report.problems));
     } else if (privateData.creates === undefined)
       throw new Failure({
         message: "This Terraform has not said whether the stack is destroyed or replaced, so nothing was deleted.",
-        next: "Use a release that tfk8s is tested with. Or run tfk8s destroy, and remove the resource with state rm.",
+        next: "Use a release that tfk8s is tested with. Or run tfk8s destroy --bypass-terraform, and remove the resource with state rm.",
       });
     else await release(call, given, state, privateData.creates);
     return { state: null };
+  });
+}
+
+/**
+ * Refuses a destroy that would delete something that its plan did not show. A plan that could not ask the cluster has
+ * shown only the state's `objects`, and is held to those for data alone. The result consents to nothing.
+ */
+function refuseUnreviewed({ changes, dataLost }: Review, state: TfObject, { reviewed }: PrivateData): false {
+  const shown = new Set(reviewed ?? objectsIn(state).keys());
+  const deletions = reviewed ? changes().filter(({ action, incidental }) => action === "delete" && !incidental) : [];
+  const unseen = [...new Set([...dataLost, ...deletions.map(({ id }) => nameOf(id))])].filter(
+    (name) => !shown.has(name),
+  );
+  if (unseen.length === 0) return false;
+  throw new Failure({
+    message: "The destroy would also delete this, which its plan did not show:",
+    details: capped(unseen),
+    next: "Nothing was deleted. Plan again.",
   });
 }
 
@@ -132,7 +167,7 @@ async function open(
   throw new Failure([{ message, next: "Point the connection back at that one." }, IF_GONE]);
 }
 
-function optionsOf(call: ProviderCall, state: TfObject): DestroyOptions {
+function optionsOf(call: ProviderCall, state: TfObject, { imported }: PrivateData): DestroyOptions {
   const { provider } = call;
   const allowDelete = [provider.config, state].flatMap(({ allow_delete }) => stringsAt(jsonOf(allow_delete)));
   const hooks = ![provider.config, state].some(({ no_hooks }) => no_hooks === true);
@@ -141,7 +176,7 @@ function optionsOf(call: ProviderCall, state: TfObject): DestroyOptions {
     allowDelete,
     hooks,
     render: (view) => lastManifests(call, state, view),
-    owner: textIn(state, "id") ?? "",
+    owner: { id: textIn(state, "id") ?? "", isImported: imported },
   };
 }
 

@@ -3,17 +3,20 @@
 import { randomUUID } from "node:crypto";
 import { Failure } from "../../model/errors.ts";
 import { checkedStack } from "../../model/stack.ts";
-import { runCall } from "../call.ts";
+import type { TfObject } from "../../tfplugin/values.ts";
+import { runCall, type ProviderCall } from "../call.ts";
+import { configurationIn } from "../configuration.ts";
 import type { ProviderProcess } from "../provider.ts";
 import { migrateModuleState, type CallResponse } from "../state.ts";
 
 export function importStack(provider: ProviderProcess, id: string): Promise<CallResponse> {
-  return runCall(provider, { about: {}, failed: "cannot be imported", unchanged: { state: null } }, () => {
-    const [namespace = "", name, ...rest] = id.split("/");
+  const [namespace = "", name, ...rest] = id.split("/");
+  const about = { namespace, name: name ?? null };
+  return runCall(provider, { about, failed: "cannot be imported", unchanged: { state: null } }, (call) => {
     if (name === undefined || rest.length > 0)
       throw new Failure({ message: `"${id}" does not name a stack.`, next: "Write NAMESPACE/NAME." });
     return Promise.resolve({
-      state: { ...checkedStack({ name, namespace }), id: randomUUID() },
+      state: { ...checkedStack({ name, namespace }), id: randomUUID(), ...placeholderValues(call) },
       privateData: { imported: true },
     });
   });
@@ -29,4 +32,22 @@ export function moveStack(provider: ProviderProcess, sourceType: string, json: s
       next: "Replace the moved block by a removed block with destroy = false, and set adopt = true.",
     });
   });
+}
+
+const VALUE_REFERENCE =
+  /\b(?:tfk8s_stack|module)\.[\w-]+(?:\[[^\]\n]*\])?\.(values|sensitive_values)(?:\.([\w-]+)|\[\\?"([^"\\]+)\\?"\])/g;
+
+/**
+ * `terraform import` evaluates outputs against the imported state, and fails if `values.NAME` lacks its key. It never
+ * shows the provider the configuration. So each name that the root module refers to gets an empty value until the
+ * first apply. A name that belongs to another stack does no harm.
+ */
+function placeholderValues(call: ProviderCall): TfObject {
+  const references = configurationIn(call.cwd).flatMap(({ code }) => [...code.matchAll(VALUE_REFERENCE)]);
+  if (references.length > 0) call.warnings.push({ message: "Its values are empty until the first apply reads them." });
+  const placeholders = (attribute: string): TfObject =>
+    Object.fromEntries(
+      references.flatMap(([, of, name, quoted]) => (of === attribute ? [[name ?? quoted ?? "", ""]] : [])),
+    );
+  return { values: placeholders("values"), sensitive_values: placeholders("sensitive_values") };
 }

@@ -12,14 +12,15 @@ import { GOOGLE_TOKEN_PREFIX, tokenExpiry } from "../../sources/tfstate/clouds.t
 import { isTfObject, isWhollyKnown, UNKNOWN, type TfObject, type TfValue } from "../../tfplugin/values.ts";
 import { runCall, stackIn, withNote, type CallResult, type ProviderCall } from "../call.ts";
 import { clusterArgumentsOf, operationFor } from "../connection.ts";
-import { outputsOf, readsOf, textIn, textsIn, valueIn, VARIABLES, withoutWriteOnly } from "../inputs.ts";
+import { textIn, VARIABLES, withoutWriteOnly } from "../inputs.ts";
 import type { ProviderProcess } from "../provider.ts";
-import { filesDigest, hasChart, render, type RenderedStack } from "../render.ts";
+import { filesDigest, render, type RenderedStack } from "../render.ts";
 import { STACK } from "../schema.ts";
 import type { CallResponse, StackChange } from "../state.ts";
 import { objectsIn } from "./objects.ts";
 import { desiredOf, type DesiredStack } from "./planned-objects.ts";
 import { preview, type ClusterPreview } from "./preview.ts";
+import { expectedToStay, hasAllValues, plannedValues, valuesHaveChanged } from "./values.ts";
 
 const BLOCKS_DESTROY = "terraform destroy makes this plan first. To destroy the stack regardless, add -refresh=false.";
 
@@ -46,8 +47,6 @@ async function plan(call: ProviderCall, change: StackChange): Promise<CallResult
 
   const given = clusterArgumentsOf(provider, config);
   const hasMoved = prior !== null && !isDeepStrictEqual(given, clusterArgumentsOf(provider, prior));
-  const known = priorValues(change, (key) => mayChange(desired, key));
-  const hasUnreadValue = [...readsOf(config).keys()].some((name) => !known.has(name));
   const mayLoseData = consentsToLoss(config, desired);
   const lastCluster = textIn(prior, "cluster_uid");
   const isOnOtherCluster = (identity?: string | null): boolean =>
@@ -56,11 +55,13 @@ async function plan(call: ProviderCall, change: StackChange): Promise<CallResult
   // repeat the first.
   const isFirstPlan = provider.refreshed.has(textIn(prior, "id") ?? "");
   const digest = isFirstPlan ? undefined : await checkedFilesDigest(config, rendered);
+  const hasNewInputs = prior !== null && inputsDiffer(prior, withoutWriteOnly(config));
   const differs =
     !prior ||
     !isWhole ||
     !["ready", "applied"].includes(textIn(prior, "status") ?? "") ||
-    inputsDiffer(prior, withoutWriteOnly(config)) ||
+    hasNewInputs ||
+    !hasAllValues(change) ||
     // The first plan leaves this to the engine. If that finds nothing to do, `objects` differs only in formatting,
     // which no apply would change.
     (!isFirstPlan && (hasMoved || desired.changed.size > 0 || digest !== prior.digest)) ||
@@ -69,7 +70,7 @@ async function plan(call: ProviderCall, change: StackChange): Promise<CallResult
   // The engine plans again when it applies. So Terraform's second plan, which follows a refresh in another process,
   // asks the cluster only if it must repeat a value that the first plan got from there.
   const isSecondPlan = privateData.refreshed !== undefined && !isFirstPlan;
-  const canRepeat = privateData.refreshed === null || (differs && !hasUnreadValue && !mayLoseData);
+  const canRepeat = privateData.refreshed === null || (differs && !mayLoseData);
   // With -replace, the plan of a create follows that of an update, and gets its private data.
   const isRepeat = prior ? isSecondPlan && canRepeat && !hasMoved : privateData.version !== undefined;
   const isListed = isWhole && stack.name !== "";
@@ -80,27 +81,19 @@ async function plan(call: ProviderCall, change: StackChange): Promise<CallResult
   const isSameCluster = prior !== null && !isOnOtherCluster(seen.identity);
   if (prior && !isSameCluster && seen.identity !== undefined) call.warnings.push(OTHER_CLUSTER);
 
-  // A value to read is known only if its object cannot change. A chart may change any object, whatever this plan has
-  // seen.
-  const valueOf = (name: string): TfValue =>
-    (isSameCluster && !hasChart(config) && !hasChart(prior)
-      ? known.has(name)
-        ? known.get(name)
-        : valueIn(seen.settledValues, name)
-      : undefined) ?? UNKNOWN;
-  const knowsReads = isWhollyKnown([config.read ?? null, config.sensitive_read ?? null]);
-  const outputs = knowsReads ? outputsOf(config, valueOf) : { values: UNKNOWN, sensitive_values: UNKNOWN };
-  const valuesStay = !hasUnreadValue || isDeepStrictEqual({ ...prior, ...outputs }, prior);
-  if (isSameCluster && !differs && !seen.pending && valuesStay) return { state: prior, privateData };
+  const isCurrent = !differs && !seen.pending && !valuesHaveChanged(change, seen.values);
+  if (isSameCluster && isCurrent) return { state: prior, privateData };
 
   const planId = randomUUID();
   provider.rendered.set(planId, desired);
+  const plannedDigest = digest ?? (await checkedFilesDigest(config, rendered));
+  const stays = expectedToStay(change, desired, { digest: plannedDigest, inputsDiffer: hasNewInputs });
   const state: TfObject = {
     ...withoutWriteOnly(config),
-    ...outputs,
+    ...plannedValues(change, (key) => isSameCluster && stays(key)),
     id: prior?.id ?? UNKNOWN,
     cluster_uid: (prior && (isSameCluster ? (lastCluster ?? seen.identity) : seen.identity)) ?? UNKNOWN,
-    digest: digest ?? (await checkedFilesDigest(config, rendered)),
+    digest: plannedDigest,
     status: UNKNOWN,
     data_lost: mayLoseData ? ((isSameCluster ? seen.dataLost : undefined) ?? UNKNOWN) : [],
     objects: isWhole ? desired.planned : UNKNOWN,
@@ -183,29 +176,4 @@ function withoutExpiringToken(cluster: TfValue | undefined): TfValue | undefined
   const token = textIn(cluster, "token");
   const expires = tokenExpiry(token) !== undefined || token?.startsWith(GOOGLE_TOKEN_PREFIX);
   return expires ? { ...cluster, token: "" } : cluster;
-}
-
-/**
- * For each name in `read` and `sensitive_read`: its value in the state, or null if the object that it comes from
- * changes. Names that the state has no value for are left out.
- */
-export function priorValues(
-  { prior, config, privateData }: StackChange,
-  changes: (key: string) => boolean,
-): Map<string, string | null> {
-  const before = readsOf(prior);
-  const stored = { values: textsIn(prior?.values), sensitive_values: textsIn(prior?.sensitive_values) };
-  const readFrom = new Map(Object.entries(privateData.readFrom ?? {}));
-  const values = new Map<string, string | null>();
-  for (const [name, read] of readsOf(config)) {
-    const [key, value] = [readFrom.get(name), stored[read.output].get(name)];
-    if (key === undefined || !isDeepStrictEqual(before.get(name), read)) continue;
-    if (changes(key)) values.set(name, null);
-    else if (value !== undefined) values.set(name, value);
-  }
-  return values;
-}
-
-export function mayChange({ changed, mayChangeUnseen }: DesiredStack, key: string): boolean {
-  return changed.has(key) || mayChangeUnseen.has(key);
 }

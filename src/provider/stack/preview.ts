@@ -33,7 +33,8 @@ export interface ClusterPreview {
   identity?: string;
   /** Whether the apply would write anything. */
   pending: boolean;
-  settledValues?: Record<string, string>;
+  /** The live values that `read` asks for. */
+  values?: Record<string, string>;
   /** The claims and volumes whose data the apply would delete. Undefined if that is not known yet. */
   dataLost?: string[];
 }
@@ -88,7 +89,7 @@ export async function preview(
   const observed = hasMoved || isOnOtherCluster ? undefined : provider.refreshed.get(id ?? "");
   if (id !== undefined && observed) provider.refreshed.set(id, undefined);
   const { options } = requestOf(fieldsOf(config));
-  const owner = { id: id ?? "", adopt: options.adopt || privateData.imported };
+  const owner = { id: id ?? "", adopt: options.adopt, isImported: privateData.imported };
   let isRenderDeferred = false;
   const load: ManifestLoader = (cluster) =>
     withChart(desired.manifests, cluster).then(
@@ -105,7 +106,7 @@ export async function preview(
     { ...options, ...readOptionsOf(config), prune: prior !== null, sampled: !prior, tentative: true, owner, observed },
     operationFor(call, config),
   );
-  const { changes, ownerConflict, writes = true, settledValues, dataLost } = report;
+  const { changes, ownerConflict, writes = true, values, dataLost } = report;
   // If the owner is a resource of this same state, the stack is being replaced. The plan of a create cannot always
   // tell, so it only warns, and its apply refuses.
   const isOwn = provider.refreshed.has(report.owner ?? "");
@@ -115,8 +116,8 @@ export async function preview(
     call.warnings.push({ message }, ...report.problems);
     return { identity, pending: true };
   }
-  if (ownerConflict && !prior && !isOwn) call.warnings.push(ownerConflict);
-  if (ownerConflict && prior) throw new Failure(ownerConflict);
+  if (ownerConflict && (prior || report.owner === undefined)) throw new Failure(ownerConflict);
+  if (ownerConflict && !isOwn) call.warnings.push(ownerConflict);
   if (report.problems.length > 0) throw new Failure(report.problems);
   if (report.lastRollback && changes.some(isPending))
     call.warnings.push({ message: rollbackText(report.lastRollback) });
@@ -125,7 +126,7 @@ export async function preview(
   return {
     identity,
     pending: writes || changes.some(isPending),
-    settledValues,
+    values,
     dataLost: hasUnknown ? undefined : dataLost,
   };
 }

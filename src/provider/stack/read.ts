@@ -8,7 +8,7 @@ import { MASK } from "../../redact/redactor.ts";
 import type { TfObject } from "../../tfplugin/values.ts";
 import { runCall, stackIn, type CallResult, type ProviderCall } from "../call.ts";
 import { clusterArgumentsOf, clusterFor, hasOwnCluster, identify, operationFor } from "../connection.ts";
-import { outputsOf, readOptionsOf, textIn, valueIn } from "../inputs.ts";
+import { readOptionsOf, readsOf, textIn } from "../inputs.ts";
 import type { ProviderProcess } from "../provider.ts";
 import { hasChart } from "../render.ts";
 import type { CallResponse, PrivateData } from "../state.ts";
@@ -24,6 +24,7 @@ import {
   type ObjectFields,
   type ObjectsAttribute,
 } from "./objects.ts";
+import { readFromOf, refreshedValues } from "./values.ts";
 
 const DRIFTED = "(changed in the cluster)";
 /** Annotations that direct tfk8s. A patch does not write them to its target, except for `tfk8s.io/keep`. */
@@ -45,11 +46,12 @@ export function readStack(provider: ProviderProcess, state: TfObject, privateDat
     const identified = await identify(call, given, state);
     if (identified.problems) {
       if (identified.unreachable && provider.config.forget_if_gone === true) return forgotten(call);
+      if (hasOwnCluster(state) && readsOf(state).size > 0) call.warnings.push(VALUES_NOT_REFRESHED);
       // The configuration may have newer credentials than the state, or the only ones. The plan will try those.
       if (hasOwnCluster(state) || Object.keys(given.fields).length === 0) return unchanged;
       throw new Failure([...identified.problems, ...(identified.unreachable ? [IF_GONE] : [])]);
     }
-    const { problems, found = [], values, readFrom = {}, exists, observed } = await refreshing;
+    const { problems, found = [], values, readFrom, exists, observed } = await refreshing;
     if (problems.length > 0) throw new Failure(problems);
     if (privateData.imported && !exists) return { state: null };
     provider.refreshed.set(id, observed);
@@ -58,12 +60,13 @@ export function readStack(provider: ProviderProcess, state: TfObject, privateDat
     const { objects, digests } = refreshedObjects(found, namespace, objectsIn(state), privateData.digests);
     const listed = hasChart(state) ? objectsIn(state) : objects;
     const unlisted = [...objects.keys()].filter((key) => !listed.has(key));
-    const keys = liveKeys(Object.values(readFrom), namespace, new Set(objects.keys()));
+    const sources = readFromOf(readFrom, namespace, new Set(objects.keys()));
+    const { outputs, unread } = refreshedValues(call, state, values);
     for (const key of unlisted) objects.delete(key);
     return {
       state: {
         ...state,
-        ...outputsOf(state, (name) => valueIn(values, name)),
+        ...outputs,
         cluster_uid: state.cluster_uid ?? identified.identity,
         data_lost: [],
         objects: objectsValue(objects),
@@ -72,12 +75,19 @@ export function readStack(provider: ProviderProcess, state: TfObject, privateDat
         ...privateData,
         digests,
         unlisted,
-        readFrom: Object.fromEntries(Object.keys(readFrom).map((name, i) => [name, keys[i] ?? ""])),
+        readFrom: sources,
+        unread,
         refreshed: identified.identity,
       },
     };
   });
 }
+
+const VALUES_NOT_REFRESHED = {
+  message:
+    "The connection that is stored in the state no longer works, so the refresh has not read its values. A plan reads them with the configuration's connection, but -refresh-only cannot.",
+  next: "If the token expires, use exec, or move the connection to the provider block.",
+};
 
 export const IF_GONE = {
   message: "If the cluster is gone for good, set forget_if_gone in the provider block, or use state rm.",

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { jsonOf } from "../../../src/provider/inputs.ts";
-import { launchers } from "../../../src/provider/install.ts";
+import { FIRST_LAUNCHER, LAUNCHER, packagesOf } from "../../../src/provider/launcher.ts";
 import { createProvider } from "../../../src/provider/provider.ts";
 import { handlersOf, validateStack } from "../../../src/provider/serve.ts";
 import { decodePrivateData, upgradeState } from "../../../src/provider/state.ts";
@@ -74,5 +74,10 @@ test.each([
 });
 
 test("the launchers never change, since lock files hold their hashes", () => {
-  expect(createHash("sha256").update(JSON.stringify(launchers())).digest("hex").slice(0, 16)).toBe("39d450fe26a45011");
+  const digests = [FIRST_LAUNCHER, LAUNCHER].map((launcher) => {
+    const hash = createHash("sha256");
+    for (const [path, bytes] of packagesOf(launcher)) hash.update(path).update(bytes);
+    return hash.digest("hex").slice(0, 16);
+  });
+  expect(digests).toEqual(["3b4e732c1aabd8e8", "b113c4931349c155"]);
 });
