@@ -23,11 +23,11 @@ export interface RefreshReport {
     id: ObjectId;
     fields?: FlatField[];
     /** True for a hook or an object that must be absent. Its manifest counts as applied whatever the cluster holds. */
-    apart?: boolean;
+    countsAsApplied?: boolean;
     /** It is someone else's, so `fields` lacks the annotations that direct tfk8s. */
     patched?: boolean;
-    /** It must be absent, and is not. */
-    returned?: boolean;
+    /** True if the object must be absent, but exists. */
+    existsUnwanted?: boolean;
   }[];
   /** The values of `reads` that exist. */
   values: Record<string, string>;
@@ -86,7 +86,7 @@ function foundAs(
 ): RefreshReport["found"] {
   const { id, role } = entry;
   if (role === "hook" || role === "absent")
-    return [{ id, apart: true, returned: role === "absent" && liveState?.state === "present" }];
+    return [{ id, countsAsApplied: true, existsUnwanted: role === "absent" && liveState?.state === "present" }];
   if (liveState?.state === "unknown") return [{ id }];
   if (liveState?.state !== "present") return jobRunOf(entry) ? [{ id }] : [];
   const live = liveState.object;

@@ -26,43 +26,43 @@ export function entriesOf(object: JsonObject): [string, Json][] {
   return Object.entries(object).filter((entry): entry is [string, Json] => entry[1] !== undefined);
 }
 
-type Step = string | number;
+type PathSegment = string | number;
 
-export function at(value: Json | undefined, ...path: Step[]): Json | undefined {
+export function at(value: Json | undefined, ...path: PathSegment[]): Json | undefined {
   return follow(value, path);
 }
 
 // This runs a hundred times for each object, mostly before it is optimised, where an iterator or a spread costs most.
-function follow(value: Json | undefined, path: Step[]): Json | undefined {
+function follow(value: Json | undefined, path: PathSegment[]): Json | undefined {
   for (let i = 0; i < path.length && value !== undefined; i++) {
-    const step = path[i] as Step;
-    if (typeof step === "number") value = Array.isArray(value) ? value[step] : undefined;
-    else value = isObject(value) ? own(value, step) : undefined;
+    const segment = path[i] as PathSegment;
+    if (typeof segment === "number") value = Array.isArray(value) ? value[segment] : undefined;
+    else value = isObject(value) ? own(value, segment) : undefined;
   }
   return value;
 }
 
-export function stringAt(value: Json | undefined, ...path: Step[]): string | undefined {
+export function stringAt(value: Json | undefined, ...path: PathSegment[]): string | undefined {
   const found = follow(value, path);
   return typeof found === "string" ? found : undefined;
 }
 
-export function numberAt(value: Json | undefined, ...path: Step[]): number | undefined {
+export function numberAt(value: Json | undefined, ...path: PathSegment[]): number | undefined {
   const found = follow(value, path);
   return typeof found === "number" ? found : undefined;
 }
 
-export function objectAt(value: Json | undefined, ...path: Step[]): JsonObject {
+export function objectAt(value: Json | undefined, ...path: PathSegment[]): JsonObject {
   const found = follow(value, path);
   return isObject(found) ? found : {};
 }
 
-export function listAt(value: Json | undefined, ...path: Step[]): Json[] {
+export function listAt(value: Json | undefined, ...path: PathSegment[]): Json[] {
   const found = follow(value, path);
   return Array.isArray(found) ? found : [];
 }
 
-export function stringsAt(value: Json | undefined, ...path: Step[]): string[] {
+export function stringsAt(value: Json | undefined, ...path: PathSegment[]): string[] {
   return listAt(value, ...path).filter((item) => typeof item === "string");
 }
 

@@ -19,11 +19,11 @@ export type Resolve = (text: string, namespace?: string) => Target;
 
 /** Indexes the mapper at the first reference, for any number of them. Most stacks have none. */
 export function resolverOf(mapper: RestMapper): Resolve {
-  let index: Index | undefined;
+  let index: ReferenceIndex | undefined;
   return (text, home) => lookUp(text, home || mapper.namespace, (index ??= indexOf(mapper)));
 }
 
-function indexOf({ resources, known }: RestMapper): Index {
+function indexOf({ resources, known }: RestMapper): ReferenceIndex {
   const spellings = resources.flatMap((resource) => spellingsOf(resource).map((word) => ({ word, resource })));
   return {
     kinds: groupBy(spellings, ({ word }) => word),
@@ -32,7 +32,7 @@ function indexOf({ resources, known }: RestMapper): Index {
   };
 }
 
-interface Index {
+interface ReferenceIndex {
   kinds: Map<string, { resource: Resource }[]>;
   names: Map<string, ObjectId[]>;
   places: Map<string, ObjectId[]>;
@@ -42,7 +42,7 @@ function placeOf({ namespace, name }: Pick<ObjectId, "namespace" | "name">): str
   return `${namespace}/${name.toLowerCase()}`;
 }
 
-function lookUp(text: string, home: string, index: Index): Target {
+function lookUp(text: string, home: string, index: ReferenceIndex): Target {
   const parts = text.split("/");
   const [word = "", name = ""] = [parts[0]?.toLowerCase(), parts.at(-1)];
   const namespace = parts.length === 3 ? parts[1]?.toLowerCase() : undefined;

@@ -14,11 +14,14 @@ export type Task =
   | { type: "wait-for-crds"; keys: string[] }
   /** Dry-runs custom resources against CRDs that the run has just written. */
   | { type: "dry-run"; steps: Step[]; followsUpdate: boolean }
-  /** Waits until all that the run has written is ready. If that fails, the problems name the hooks that it held back. */
+  /**
+   * Waits until every applied object is ready, changed or not. `gatesPrune` is true if a prune follows. `laterHooks`
+   * are only named in the problems, if the wait fails.
+   */
   | { type: "wait-until-ready"; gatesPrune: boolean; laterHooks: HookStep[] }
-  /** Runs hooks one after another, and then their delete policies. */
+  /** Runs hooks one after another, and then deletes those whose delete policy says so. */
   | { type: "run-hooks"; steps: HookStep[] }
-  /** Reports the hooks that are stored and do not run. */
+  /** Reports the new or changed hooks that do not run now. It writes nothing. */
   | { type: "record-hooks"; steps: Step<HookObject>[] }
   /** Takes objects out of the stack. Each round must be gone before the next begins. */
   | RemoveTask

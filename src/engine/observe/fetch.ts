@@ -20,7 +20,7 @@ export interface ObjectReference extends Target {
   optional?: boolean;
 }
 
-type Group = [ObjectReference, ...ObjectReference[]];
+type NonEmptyReferences = [ObjectReference, ...ObjectReference[]];
 
 // Below these counts, single reads are as cheap as a list.
 const FEW_OURS = 3;
@@ -40,7 +40,7 @@ export async function fetchLive(
     const liveState = earlier?.get(key);
     if (liveState && answers(liveState, target)) liveStates.set(key, liveState);
   }
-  const inNamespaces = (targets: ObjectReference[]): Group[] => [
+  const inNamespaces = (targets: ObjectReference[]): NonEmptyReferences[] => [
     ...groupBy(targets, ({ id }) => id.namespace).values(),
   ];
 
@@ -54,7 +54,7 @@ export async function fetchLive(
     }
   }
 
-  async function listOurs(group: Group, namespace: string, options: Options): Promise<boolean> {
+  async function listOurs(group: NonEmptyReferences, namespace: string, options: Options): Promise<boolean> {
     const query = { labelSelector: ownerSelector(stack) };
     const page = await attempt(group, listObjects(client, group[0].resource, namespace, { ...options, query }));
     const ours = new Map(page?.items.map((object) => [keyOf(idOf(object)), object]));
@@ -66,7 +66,7 @@ export async function fetchLive(
   }
 
   /** One short page of names shows which objects are absent, unless the namespace holds many more. */
-  async function ruleOutAbsent(group: Group, kin: number, options: Options): Promise<void> {
+  async function ruleOutAbsent(group: NonEmptyReferences, kin: number, options: Options): Promise<void> {
     const [{ resource, id }] = group;
     const query = { limit: String(kin + group.length) };
     const page = await attempt(
@@ -78,7 +78,7 @@ export async function fetchLive(
     for (const { id } of group) if (!present.has(id.name)) liveStates.set(keyOf(id), { state: "absent" });
   }
 
-  async function fetchKind(all: Group): Promise<void> {
+  async function fetchKind(all: NonEmptyReferences): Promise<void> {
     const options = { brief: all.every(({ optional }) => optional) };
     const unseen = (targets: ObjectReference[]): ObjectReference[] =>
       targets.filter(({ id }) => !liveStates.has(keyOf(id)));

@@ -74,16 +74,16 @@ export async function planHooks(
   const events = hasEvents ? eventsToRun(lifecycle, hasChanges, hooksDue) : [];
 
   const resumed = changedHooks.length === 0 ? hooksDue : undefined;
-  const running = await hookSteps(hooks, { stack, events, changed, resumed, installing }, server);
-  const runningKeys = new Set(running.map(({ item }) => item.key));
+  const toRun = await hookSteps(hooks, { stack, events, changed, resumed, installing }, server);
+  const keysToRun = new Set(toRun.map(({ item }) => item.key));
   const recorded = [...groupBy(changedHooks, ({ key }) => key)].flatMap(([key, [item]]) =>
-    runningKeys.has(key) ? [] : stepFor(item, "create"),
+    keysToRun.has(key) ? [] : stepFor(item, "create"),
   );
   const writtenKeys = new Set(steps.flatMap(({ item, desired }) => (desired ? item.key : [])));
   const check = <T extends Step>(step: T): Promise<T> => checkedHook(step, writtenKeys, server);
   return {
     events,
-    steps: await Promise.all(running.map(check)),
+    steps: await Promise.all(toRun.map(check)),
     // A revision of format 1 lacks the secrets of the hooks that its rollback does not run.
     recorded: isRollback ? recorded : await Promise.all(recorded.map(check)),
     entries: entries.map((entry) => ({
@@ -101,7 +101,7 @@ function installOrUpgrade({ stack, installed, hooksDue }: Snapshot, steps: Step[
   return hasObjects ? "upgrade" : "install";
 }
 
-/** A run with nothing to change goes on from the event that an earlier run left `due`. */
+/** A run with changes has both events. One without resumes at the event that an earlier run left `due`, if any. */
 function eventsToRun(lifecycle: Lifecycle, hasChanges: boolean, due: HookEvent | undefined): HookEvent[] {
   const [pre, post] = eventsOf(lifecycle);
   if (!hasChanges && due === post) return [post];
@@ -113,7 +113,7 @@ export interface HookSelection {
   events: HookEvent[];
   /** The keys of the hooks that are new or changed. */
   changed?: Set<string>;
-  /** The event that an earlier run began with the same hooks. */
+  /** The event at which an earlier run stopped, if this run resumes it with the same hooks. */
   resumed?: HookEvent;
   /** The keys of the hooks that run at their install events, although the stack is upgraded. */
   installing?: Set<string>;
@@ -125,14 +125,14 @@ export async function hookSteps(
   { stack, events, changed, resumed, installing }: HookSelection,
   server: Pick<ServerChecks, "read">,
 ): Promise<HookStep[]> {
-  const due = events.flatMap((event) => {
+  const ordered = events.flatMap((event) => {
     const eventOf = ({ key }: HookObject): HookEvent => (installing?.has(key) ? `${timeOf(event)}-install` : event);
     const chosen = hooks.filter((item) => item.events.includes(eventOf(item)));
     return inHookOrder(chosen).map((item) => ({ item, event: eventOf(item), resumed: event === resumed }));
   });
-  const served = new Map(due.flatMap(({ item }) => (item.api === "served" ? [[item.key, item] as const] : [])));
+  const served = new Map(ordered.flatMap(({ item }) => (item.api === "served" ? [[item.key, item] as const] : [])));
   const liveStates = await server.read([...served.values()]);
-  return due.map(({ item, event, resumed }) => {
+  return ordered.map(({ item, event, resumed }) => {
     const step = decideHook(item, liveStates.get(item.key) ?? { state: "absent" }, stack, resumed);
     return { ...step, item, event, resumed, changed: changed?.has(item.key) ?? false };
   });
@@ -148,7 +148,10 @@ function inHookOrder(hooks: HookObject[]): HookObject[] {
   );
 }
 
-/** Only an invalid hook refuses the run. Any other objection may be lifted before the hook runs, as by an earlier hook. */
+/**
+ * Dry-runs the hook. Only an invalid hook refuses the run, since an earlier hook may remove the cause of any other
+ * rejection.
+ */
 async function checkedHook<T extends Step>(
   step: T,
   writtenKeys: Set<string>,
@@ -170,7 +173,7 @@ export function decideHook(item: HookObject, liveState: LiveState, stack: Stack,
   const recreated = replacing({ ...step, desired }, { type: "hook-recreated" });
 
   if (runsToCompletion(item.id)) {
-    // To start a migration anew halfway through could do harm.
+    // Restarting a migration that is halfway done could do harm, so the resumed run waits for it.
     if (resumed && isOurs && step.action === "unchanged" && isRunning(live))
       return { ...step, reasons: [{ type: "hook-still-running" }] };
     const mark = hookKeepMarkOf(item, live);

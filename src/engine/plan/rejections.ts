@@ -49,7 +49,7 @@ function bindingOf({ serverText }: Rejection): ObjectId | undefined {
 }
 
 /** Finds the run's writes by any of the terms that `termsOf` gives. */
-type Writes = (...terms: string[]) => Step[];
+type FindWrites = (...terms: string[]) => Step[];
 
 function termsOf(id: ObjectId): string[] {
   const { group, kind, namespace, name } = id;
@@ -64,7 +64,7 @@ export function excuseRejections(ordered: CheckedStep[], liveStates: LiveStates,
   if (!ordered.some(({ rejection }) => rejection)) return refuseSharedAddresses([...steps.values()]);
   const index = new Map<string, Step[]>();
   const addWrite = (step: Step): void => termsOf(step.item.id).forEach((term) => addTo(index, term, step));
-  const writes: Writes = (...terms) => terms.flatMap((term) => index.get(term) ?? []);
+  const writes: FindWrites = (...terms) => terms.flatMap((term) => index.get(term) ?? []);
   ordered.filter(({ action, problem }) => action !== "unchanged" && !problem).forEach(addWrite);
   const holders = removals.filter(({ live }) => addressesOf(live).length > 0);
   const admission = ordered.filter(({ item }) => item.id.group === ADMISSION);
@@ -102,7 +102,13 @@ function mayBeInstalled({ item }: Step, rejection: Rejection): boolean {
 }
 
 /** The writes that may change the server's mind about a step. */
-function liftedBy(step: Step, rejection: Rejection, writes: Writes, admission: Step[], liveStates: LiveStates): Step[] {
+function liftedBy(
+  step: Step,
+  rejection: Rejection,
+  writes: FindWrites,
+  admission: Step[],
+  liveStates: LiveStates,
+): Step[] {
   const { id, resource } = step.item;
   const changesSpec = ({ live, desired, preview = desired }: Step): boolean =>
     !equal(live?.spec, preview?.spec) || !desired;
@@ -127,7 +133,7 @@ function liftedBy(step: Step, rejection: Rejection, writes: Writes, admission: S
 function consultedByAdmission(
   { item: { id } }: Step,
   rejection: Rejection,
-  writes: Writes,
+  writes: FindWrites,
   admission: Step[],
   liveStates: LiveStates,
 ): Step[] {

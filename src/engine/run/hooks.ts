@@ -31,7 +31,9 @@ interface StartedHook {
   object: KubeObject;
 }
 
-/** Writes each hook and waits for its end, one after another until one fails. Then it follows their delete policies. */
+/**
+ * Writes each hook and waits for it to finish, until one fails. Then applies the delete policies of the hooks that ran.
+ */
 export async function runHooks(run: Run, steps: HookStep[], progress: Progress): Promise<void> {
   const { operation } = run;
   const ended: (StartedHook & { policy: string })[] = [];
@@ -62,7 +64,7 @@ export async function runHooks(run: Run, steps: HookStep[], progress: Progress):
 async function startHook(run: Run, planned: HookStep, progress: Progress): Promise<StartedHook> {
   const { client, operation, stack } = run;
   const { plan, inventory } = progress;
-  const item = await whenDue(run, planned.item);
+  const item = await untilPrerequisitesReady(run, planned.item);
   if (!inventory.entries.has(item.key)) {
     // The plan may have guessed the wrong scope for a kind that was not served yet.
     const guessed = inventory.entries.get(planned.item.key);
@@ -84,8 +86,8 @@ async function startHook(run: Run, planned: HookStep, progress: Progress): Promi
   return { item, object };
 }
 
-/** The hook once its dependencies are ready and its kind is served. */
-async function whenDue(run: Run, item: HookObject): Promise<HookObject> {
+/** Waits until the hook's dependencies are ready and its kind is served. Returns the hook with the served resource. */
+async function untilPrerequisitesReady(run: Run, item: HookObject): Promise<HookObject> {
   const waits = waitGroup(run);
   await Promise.all(item.dependsOn.map((target) => waits.untilReady({ ...target, gates: "dependant" })));
   const problems = await waits.problems();
@@ -93,7 +95,7 @@ async function whenDue(run: Run, item: HookObject): Promise<HookObject> {
   return (item.api !== "served" && (await untilServed(run, item, waits.signal))) || item;
 }
 
-/** A Job or Pod has ended when it has completed. Any other hook has once it is written, unless it has a wait rule. */
+/** Waits for the hook's `tfk8s.io/wait` rule, or else for a Job or Pod to complete. Any other hook needs no wait. */
 async function untilEnded(run: Run, { item, object }: StartedHook): Promise<Problem[]> {
   const waits = waitGroup(run);
   const target = { ...targetOf(item), known: object, written: true, isRollout: true };

@@ -17,7 +17,7 @@ export interface Progress {
   /** What users are told. A hook's key starts with its event, and any other is `keyOf`. */
   changes: Map<string, Change>;
   problems: Problem[];
-  /** By key: the steps that have been carried out. */
+  /** By key: the steps that have been carried out, including those that left their object unchanged. */
   applied: Map<string, AppliedStep>;
   /** By key: the plan's removals, each as it has turned out if it has been carried out. */
   removals: Map<string, Removal>;

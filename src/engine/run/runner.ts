@@ -19,7 +19,7 @@ export async function runTasks(run: Run, tasks: Task[], progress: Progress): Pro
   return tasks;
 }
 
-/** A task that fails adds to `progress.problems`. It throws only if the run cannot go on at all, as when it is aborted. */
+/** A task fails by adding to `progress.problems` or by throwing. After a throw, `transact` does not call `finish`. */
 async function runTask(run: Run, task: Task, progress: Progress): Promise<void> {
   const { inventory } = progress;
   switch (task.type) {

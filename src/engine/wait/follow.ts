@@ -28,7 +28,7 @@ interface Feed {
   done: AbortSignal;
 }
 
-type Group = [OpenWait, ...OpenWait[]];
+type NonEmptyWaits = [OpenWait, ...OpenWait[]];
 
 const MOST_NAMESPACE_FEEDS = 4;
 const WATCH_SECONDS = 30;
@@ -59,7 +59,7 @@ async function byNamespace(reader: Reader, waits: OpenWait[], query: Query): Pro
   );
 }
 
-function feedOf(group: Group, namespace: string, query: Query): Feed {
+function feedOf(group: NonEmptyWaits, namespace: string, query: Query): Feed {
   const waits = groupBy(group, ({ target }) => keyOf(target.id));
   const end = new AbortController();
   void Promise.all(group.map(({ settled }) => settled)).then(() => end.abort());

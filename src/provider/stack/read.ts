@@ -114,10 +114,10 @@ export function refreshedObjects(
   const ids = found.map(({ id }) => id);
   const objects: ObjectsAttribute = new Map();
   for (const [i, key] of liveKeys(ids, namespace, new Set(prior.keys())).entries()) {
-    const { apart, returned, patched } = found[i] ?? {};
-    if (apart) {
+    const { countsAsApplied, existsUnwanted, patched } = found[i] ?? {};
+    if (countsAsApplied) {
       const applied = [...(prior.get(key) ?? [])].filter(([path]) => path !== EXISTS);
-      if (prior.has(key)) objects.set(key, new Map(returned ? [...applied, [EXISTS, DRIFTED]] : applied));
+      if (prior.has(key)) objects.set(key, new Map(existsUnwanted ? [...applied, [EXISTS, DRIFTED]] : applied));
       continue;
     }
     // The engine reports drift whenever another manager wrote a hidden field. The digest shows whether the value really
