@@ -3,6 +3,7 @@ import * as v from "valibot";
 import { hasStatus, isDenial } from "../kube/api-error.ts";
 import { explain } from "../kube/explain.ts";
 import { deleteObject, getObject, patchObject, putObject } from "../kube/objects.ts";
+import { CLUSTER_NAME } from "../model/cluster-api.ts";
 import { shortNameOf } from "../model/bridged.ts";
 import { at, equal, listAt, objectAt, stringAt, tryParseJson, type JsonObject } from "../model/json.ts";
 import { crdId, CRDS } from "../model/kinds.ts";
@@ -11,7 +12,7 @@ import { NotReady, Stalled } from "../operator/errors.ts";
 import { HAS_RECORD_ANNOTATION, kindOf, providerOf, type BridgedKind } from "../operator/names.ts";
 import { isObserved, type Subject } from "../operator/subject.ts";
 import { conditionOf, isTrue } from "../readiness/verdict.ts";
-import { childName, CHILDREN_ANNOTATION, CLUSTER_NAME, OWNER_ANNOTATION, PAUSED } from "./names.ts";
+import { childName, CHILDREN_ANNOTATION, OWNER_ANNOTATION, PAUSED } from "./names.ts";
 import type { Wanted } from "./resources.ts";
 
 /** The reason with which the bridge, and then a machine, says that a real resource is gone. */

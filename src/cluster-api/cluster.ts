@@ -1,9 +1,10 @@
 // What the contract asks of a BridgeCluster: an endpoint, failure domains, and to outlast the machines.
 import { listPage } from "../kube/objects.ts";
+import { CLUSTER_NAME } from "../model/cluster-api.ts";
 import { at, entriesOf, listAt, objectAt, stringAt, stringifyJson, type Json, type JsonObject } from "../model/json.ts";
 import { idOf } from "../model/object.ts";
 import { NotReady } from "../operator/errors.ts";
-import { BRIDGE_CLUSTERS, BRIDGE_MACHINES, CLUSTER_NAME, CLUSTERS, MACHINES } from "./names.ts";
+import { BRIDGE_CLUSTERS, BRIDGE_MACHINES, CLUSTERS, MACHINES } from "./names.ts";
 import { invalid, textOf } from "./placeholders.ts";
 import type { Role } from "./reconcile.ts";
 import { wantedChildren } from "./resources.ts";

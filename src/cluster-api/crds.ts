@@ -1,5 +1,6 @@
 // The provider's four CRDs, to Cluster API's contract v1beta2:
 // https://cluster-api.sigs.k8s.io/developer/providers/contracts/overview
+import { CLUSTER_NAME, CORE_GROUP } from "../model/cluster-api.ts";
 import type { JsonObject } from "../model/json.ts";
 import { crdId, CRDS } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
@@ -7,7 +8,7 @@ import type { Resource } from "../model/resource.ts";
 import { VERSION } from "../operator/names.ts";
 import { ANYTHING, CONDITIONS, listOf, mapOf, object, READY_COLUMNS, text } from "../operator/schema.ts";
 import { BRIDGE_CLUSTER_TEMPLATES, BRIDGE_CLUSTERS, BRIDGE_MACHINE_TEMPLATES, BRIDGE_MACHINES } from "./names.ts";
-import { CLUSTER_NAME, CONTRACT, CORE_GROUP } from "./names.ts";
+import { CONTRACT } from "./names.ts";
 
 const MOST_RESOURCES = 200;
 const STRING = { type: "string" };

@@ -1,11 +1,11 @@
 // The kinds, labels and annotations that the provider uses. They are stored in clusters, so none may change.
+import { CORE_GROUP } from "../model/cluster-api.ts";
 import { digestOf } from "../model/digest.ts";
 import type { KubeObject } from "../model/object.ts";
 import { assumedResource, type Resource } from "../model/resource.ts";
 import { VERSION } from "../operator/names.ts";
 
 export const GROUP = "infrastructure.cluster.x-k8s.io";
-export const CORE_GROUP = "cluster.x-k8s.io";
 /** The version of Cluster API's contract with its providers, and of its own kinds. */
 export const CONTRACT = "v1beta2";
 
@@ -24,7 +24,6 @@ export const MACHINES = core("Machine");
 export const CONTROLLER = "tfk8s-cluster-api";
 
 // Cluster API's own marks.
-export const CLUSTER_NAME = "cluster.x-k8s.io/cluster-name";
 export const PAUSED = "cluster.x-k8s.io/paused";
 export const MANAGED_BY = "cluster.x-k8s.io/managed-by";
 export const BLOCK_MOVE = "clusterctl.cluster.x-k8s.io/block-move";

@@ -1,9 +1,10 @@
 // What the controller needs in its Pod. It runs no provider, and gets no credentials for any cloud.
+import { CORE_GROUP } from "../model/cluster-api.ts";
 import { BRIDGE_DOMAIN, CRDS } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import { controllerManifests, rule, type PodSettings } from "../operator/pod.ts";
 import { clusterApiCrds } from "./crds.ts";
-import { BRIDGE_CLUSTERS, BRIDGE_MACHINES, CLUSTERS, CONTROLLER, CORE_GROUP, GROUP, MACHINES } from "./names.ts";
+import { BRIDGE_CLUSTERS, BRIDGE_MACHINES, CLUSTERS, CONTROLLER, GROUP, MACHINES } from "./names.ts";
 
 export interface ControllerPod {
   /** The one that it serves, and runs in. */

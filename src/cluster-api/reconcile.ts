@@ -2,6 +2,7 @@
 import { isConflict, isNotFound } from "../kube/api-error.ts";
 import type { Client } from "../kube/client.ts";
 import { getObject } from "../kube/objects.ts";
+import { CLUSTER_NAME } from "../model/cluster-api.ts";
 import { referencesOf, shortNameOf } from "../model/bridged.ts";
 import { at, listAt, stringAt, type JsonObject } from "../model/json.ts";
 import { annotationOf, groupOf, idOf, isTerminating, labelOf, type KubeObject } from "../model/object.ts";
@@ -29,7 +30,7 @@ import {
   type Child,
   type Parent,
 } from "./children.ts";
-import { BLOCK_MOVE, CLUSTER_NAME, CLUSTERS, DELETE_FOR_MOVE, MANAGED_BY, PAUSED } from "./names.ts";
+import { BLOCK_MOVE, CLUSTERS, DELETE_FOR_MOVE, MANAGED_BY, PAUSED } from "./names.ts";
 
 /** What differs between the two kinds. */
 export interface Role {

@@ -1,6 +1,7 @@
 // Serves the BridgeClusters and BridgeMachines of one namespace, until it is told to stop.
 import type { Client } from "../kube/client.ts";
 import { getObject, listPage } from "../kube/objects.ts";
+import { CLUSTER_NAME } from "../model/cluster-api.ts";
 import type { Access } from "../model/access.ts";
 import { shortNameOf } from "../model/bridged.ts";
 import { digestOf } from "../model/digest.ts";
@@ -22,16 +23,7 @@ import type { HostContext } from "../system/host.ts";
 import { CLUSTER_ROLE } from "./cluster.ts";
 import { clusterApiCrds } from "./crds.ts";
 import { MACHINE_ROLE } from "./machine.ts";
-import {
-  BRIDGE_CLUSTERS,
-  BRIDGE_MACHINES,
-  CLUSTER_NAME,
-  CLUSTERS,
-  CONTROLLER,
-  GROUP,
-  MACHINES,
-  OWNER_ANNOTATION,
-} from "./names.ts";
+import { BRIDGE_CLUSTERS, BRIDGE_MACHINES, CLUSTERS, CONTROLLER, GROUP, MACHINES, OWNER_ANNOTATION } from "./names.ts";
 import { clusterNameOf, reconcile, type Role } from "./reconcile.ts";
 
 const CONCURRENCY = 10;

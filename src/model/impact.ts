@@ -25,7 +25,7 @@ export type DestructiveWrite =
 export interface Dependent {
   id: ObjectId;
   uid: string;
-  via: "owner" | "namespace" | "crd" | "ordinal" | "volume";
+  via: "owner" | "namespace" | "crd" | "ordinal" | "volume" | "cluster";
   /**
    * `marked` to keep, `desired` by the manifests, or `kept` by this same run: only `--allow-delete OBJECT` lets it go.
    * `data`, or `foreign` for someone else's object: it goes with consent.

@@ -1,3 +1,4 @@
+import { holdsCluster } from "./cluster-api.ts";
 import { at, listAt, numberAt, stringAt, stringsAt } from "./json.ts";
 import { idOf, type KubeObject, type ObjectId } from "./object.ts";
 import { assumedResource, type Resource } from "./resource.ts";
@@ -52,7 +53,14 @@ export function destroysResource(live: KubeObject | undefined): boolean {
 
 /** Whether deleting an object destroys what no manifest can bring back: by its kind, or by the settings of `live`. */
 export function holdsData(id: Kind, live?: KubeObject): boolean {
-  return isContainer(id) || isClaim(id) || isVolume(id) || takesClaimsAlong(live) || destroysResource(live);
+  return (
+    isContainer(id) ||
+    isClaim(id) ||
+    isVolume(id) ||
+    holdsCluster(id) ||
+    takesClaimsAlong(live) ||
+    destroysResource(live)
+  );
 }
 
 /** Whether it is a volume that is wiped once its claim is deleted. */

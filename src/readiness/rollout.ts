@@ -1,9 +1,18 @@
 import { at, equal, listAt, stringAt, type Json } from "../model/json.ts";
 import { isCustom } from "../model/kinds.ts";
 import { FIELD_MANAGER, WAIT } from "../model/marks.ts";
-import { annotationOf, groupKind, idOf, isTerminating, type KubeObject, type ObjectId } from "../model/object.ts";
+import {
+  annotationOf,
+  groupKind,
+  idOf,
+  isTerminating,
+  versionOf,
+  type KubeObject,
+  type ObjectId,
+} from "../model/object.ts";
 import type { Target } from "../model/observation.ts";
 import { hasObserved, inputsOf } from "./bridged.ts";
+import { sumsUpMachines } from "./cluster-api.ts";
 import { readinessOf } from "./rules.ts";
 import { APPLIED, conditionOf, failed, isCurrent, READY, UNSEEN, waiting, type Verdict } from "./verdict.ts";
 import { isNoWait } from "./wait-rule.ts";
@@ -41,6 +50,8 @@ export interface WaitContext {
   hasWrites: boolean;
   /** It is a claim that will not be bound before a Pod uses it. */
   awaitsConsumer: boolean;
+  /** For Cluster API: why the objects that it sums up were not done, when it had this resourceVersion. */
+  machines?: { version: string; unfinished: string | undefined };
   /** The run's time is up, so this is the last verdict. */
   isOverdue: boolean;
 }
@@ -79,6 +90,10 @@ export function isReady(rollout: Rollout): Predicate {
     if (verdict.state === "waiting")
       return context.awaitsConsumer && (rule ?? annotationOf(live, WAIT)) === undefined ? READY : verdict;
     if (isTerminating(live)) return verdict;
+    if (verdict === READY && (rule ?? annotationOf(live, WAIT)) === undefined && sumsUpMachines(live)) {
+      if (context.machines?.unfinished) return waiting(context.machines.unfinished);
+      if (context.machines?.version !== versionOf(live)) return waiting("its machines are being checked");
+    }
     if (verdict === PAUSED && mustRoll) return PAUSED_BY_OTHERS;
     const unseen = isNoWait(rule) ? undefined : rollout.inputs?.find((secret) => !hasObserved(live, secret));
     if (unseen) return waiting(`the bridge has not seen the change to the ${unseen.kind} ${unseen.metadata.name} yet`);

@@ -82,6 +82,7 @@ const RULES = [unreadInput, mostOfTheStack, changeOfNamespace];
 
 const IMPACT_REASONS: [Judgement["reason"], string][] = [
   ["holds-data", "a Namespace, a CRD or a volume takes its contents along"],
+  ["destroys-cluster", "a Cluster, its control plane or its infrastructure takes the machines and their data along"],
   ["destroys-resource", "a bridged object with deletionPolicy: Delete takes its real resource along"],
   [
     "takes-data",

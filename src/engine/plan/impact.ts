@@ -1,3 +1,4 @@
+import { holdsCluster, isMachine } from "../../model/cluster-api.ts";
 import { mustBeKept, type Dependent, type DestructiveWrite, type Impact } from "../../model/impact.ts";
 import { at, listAt, stringAt } from "../../model/json.ts";
 import {
@@ -134,6 +135,7 @@ function selfImpactOf(object: KubeObject, graph: ObjectGraph): Dependent[] {
 
 function protectionFrom(write: DestructiveWrite, edge: Edge, graph: ObjectGraph): Dependent["protection"] {
   const protection = protectionOf(edge, graph);
+  if (holdsCluster(write.id) && isMachine(idOf(edge.object))) return protection ?? "data";
   if (!isContainer(write.id)) return protection;
   // The run creates a replaced CRD's objects again from their manifests, but their status is lost, which needs consent.
   if (protection === "desired" && write.type === "replace" && edge.via === "crd") return "foreign";

@@ -1,5 +1,6 @@
 // Joins impact.ts, which finds what a write would delete, with policy.ts, which says whether it may, and corrects the plan.
 import { advice, pass } from "../../model/advice.ts";
+import { isCluster } from "../../model/cluster-api.ts";
 import type { Problem } from "../../model/errors.ts";
 import {
   isEmptyImpact,
@@ -132,7 +133,10 @@ function afterReplacedCrds(steps: Step[]): Step[] {
   });
 }
 
-/** The names of the claims and volumes that go, unless the volume is known to be retained, and of bridged objects that destroy a resource. */
+/**
+ * The names of what goes with its data: Cluster API's Clusters, bridged objects that destroy a resource, and claims and
+ * volumes unless the volume is known to be retained.
+ */
 function dataLostIn({ steps, removals }: Draft, { objects }: Listing): string[] {
   const retained = new Set(
     [...new Map(objects.map((object) => [uidOf(object), object])).values()]
@@ -148,7 +152,7 @@ function dataLostIn({ steps, removals }: Draft, { objects }: Listing): string[] 
     ...taken(impact),
   ]);
   const lost = gone.filter(
-    ({ id, uid }) => ((isClaim(id) || isVolume(id)) && !retained.has(uid)) || destroying.has(uid),
+    ({ id, uid }) => ((isClaim(id) || isVolume(id)) && !retained.has(uid)) || destroying.has(uid) || isCluster(id),
   );
   return [...new Set(lost.map(({ id }) => nameOf(id)))].sort();
 }

@@ -1,3 +1,4 @@
+import { clusterOfMachines, isCluster, partsOf, referenceKey } from "../../model/cluster-api.ts";
 import { groupBy } from "../../model/collections.ts";
 import type { Dependent, Listing } from "../../model/impact.ts";
 import { isUnlabelled } from "../../model/inventory.ts";
@@ -69,6 +70,15 @@ export function graphOf({ objects, resources, unlisted }: Listing, plan: Planned
   const ofCrd = groupBy(all, (object) => crds.get(groupKind(idOf(object))) ?? "");
   const volumes = groupBy(all.filter(erasedWithClaim), (volume) => stringAt(volume, "spec", "claimRef", "uid") ?? "");
 
+  /** What Cluster API deletes with a Cluster. Removing an owner reference would not save these. */
+  function membersOf(cluster: KubeObject): KubeObject[] {
+    const { namespace, name } = idOf(cluster);
+    const parts = new Set(partsOf(cluster).map(referenceKey));
+    const isMember = (one: KubeObject): boolean =>
+      clusterOfMachines(one) === name || parts.has(referenceKey(idOf(one)));
+    return inNamespace.get(namespace)?.filter(isMember) ?? [];
+  }
+
   function edgesFrom(from: KubeObject): Edge[] {
     const id = idOf(from);
     const edges = (via: Edge["via"], targets: KubeObject[] = []): Edge[] => targets.map((object) => ({ object, via }));
@@ -76,6 +86,7 @@ export function graphOf({ objects, resources, unlisted }: Listing, plan: Planned
       ...(isNamespace(id) ? edges("namespace", inNamespace.get(id.name)) : []),
       ...(isCrd(id) ? edges("crd", ofCrd.get(id.name)) : []),
       ...(isClaim(id) ? edges("volume", volumes.get(uidOf(from))) : []),
+      ...(isCluster(id) ? edges("cluster", membersOf(from)) : []),
       ...edges(
         "owner",
         owned.get(uidOf(from))?.map(({ object }) => object),
@@ -182,7 +193,8 @@ export function protectionOf({ object, via }: Edge, graph: ObjectGraph): Depende
   if (survivor) return survivor;
   if (hasData) return "data";
   if (deleted.has(uidOf(object))) return undefined;
-  if (via !== "owner") return isRecreated(object) || isStackRecord(object, stack) ? undefined : "foreign";
+  if (via !== "owner" && via !== "cluster")
+    return isRecreated(object) || isStackRecord(object, stack) ? undefined : "foreign";
   if (isOwnedBy(object, stack) || hasCopiedMarks) return undefined;
   return stackOf(object) || (!isControlled && ownerOf(object)) ? "foreign" : undefined;
 }

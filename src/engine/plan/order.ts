@@ -1,4 +1,5 @@
 // The order of objects within one task: by stage, which follows from the kind, and by what each object depends on.
+import { neededBy, referenceKey, type Referenced } from "../../model/cluster-api.ts";
 import { addTo, groupBy, memoized } from "../../model/collections.ts";
 import type { DesiredObject } from "../../model/desired.ts";
 import type { Problem } from "../../model/errors.ts";
@@ -182,8 +183,14 @@ function dependantsAmong(
 ): Map<string, Removal[]> {
   const resolve = resolverOf({ resources, known: removals.map(({ entry }) => entry.id), namespace: home });
   const dependants = new Map<string, Removal[]>();
+  const byReference = groupBy(removals, ({ entry }) => referenceKey(entry.id));
+  // A reference to a cluster-wide object, such as a cloud identity, looks like one within the namespace.
+  const named = (target: Referenced): Removal[] =>
+    byReference.get(referenceKey(target)) ?? byReference.get(referenceKey({ ...target, namespace: "" })) ?? [];
   for (const removal of removals) {
     const { live, entry } = removal;
+    for (const { key } of live ? neededBy(live).flatMap(named) : [])
+      if (key !== removal.key) addTo(dependants, key, removal);
     for (const text of live && !isContainer(entry.id) ? dependenciesOf(live) : []) {
       const id = tryResolve(resolve, text, entry.id.namespace);
       if (id) addTo(dependants, keyOf(id), removal);

@@ -1,4 +1,5 @@
 // The rules for a write that can make Kubernetes delete objects. docs/safety.md states them for users.
+import { holdsCluster } from "../../model/cluster-api.ts";
 import {
   isEmptyImpact,
   mustBeKept,
@@ -34,6 +35,7 @@ export interface Judgement {
     | "reattached"
     | "unapproved"
     | "holds-data"
+    | "destroys-cluster"
     | "destroys-resource"
     | "takes-data"
     | "takes-foreign"
@@ -62,6 +64,7 @@ export function judge(write: DestructiveWrite, impact: Impact, consent: Consent)
     if (isEmptyImpact(added)) return { decision: "proceed", cause: lost };
     return { decision: "refuse", reason: "unapproved", cause: added };
   }
+  if (type === "prune" && holdsCluster(id)) return { decision: "confirm", reason: "destroys-cluster", cause: lost };
   if (type === "prune" && holdsData(id)) return { decision: "confirm", reason: "holds-data", cause: lost };
   if (type === "prune" && destroysResource(live))
     return { decision: "confirm", reason: "destroys-resource", cause: lost };

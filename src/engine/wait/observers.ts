@@ -7,6 +7,7 @@ import { isReady, UNANSWERED, type Predicate } from "../../readiness/rollout.ts"
 import { inspectClaims } from "./claims.ts";
 import { follow } from "./follow.ts";
 import { inspectPods } from "./inspect.ts";
+import { inspectMachines } from "./machines.ts";
 import { openReader } from "./reader.ts";
 import type { OpenWait, WaitTarget } from "./wait.ts";
 
@@ -65,7 +66,7 @@ export function startObservers(
     while (writes()?.areInFlight() && clock.now() < until);
     const waits = batch.splice(0).filter(({ isSettled }) => !isSettled);
     showProgress();
-    await Promise.all([follow(reader, stack, waits), inspectClaims(reader, waits)]);
+    await Promise.all([follow(reader, stack, waits), inspectClaims(reader, waits), inspectMachines(reader, waits)]);
   }
 
   function starting(): OpenWait[] {
