@@ -1,4 +1,4 @@
-// For a chart with no stored render: whether a render of it is what the stack last applied.
+// For a chart with no stored render: checks whether a new render equals what the stack last applied.
 import { maskedLike, readAnnotation } from "../../merge/annotation.ts";
 import { strategyOf } from "../../merge/kind-strategies.ts";
 import { lastAppliedForm } from "../../merge/last-applied.ts";
@@ -19,7 +19,7 @@ import { secretValuePaths, valuesAt, withoutPaths } from "../../redact/paths.ts"
 import { byRole, mustBeAbsent, toItem } from "../plan/desired.ts";
 import { compareHooks, mayRunAgain, outlivesManifest } from "../plan/hooks.ts";
 
-/** See `ClusterView.ifApplied`. An object that is missing or may not be read is taken on trust. */
+/** Implements `ClusterView.ifApplied`. An object that is missing or may not be read is assumed to match. */
 export async function ifApplied(
   view: ClusterView,
   entries: Map<string, Entry>,
@@ -43,15 +43,18 @@ export async function ifApplied(
   const hooks = byRole(items).hooks.filter(({ events, manifest }) => mayRunAgain(events) && !manifest.generated);
   const { changed } = await compareHooks(hooks, { stack, entries, liveStates: new Map() });
   if (changed.size > 0) return undefined;
-  const lives = await view.live(compared.map(({ object }) => object));
+  const liveObjects = await view.live(compared.map(({ object }) => object));
   const applied = new Map(
-    compared.map((manifest, i) => [manifest, lives[i] ? asApplied(manifest, lives[i]) : manifest]),
+    compared.map((manifest, i) => [manifest, liveObjects[i] ? asApplied(manifest, liveObjects[i]) : manifest]),
   );
   if ([...applied.values()].includes(undefined)) return undefined;
   return manifests.map((manifest) => applied.get(manifest) ?? manifest);
 }
 
-/** The manifest declares the paths that its annotation does, so that masking alone causes no write. */
+/**
+ * Undefined if the manifest differs from the live object's last-applied annotation or secret values. Otherwise returns
+ * the manifest with the annotation's sensitive paths, so that a difference in masking alone causes no write.
+ */
 function asApplied(given: Manifest, live: KubeObject): Manifest | undefined {
   const stored = readAnnotation(live, LAST_APPLIED, [given.object]);
   if (!stored) return undefined;
@@ -70,8 +73,9 @@ function asApplied(given: Manifest, live: KubeObject): Manifest | undefined {
 }
 
 /**
- * The inventory has only a digest of each hook, which no new render repeats if the hook holds a generated value. Where
- * the rest of the chart is unchanged, this gives those hooks' entries the digests of the new render.
+ * The inventory has only a digest of each hook, and a hook that holds a generated value has a new digest in every
+ * render. This copies the new digests into those hooks' entries, so that the hooks do not count as changed. Call it
+ * only if the rest of the chart is unchanged.
  */
 export async function recordGeneratedHooks(
   stack: Stack,

@@ -15,7 +15,7 @@ import type { Run } from "../run.ts";
 
 const LARGEST_RELEASE = 100 * MEBIBYTE;
 
-/** Metadata only, oldest first. */
+/** Lists the release's Secrets, or its ConfigMaps if it has no Secrets. Metadata only, oldest revision first. */
 export async function listRecords(
   { client }: Run,
   { name, namespace }: Pick<HelmRelease, "name" | "namespace">,
@@ -30,17 +30,17 @@ export async function listRecords(
   return { resource: SECRETS, records: [] };
 }
 
-/** The newest revision in Helm's own JSON. Undefined if there is no such release. */
+/** The release's newest revision, as the JSON that Helm stores. Undefined if the release is missing or uninstalled. */
 export async function newestRelease(run: Run, name: ReleaseName): Promise<Json | undefined> {
   const { resource, records } = await listRecords(run, name);
   const newest = records.at(-1);
   if (!newest || labelOf(newest, "status") === "uninstalled") return undefined;
-  return decoded(run, resource, newest, (release) => release);
+  return readRecord(run, resource, newest, (release) => release);
 }
 
-/** The objects that a revision was rendered to, its hooks among them. */
+/** The objects in a revision's manifest and hooks. */
 export function objectsIn(run: Run, resource: Resource, record: KubeObject): Promise<KubeObject[]> {
-  return decoded(run, resource, record, (release) =>
+  return readRecord(run, resource, record, (release) =>
     [release, ...listAt(release, "hooks")]
       .flatMap((part) => loadAll(stringAt(part, "manifest") ?? "", undefined, { json: true }) as Json[])
       .flatMap((document) =>
@@ -50,7 +50,7 @@ export function objectsIn(run: Run, resource: Resource, record: KubeObject): Pro
   );
 }
 
-async function decoded<T>(
+async function readRecord<T>(
   { client }: Run,
   resource: Resource,
   record: KubeObject,
@@ -64,7 +64,7 @@ async function decoded<T>(
     if (stringAt(release, "name") === undefined) throw new Error("It names no release.");
     return read(release);
   } catch {
-    // The error could quote the release's secrets.
+    // The original error is dropped, because it could quote the release's secrets.
     throw new Failure({
       object: idOf(record),
       message: "This record of Helm's cannot be read, so it is not known what the release holds.",

@@ -1,4 +1,4 @@
-// `--take-over helm/RELEASE`: what the stack gets from a release, and the end of that release.
+// `--take-over helm/RELEASE`: moves a Helm release's objects into the stack, and then deletes Helm's records of it.
 import { deleteObject } from "../../kube/objects.ts";
 import { withEntries } from "../../merge/metadata.ts";
 import { withoutOtherOwners } from "../../merge/other-tools.ts";
@@ -33,7 +33,10 @@ import { beforeRereading, update } from "../run/update.ts";
 import type { StoredStack } from "../store/inventory.ts";
 import { listRecords, objectsIn } from "./record.ts";
 
-/** Undefined if there is no such release, as after an earlier take-over. `liveStates` holds what has been read already. */
+/**
+ * Reads a release's records and live objects. Undefined if there is no such release, as after an earlier take-over.
+ * `liveStates` holds the objects that have been read already.
+ */
 export async function readRelease(
   run: Run,
   name: ReleaseName,
@@ -50,7 +53,8 @@ export async function readRelease(
       next: "Let that end, or bring the release to rest with helm rollback. Then run again.",
     });
 
-  // An upgrade that failed may have made some of its objects, and pruned none of the last good one's.
+  // A failed upgrade may have created some objects and pruned none, so the last deployed revision and all later ones
+  // are read.
   const current = records.slice(Math.max(statuses.lastIndexOf("deployed"), 0));
   const rendered = (await Promise.all(current.map((one) => objectsIn(run, resource, one)))).flat();
   const discovery = await run.discovery;
@@ -70,7 +74,11 @@ export async function readRelease(
   return { ...name, resource, records, objects };
 }
 
-/** Helm leaves its ownership marks off hooks, and off the CRDs of a chart's `crds/`, which no record lists. */
+/**
+ * Whether a live object is part of the release. Helm puts no ownership annotations on hooks or on the CRDs of a chart's
+ * `crds/`. So a hook counts if a record lists it, and a CRD, which no record lists, if Helm is among its field
+ * managers.
+ */
 function belongsTo({ name, namespace }: ReleaseName, live: KubeObject, isListed: boolean): boolean {
   if (ownerOf(live) !== undefined) return helmReleaseOf(live) === `${namespace}/${name}`;
   if (isListed) return annotationOf(live, HOOK) !== undefined;
@@ -85,7 +93,7 @@ export function noSuchRelease({ name, namespace }: ReleaseName): Failure {
   });
 }
 
-/** With the stack's labels in place of Helm's marks, and no other change. */
+/** The live object with the stack's labels in place of Helm's ownership label and annotations. */
 export function relabelled(live: KubeObject, stack: Stack): KubeObject {
   return withEntries(withoutOtherOwners(live), "labels", ownerLabels(stack));
 }
@@ -96,7 +104,10 @@ function entryFor({ id, resource: { apiVersion, plural }, live }: HelmRelease["o
   return { role: "owned", id, apiVersion, plural, written: false };
 }
 
-/** Labels what the run has not written, so that it is pruned and destroyed like the rest of the stack. */
+/**
+ * Gives the stack's labels to the release's objects that the run has not written, so that they can be pruned or
+ * destroyed.
+ */
 export async function relabelLeftovers(run: Run, release: HelmRelease, { inventory }: Progress): Promise<void> {
   const { client, stack } = run;
   await Promise.all(
@@ -121,7 +132,9 @@ export async function relabelLeftovers(run: Run, release: HelmRelease, { invento
   );
 }
 
-/** Deletes Helm's records, oldest first. The newest say what the release holds, so a run that is stopped can be repeated. */
+/**
+ * Deletes Helm's records, oldest first. The newest lists the release's objects, so an interrupted run can be repeated.
+ */
 export async function deleteRecords(run: Run, release: HelmRelease, progress: Progress): Promise<void> {
   const planned = new Set(release.records.map(uidOf));
   if ((await listRecords(run, release)).records.some((one) => !planned.has(uidOf(one))))
@@ -144,8 +157,8 @@ export interface PlannerInput {
 }
 
 /**
- * Adds the Helm releases that `--take-over` names, in terms that the planner knows: the manifests may take the releases'
- * objects from their owner, and any other object of a release arrives in the stack, to be pruned.
+ * Adds the Helm releases that `--take-over` names to the planner's input. A manifest may take over its object from the
+ * release. The release's other objects join the inventory, and are pruned like objects that have left the manifests.
  */
 export async function withReleases(
   run: Run,
@@ -157,15 +170,16 @@ export async function withReleases(
   for (const name of resolved.releases) {
     const release = await readRelease(run, name, snapshot.liveStates);
     if (release) releases.push(release);
-    // An existing stack may keep the option after the take-over. In Terraform a new one may too, for a new environment.
+    // A missing release is no error for an existing stack, which may keep the option after the take-over. Under
+    // Terraform a new stack only gets a warning, since the same configuration may be applied to a new environment.
     else if (!exists && !inTerraform) throw noSuchRelease(name);
     else if (!exists)
       run.operation.emit({ type: "warning", text: `${noSuchRelease(name).message} The stack is installed anew.` });
   }
   const objects = releases.flatMap((release) => release.objects);
   const all = allOf(resolved);
-  const held = new Set(all.flatMap(({ key, manifest }) => (isTest(manifest.object) ? [] : key)));
-  const left = objects.filter(({ id }) => !held.has(keyOf(id)));
+  const inManifests = new Set(all.flatMap(({ key, manifest }) => (isTest(manifest.object) ? [] : key)));
+  const left = objects.filter(({ id }) => !inManifests.has(keyOf(id)));
   const leftovers = left.map(entryFor);
   const keys = new Set(left.map(({ id }) => keyOf(id)));
   const leaving = [

@@ -1,3 +1,4 @@
+// Lists the objects that Kubernetes could delete along with a destructive write. plan/impact.ts works out which it would.
 import { ApiError, hasStatus } from "../../kube/api-error.ts";
 import type { Client } from "../../kube/client.ts";
 import { discover } from "../../kube/discovery.ts";
@@ -29,7 +30,7 @@ const NEVER_PROTECTED = new Set(["Event", "Event.events.k8s.io", "Lease.coordina
 export async function dependentsOfDraft(run: Run, draft: Draft): Promise<Listing> {
   const writes = writesOf(draft, run.stack);
   const discovery = await run.discovery;
-  // An API that is down does not hide a Namespace's contents if this run deletes its APIService first.
+  // An API group that is down counts as unlisted, unless this run deletes its APIService.
   const removed = new Set(writes.map(({ id }) => groupServedBy(id)));
   const staleGroups = discovery.staleGroups.filter((group) => !removed.has(group));
   const known = writes.length === 0 ? [] : [...draft.steps, ...draft.removals].flatMap(({ live }) => live ?? []);
@@ -37,8 +38,9 @@ export async function dependentsOfDraft(run: Run, draft: Draft): Promise<Listing
 }
 
 /**
- * Lists the objects that these writes could reach, and then the kinds of their owners, to any depth. `known` objects
- * stand in where the lists lack them. `kinds` narrows the search for what is not inside a Namespace or CRD.
+ * Lists the objects that these writes could delete, and then the kinds of their owners, to any depth. `known` objects
+ * are added where the lists lack them. `kinds` limits the search, except that claims and the contents of a deleted
+ * Namespace or CRD are always listed.
  */
 export async function readDependents(
   client: Client,
@@ -49,26 +51,27 @@ export async function readDependents(
 ): Promise<Listing> {
   const live = writes.flatMap((write) => write.live ?? []);
   const updated = writes.flatMap((write) => (write.type === "scale-down" ? [] : (write.desired ?? [])));
-  // Nothing depends on a new object, so only its owners and its claim are looked for.
+  // Nothing depends on a new object, so only its owners are looked for, and for a PersistentVolume its claim.
   const created = writes.flatMap((write) => (write.type === "create" ? [write.desired] : []));
   const ownerScope = nextScope(created, false);
   const claimScope = created.filter(erasingClaimOf).map((one) => stringAt(one, "spec", "claimRef", "namespace") ?? "");
   const ids = live.map(idOf);
-  const emptied = ids.filter(isNamespace).map(({ name }) => name);
+  const deletedNamespaces = ids.filter(isNamespace).map(({ name }) => name);
   const defined = live.flatMap((object) => (isCrd(idOf(object)) ? resourcesDefinedBy(object).slice(0, 1) : []));
   // An owner reference cannot cross namespaces, but a cluster-scoped object can own anything.
   const everywhere = ids.some(({ namespace }) => namespace === "");
   // A user who may not list the whole cluster may still list the stack's own namespaces.
-  const near = everywhere ? [...staying, ...removals.map(({ entry }) => entry)].map(({ id }) => id) : [];
-  const namespaces = new Set([...ids, ...near].map(({ namespace }) => namespace).filter(Boolean));
+  const stackIds = everywhere ? [...staying, ...removals.map(({ entry }) => entry)].map(({ id }) => id) : [];
+  const namespaces = new Set([...ids, ...stackIds].map(({ namespace }) => namespace).filter(Boolean));
   const reachesClaims = everywhere || ids.some((id) => isClaim(id) || isStatefulSet(id));
 
+  /** The namespaces in which the first round lists a kind, where "" stands for all. */
   function firstScope(resource: Resource): string[] {
-    if (defined.includes(resource)) return ["", ...namespaces, ...emptied];
+    if (defined.includes(resource)) return ["", ...namespaces, ...deletedNamespaces];
     const isSearched = isClaim(resource) || (kinds?.has(groupKind(resource)) ?? true);
     if (!resource.namespaced) return isSearched && everywhere ? [""] : [];
     const all = everywhere && !isControllerMade(resource);
-    return isSearched ? [...(all ? [""] : []), ...namespaces, ...emptied] : emptied;
+    return isSearched ? [...(all ? [""] : []), ...namespaces, ...deletedNamespaces] : deletedNamespaces;
   }
 
   const deletable = discovery.resources.filter(({ verbs }) => verbs.includes("list") && verbs.includes("delete"));
@@ -95,12 +98,16 @@ export async function readDependents(
     listing.unlisted.push(...lists.flatMap(({ unlisted }) => unlisted));
     scopeOf = nextScope([...live, ...updated, ...listing.objects], reachesClaims);
   }
-  for (const namespace of emptied) listing.unlisted.push(...discovery.staleGroups.map((kind) => ({ kind, namespace })));
+  for (const namespace of deletedNamespaces)
+    listing.unlisted.push(...discovery.staleGroups.map((kind) => ({ kind, namespace })));
   const listed = new Set(listing.objects.map(uidOf));
   return { ...listing, objects: [...known.filter((object) => !listed.has(uidOf(object))), ...listing.objects] };
 }
 
-/** Where to list next: the kinds of owners that have not been seen, and volumes if a claim may go. */
+/**
+ * The namespaces in which to list a kind next: those where it owns one of the objects, or all for the volumes of
+ * claims.
+ */
 function nextScope(objects: KubeObject[], reachesClaims: boolean): (resource: Resource) => string[] {
   const owners = groupBy(
     objects.flatMap((object) => ownerKindsOf(object).map((kind) => ({ kind, namespace: idOf(object).namespace }))),
@@ -114,7 +121,9 @@ function nextScope(objects: KubeObject[], reachesClaims: boolean): (resource: Re
 // Past this many namespaces, one list of the whole cluster is quicker than one for each.
 const MOST_NAMESPACES = 4;
 
-/** Lists a kind in these namespaces, where "" stands for all. A refusal is part of the result. */
+/**
+ * Lists a kind in these namespaces, where "" stands for all. Those in which the list fails are returned as `unlisted`.
+ */
 export async function listKind(
   client: Client,
   resource: Resource,
@@ -124,7 +133,8 @@ export async function listKind(
   const kind = groupKind(resource);
 
   async function list(namespace: string, version = resource): Promise<KubeObject[] | undefined> {
-    // A failed list of claims is retried until the timeout. Any other API may be down permanently, so it is not.
+    // A failed list of claims is retried until the timeout. Other kinds are retried briefly, since their API may be
+    // down for good.
     const options = { metadataOnly: !isVolume(resource) && !isBridged(resource), brief: !isClaim(resource) };
     try {
       return (await listObjects(client, version, namespace, options)).items;

@@ -1,3 +1,4 @@
+// Finds the drift of live objects, and the workloads whose replica count belongs to an autoscaler.
 import { hasStatus } from "../../kube/api-error.ts";
 import type { Client } from "../../kube/client.ts";
 import { listObjects } from "../../kube/objects.ts";
@@ -28,36 +29,40 @@ export async function findAutoscaled(
   const workloads = items.flatMap(({ key, manifest, role }) => {
     const live = liveIn(liveStates.get(key));
     if (!live || role === "patch" || !resetsReplicas(live, manifest.object, stack)) return [];
-    return [{ live, key, isCounted: (at(manifest.object, ...replicasPath(live)) ?? null) !== null }];
+    return [{ live, key, setsReplicas: (at(manifest.object, ...replicasPath(live)) ?? null) !== null }];
   });
   if (workloads.length === 0) return new Set();
   const declared = items.filter(({ role }) => role !== "patch").map(({ manifest }) => manifest.object);
-  const counted = new Set(workloads.filter(({ isCounted }) => isCounted).map(({ key }) => key));
-  return targetsAmong(
+  const withReplicas = new Set(workloads.filter(({ setsReplicas }) => setsReplicas).map(({ key }) => key));
+  return autoscaledAmong(
     client,
     await discovery,
     workloads.map(({ live }) => live),
     declared,
     {
       // If this run prunes the autoscaler, the manifest's `spec.replicas` applies again.
-      isGoing: (autoscaler) =>
-        leaving.has(keyOf(idOf(autoscaler))) && !keepMarkOf(autoscaler) && counted.has(targetKeyOf(autoscaler)),
-      // If autoscalers cannot be listed, the live count stays unless the manifest has one: resetting it to 1 would do more harm.
-      inDoubt: (live) => !counted.has(keyOf(idOf(live))) || isScaledByController(live),
+      isPruned: (autoscaler) =>
+        leaving.has(keyOf(idOf(autoscaler))) && !keepMarkOf(autoscaler) && withReplicas.has(targetKeyOf(autoscaler)),
+      // If autoscalers cannot be listed, the live count stays when the manifest sets none, since a reset to 1 could do
+      // harm. It also stays if an autoscaler may have been its last writer.
+      assumeAutoscaled: (live) => !withReplicas.has(keyOf(idOf(live))) || isScaledByController(live),
     },
   );
 }
 
 /**
- * The keys of those workloads that an autoscaler targets. The cluster is asked only about those that none among the
- * `known` objects does. `inDoubt` answers where this user may not list autoscalers.
+ * The keys that autoscalers target, enough to tell which of the `workloads` are autoscaled. Autoscalers are listed only
+ * for workloads that no `known` autoscaler targets. `assumeAutoscaled` decides where this user may not list HPAs.
  */
-export async function targetsAmong(
+export async function autoscaledAmong(
   client: Client,
   discovery: Discovery,
   workloads: KubeObject[],
   known: KubeObject[],
-  { isGoing, inDoubt }: { isGoing?: (autoscaler: KubeObject) => boolean; inDoubt: (live: KubeObject) => boolean },
+  {
+    isPruned,
+    assumeAutoscaled,
+  }: { isPruned?: (autoscaler: KubeObject) => boolean; assumeAutoscaled: (live: KubeObject) => boolean },
 ): Promise<Set<string>> {
   const autoscalers = known.filter((object) =>
     [AUTOSCALERS, SCALED_OBJECTS].some((kind) => sameKind(idOf(object), kind)),
@@ -66,20 +71,20 @@ export async function targetsAmong(
   const targets = new Set(autoscalers.map(targetKeyOf));
   for (const resource of [AUTOSCALERS, findResource(discovery, SCALED_OBJECTS)]) {
     if (!resource) continue;
-    const open = workloads.filter((live) => !targets.has(keyOf(idOf(live))));
+    const unmatched = workloads.filter((live) => !targets.has(keyOf(idOf(live))));
     const readNamespace = async (namespace: string): Promise<void> => {
       try {
         for (const found of (await listObjects(client, resource, namespace)).items)
-          if (!knownKeys.has(keyOf(idOf(found))) && !isGoing?.(found)) targets.add(targetKeyOf(found));
+          if (!knownKeys.has(keyOf(idOf(found))) && !isPruned?.(found)) targets.add(targetKeyOf(found));
       } catch (error) {
         if (!hasStatus(error, 403)) throw error;
-        // Nearly every KEDA workload has an HPA too, so to have seen the HPAs is enough.
+        // Nearly every KEDA workload has an HPA too, so a forbidden list of ScaledObjects is ignored.
         if (resource !== AUTOSCALERS) return;
-        for (const live of open)
-          if (idOf(live).namespace === namespace && inDoubt(live)) targets.add(keyOf(idOf(live)));
+        for (const live of unmatched)
+          if (idOf(live).namespace === namespace && assumeAutoscaled(live)) targets.add(keyOf(idOf(live)));
       }
     };
-    const namespaces = new Set(open.map((live) => idOf(live).namespace).filter((namespace) => namespace !== ""));
+    const namespaces = new Set(unmatched.map((live) => idOf(live).namespace).filter((namespace) => namespace !== ""));
     await Promise.all([...namespaces].map(readNamespace));
   }
   return targets;
@@ -97,7 +102,10 @@ function targetKeyOf(autoscaler: KubeObject): string {
 
 export type Drift = Pick<ObjectStatus, "drift" | "added">;
 
-/** What others have done to a stack's live objects, with no manifests at hand. Only a changed replica count costs a request. */
+/**
+ * Compares live objects with their last-applied annotations, so it needs no manifests. It sends requests only if a
+ * replica count has changed, to look for an autoscaler. With `strict`, fields that others added count as drift.
+ */
 export async function readDrift(
   { client, stack, discovery }: Run,
   objects: KubeObject[],
@@ -106,7 +114,9 @@ export async function readDrift(
   const replicas = (live: KubeObject): string => replicasPath(live).join(".");
   const drifts = new Map(objects.map((live) => [live, driftedPaths(live, stack)]));
   const scaled = objects.filter((live) => isOwnedBy(live, stack) && drifts.get(live)?.includes(replicas(live)));
-  const targets = await targetsAmong(client, await discovery, scaled, objects, { inDoubt: isScaledByController });
+  const targets = await autoscaledAmong(client, await discovery, scaled, objects, {
+    assumeAutoscaled: isScaledByController,
+  });
   return (live) => {
     const paths = drifts.get(live) ?? [];
     if (!isOwnedBy(live, stack)) return { drift: paths };

@@ -1,3 +1,4 @@
+// Sends server-side dry runs, and classifies the server's rejections.
 import { ApiError, hasStatus, isDenial, isTransient } from "../../kube/api-error.ts";
 import type { Client } from "../../kube/client.ts";
 import { explain, immutableFields, withoutValue } from "../../kube/explain.ts";
@@ -19,7 +20,7 @@ import { addressesOf, withoutAddresses } from "../plan/node-ports.ts";
 import { replaceableProblem } from "../plan/replace.ts";
 import { redactorFor, rememberLiveSecrets } from "./live-secrets.ts";
 
-/** Asks the server what it would make of a step's write. */
+/** Dry-runs a step's write. Returns the object that the server would store, or the server's rejection. */
 export async function dryRun(client: Client, stack: Stack, request: DryRunRequest): Promise<DryRunResult> {
   const { step, freed, standIn } = request;
   const { item, live } = step;
@@ -27,7 +28,7 @@ export async function dryRun(client: Client, stack: Stack, request: DryRunReques
   if (live) rememberLiveSecrets(live, item.manifest, client.operation.redactor);
   const redactor = (): Redactor => redactorFor(step, client.operation.redactor);
   const desired = withoutAddresses(request.desired, freed);
-  // A webhook that is down may be the very thing that this run repairs, so it is not waited for.
+  // This run may be the one that repairs a webhook that is down, so errors are retried only briefly.
   const options = { dryRun: true, about: standIn === undefined ? item.id : undefined, brief: true, redactor };
   if (step.action === "replace")
     return (
@@ -39,7 +40,7 @@ export async function dryRun(client: Client, stack: Stack, request: DryRunReques
       return { verdict: "accepted", object: await createObject(client, item.resource, object, options) };
     }
     const answer = await patchObject(client, item.resource, item.id, wirePatch(live, desired), options);
-    // If someone else has written the object since it was read, only the patched fields are taken from the answer.
+    // If someone else has written the object since it was read, only the patched fields are taken from the response.
     const isCurrent = versionOf(answer) === versionOf(live);
     return {
       verdict: "accepted",
@@ -55,7 +56,10 @@ export async function dryRun(client: Client, stack: Stack, request: DryRunReques
   }
 }
 
-/** Adds the advice to pass `--replace` if the server would accept a new object. An immutable field has that advice already. */
+/**
+ * Advises `--replace` if the server would accept the object as a new one. A rejection for an immutable field already
+ * does.
+ */
 export async function withReplaceAdvice(
   client: Client,
   stack: Stack,
@@ -70,7 +74,10 @@ export async function withReplaceAdvice(
   return { ...rejection, problem: replaceableProblem(step, rejection.problem) };
 }
 
-/** What the server has against a new object in place of the live one. AlreadyExists is its last check, and so means nothing. */
+/**
+ * Dry-runs creating the step's object, and returns the rejection if there is one. AlreadyExists counts as acceptance,
+ * because the server checks the name last.
+ */
 export async function dryRunReplacement(
   client: Client,
   stack: Stack,
@@ -88,19 +95,20 @@ export async function dryRunReplacement(
   }
 }
 
-/** Classifies the server's refusal of a write, real or dry. */
+/** Classifies the server's rejection of a write or of its dry run. */
 export function rejectionOf(error: ApiError, step: Step): Rejection {
   const problem = explainFor(error, step);
-  const said = error.serverMessage;
-  // An invalid object's message quotes the object, whose own words must not pass for the server's.
+  const message = error.serverMessage;
+  // The message of a 422 quotes the object's values. They are left out, so that no value is mistaken for the server's
+  // wording.
   const causes = error.status === 422 && !isDenial(error) ? error.causes : [];
-  const serverText = causes.map((cause) => `${cause.field}: ${withoutValue(cause, true)}`).join(" ") || said;
+  const serverText = causes.map((cause) => `${cause.field}: ${withoutValue(cause, true)}`).join(" ") || message;
   const rejection = (verdict: Rejection["verdict"]): Rejection => ({ verdict, problem, serverText });
   if (isDenial(error)) return rejection("denied");
   const fields = step.action === "create" ? [] : immutableFields(error);
   if (fields.length > 0) return { ...rejection("immutable"), fields };
-  if (hasStatus(error, 400, 413, 422) && !/does not support dry run/.test(said)) return rejection("invalid");
-  if (error.status === 403 && / cannot \w+ resource /.test(said)) return rejection("unauthorized");
+  if (hasStatus(error, 400, 413, 422) && !/does not support dry run/.test(message)) return rejection("invalid");
+  if (error.status === 403 && / cannot \w+ resource /.test(message)) return rejection("unauthorized");
   // Binding a Role that does not exist is a 404, except for a user who may bind any Role.
   const lacksRole =
     error.status === 404 && /^(cluster)?role/.test(error.subject.plural) && step.item.id.kind.endsWith("Binding");

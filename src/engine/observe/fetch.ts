@@ -1,3 +1,4 @@
+// Reads live objects, choosing between lists and single GETs to keep the requests few.
 import { ApiError, hasStatus } from "../../kube/api-error.ts";
 import type { Client } from "../../kube/client.ts";
 import { explain } from "../../kube/explain.ts";
@@ -23,11 +24,14 @@ export interface ObjectReference extends Target {
 type NonEmptyReferences = [ObjectReference, ...ObjectReference[]];
 
 // Below these counts, single reads are as cheap as a list.
-const FEW_OURS = 3;
-const FEW_NEW = 9;
-const FEW_NAMESPACES = 3;
+const MIN_EXPECTED_TO_LIST = 3;
+const MIN_NEW_TO_LIST = 9;
+const MIN_NAMESPACES_TO_LIST_ALL = 3;
 
-/** Reads many objects in few requests, without downloading what else their namespaces hold or what was seen `earlier`. */
+/**
+ * Reads many objects in few requests, and reuses the states read `earlier`. Its lists select by the stack's labels or
+ * ask only for metadata, so the rest of a namespace is not downloaded.
+ */
 export async function fetchLive(
   client: Client,
   stack: Stack,
@@ -38,14 +42,17 @@ export async function fetchLive(
   for (const target of earlier ? references : []) {
     const key = keyOf(target.id);
     const liveState = earlier?.get(key);
-    if (liveState && answers(liveState, target)) liveStates.set(key, liveState);
+    if (liveState && isReusable(liveState, target)) liveStates.set(key, liveState);
   }
   const inNamespaces = (targets: ObjectReference[]): NonEmptyReferences[] => [
     ...groupBy(targets, ({ id }) => id.namespace).values(),
   ];
 
-  /** Undefined when listing is not allowed, in which case single reads may still be. */
-  async function attempt<T>(group: ObjectReference[], list: Promise<T>): Promise<T | undefined> {
+  /**
+   * Undefined if the list fails. After a 403 or 405 the objects are left for single GETs. Any other error marks them
+   * unknown.
+   */
+  async function tryList<T>(group: ObjectReference[], list: Promise<T>): Promise<T | undefined> {
     try {
       return await list;
     } catch (error) {
@@ -54,9 +61,9 @@ export async function fetchLive(
     }
   }
 
-  async function listOurs(group: NonEmptyReferences, namespace: string, options: Options): Promise<boolean> {
+  async function listByStackLabel(group: NonEmptyReferences, namespace: string, options: Options): Promise<boolean> {
     const query = { labelSelector: ownerSelector(stack) };
-    const page = await attempt(group, listObjects(client, group[0].resource, namespace, { ...options, query }));
+    const page = await tryList(group, listObjects(client, group[0].resource, namespace, { ...options, query }));
     const ours = new Map(page?.items.map((object) => [keyOf(idOf(object)), object]));
     for (const { id } of group) {
       const object = ours.get(keyOf(id));
@@ -65,11 +72,14 @@ export async function fetchLive(
     return page !== undefined;
   }
 
-  /** One short page of names shows which objects are absent, unless the namespace holds many more. */
-  async function ruleOutAbsent(group: NonEmptyReferences, kin: number, options: Options): Promise<void> {
+  /**
+   * Lists one short page of metadata, and marks the objects not on it as absent. If there is a second page, it marks
+   * none.
+   */
+  async function ruleOutAbsent(group: NonEmptyReferences, referenced: number, options: Options): Promise<void> {
     const [{ resource, id }] = group;
-    const query = { limit: String(kin + group.length) };
-    const page = await attempt(
+    const query = { limit: String(referenced + group.length) };
+    const page = await tryList(
       group,
       listPage(client, resource, id.namespace, { ...options, query, metadataOnly: true }),
     );
@@ -83,14 +93,15 @@ export async function fetchLive(
     const unseen = (targets: ObjectReference[]): ObjectReference[] =>
       targets.filter(({ id }) => !liveStates.has(keyOf(id)));
     if (unseen(all).length === 0) return;
-    const spread = inNamespaces(unseen(all).filter(({ expected }) => expected)).length >= FEW_NAMESPACES;
-    const listedEverywhere = spread && (await listOurs(all, "", options));
+    const spread = inNamespaces(unseen(all).filter(({ expected }) => expected)).length >= MIN_NAMESPACES_TO_LIST_ALL;
+    const listedEverywhere = spread && (await listByStackLabel(all, "", options));
     await Promise.all(
       inNamespaces(all).map(async (group) => {
         const expected = unseen(group).filter((target) => target.expected);
-        if (!listedEverywhere && expected.length >= FEW_OURS) await listOurs(group, group[0].id.namespace, options);
+        if (!listedEverywhere && expected.length >= MIN_EXPECTED_TO_LIST)
+          await listByStackLabel(group, group[0].id.namespace, options);
         const [first, ...rest] = unseen(group);
-        if (first && rest.length + 1 >= FEW_NEW) await ruleOutAbsent([first, ...rest], group.length, options);
+        if (first && rest.length + 1 >= MIN_NEW_TO_LIST) await ruleOutAbsent([first, ...rest], group.length, options);
         await Promise.all(
           unseen(group).map(async (target) =>
             liveStates.set(keyOf(target.id), await fetchOne(client, target, options)),
@@ -105,7 +116,10 @@ export async function fetchLive(
   return liveStates;
 }
 
-/** If new objects are spread over many Namespaces, reads those first: no object in a missing Namespace need be asked for. */
+/**
+ * If new objects are spread over many Namespaces, reads those Namespaces first. An object in a missing Namespace is
+ * then known to be absent. Returns `earlier` with these states added.
+ */
 export async function ruleOutByNamespace(
   client: Client,
   stack: Stack,
@@ -114,7 +128,7 @@ export async function ruleOutByNamespace(
 ): Promise<LiveStates | undefined> {
   const unexpected = references.filter(({ id, expected }) => !expected && id.namespace !== "");
   const names = new Set(unexpected.map(({ id }) => id.namespace));
-  if (names.size < FEW_NEW) return earlier;
+  if (names.size < MIN_NEW_TO_LIST) return earlier;
   const targets = [...names].map((name) => ({ id: namespaceId(name), resource: NAMESPACES, optional: true }));
   const namespaces = await fetchLive(client, stack, targets, earlier);
   const absent = unexpected.filter(({ id }) => namespaces.get(keyOf(namespaceId(id.namespace)))?.state === "absent");
@@ -133,7 +147,8 @@ export async function fetchOne(client: Client, { id, resource }: Target, options
   }
 }
 
-function answers(liveState: LiveState, { resource, optional = false }: ObjectReference): boolean {
+/** Whether a state that was read earlier can stand in for a new read of this reference. */
+function isReusable(liveState: LiveState, { resource, optional = false }: ObjectReference): boolean {
   if (liveState.state === "unknown") return optional || liveState.forbidden;
   return liveState.state === "absent" || liveState.object.apiVersion === resource.apiVersion;
 }
@@ -148,7 +163,10 @@ function unknown(error: unknown, object: ObjectId): LiveState {
   return { state: "unknown", problem: explain(error, { object }), forbidden: error.status === 403 };
 }
 
-/** Reads the objects that inventory entries name, whose kinds the server may no longer serve, along with any others. */
+/**
+ * Reads the objects of inventory entries, and the `others`. For an entry whose kind is not served, it reads the CRD
+ * instead.
+ */
 export async function fetchEntries(
   client: Client,
   stack: Stack,
@@ -174,7 +192,7 @@ export async function fetchEntries(
   for (const target of others) references.set(keyOf(target.id), target);
   const liveStates = await fetchLive(client, stack, [...references.values()], earlier);
   for (const entry of unserved)
-    liveStates.set(keyOf(entry.id), withoutApi(entry, discovery, liveStates.get(keyOf(definitionOf(entry)))));
+    liveStates.set(keyOf(entry.id), stateWhenUnserved(entry, discovery, liveStates.get(keyOf(definitionOf(entry)))));
   return liveStates;
 }
 
@@ -183,7 +201,7 @@ function definitionOf({ id, plural }: Entry): Entry["id"] {
 }
 
 /** The state of an object whose kind is not served. It may still exist, unless its CRD is gone too. */
-function withoutApi({ id }: Entry, discovery: Discovery, crd: LiveState | undefined): LiveState {
+function stateWhenUnserved({ id }: Entry, discovery: Discovery, crd: LiveState | undefined): LiveState {
   const stale = discovery.staleGroups.includes(id.group);
   if (!stale && crd?.state === "absent") return crd;
   // A CRD's scope cannot change, so one with the other scope has been deleted and made again.

@@ -31,7 +31,10 @@ export async function mayRollBackCrd(run: Run, earlier: KubeObject, live: KubeOb
   return loss === undefined;
 }
 
-/** Lists them in the version in which they are stored, since another version may lack some of their fields. */
+/**
+ * Lists a CRD's objects in its storage version, since another version may lack some fields. Undefined if the list
+ * fails.
+ */
 async function objectsOf(client: Client, crd: KubeObject): Promise<KubeObject[] | undefined> {
   const storage = stringAt(
     listAt(crd, "spec", "versions").find((version) => at(version, "storage") === true),

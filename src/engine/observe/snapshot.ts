@@ -1,3 +1,4 @@
+// Reads the live state that the planner starts from, and prefetches it while the manifests load.
 import type { DesiredObject } from "../../model/desired.ts";
 import { isUnlabelled, type Inventory } from "../../model/inventory.ts";
 import { namespaceId, NAMESPACES } from "../../model/kinds.ts";
@@ -17,7 +18,10 @@ import { readJobEndings } from "../wait/ending.ts";
 import { findAutoscaled } from "./drift.ts";
 import { fetchEntries, fetchLive, ruleOutByNamespace, type ObjectReference } from "./fetch.ts";
 
-/** Reads what the planner needs to start. */
+/**
+ * Reads the live objects of the manifests and of the entries to prune, with their Namespaces, autoscalers and Jobs'
+ * outcomes.
+ */
 export async function takeSnapshot(
   run: Run,
   resolved: ResolvedManifests,
@@ -66,7 +70,7 @@ function namespaceNamed(name: string): ObjectReference {
   return { id: namespaceId(name), resource: NAMESPACES };
 }
 
-/** The objects themselves, what their annotations name, and the Namespaces that new objects would go into. */
+/** The manifests' objects, those that their `depends-on` and `restart-on` name, and the Namespaces of new objects. */
 function referencesOf(
   stack: Stack,
   { items, hooks, discovery }: ResolvedManifests,
@@ -91,7 +95,9 @@ function referencesOf(
   ];
 }
 
-/** The Namespaces of missing objects, and then the home Namespace too, since any of them may have been deleted. */
+/**
+ * The unread Namespaces of missing objects, which may have been deleted. If there are any, the home Namespace is added.
+ */
 function namespacesOfAbsent(stack: Stack, items: DesiredObject[], liveStates: LiveStates): ObjectReference[] {
   const isUnread = (name: string): boolean => name !== "" && !liveStates.has(keyOf(namespaceId(name)));
   const absent = items.filter(({ key }) => liveStates.get(key)?.state === "absent");
