@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { ChartOptions } from "../model/cluster-view.ts";
 import type { Problem } from "../model/errors.ts";
 import { SECRETS_CHOICES } from "../model/history.ts";
+import { keyOf } from "../model/object.ts";
 import type { Report } from "../model/result.ts";
 import type { Loaded } from "./cluster-view.ts";
 import { recordGeneratedHooks } from "./helm/last-applied.ts";
@@ -30,6 +31,8 @@ export interface PreviewOptions extends PlanOptions, ReadOptions, ChartOptions, 
 export interface PlanReport extends Report {
   /** Whether `apply` would write anything, if only to take the stack's labels off an object. */
   writes: boolean;
+  /** The values of `reads` that `apply` is not expected to change. */
+  settledValues: Record<string, string>;
   owner?: string;
   /** The claims and volumes whose data would go, by name. */
   dataLost: string[];
@@ -76,6 +79,9 @@ export async function plan(run: Run, { manifests, chart }: Loaded, options: Prev
   // The inventory may be lost or name another owner while every object is as it should be.
   const recordsOwner =
     options.owner !== undefined && changes.length > 0 && ownerIn(stored.inventory) !== options.owner.id;
+  // An object that is not the stack's may be derived from any of those that change.
+  const unchanged = new Set(changes.filter(({ action }) => action === "unchanged").map(({ id }) => keyOf(id)));
+  const settled = reads.filter(({ id }) => unchanged.size === changes.length || unchanged.has(keyOf(id)));
   const planned = { server: client.server, stack, items: allOf(resolved), plan };
   return {
     changes,
@@ -86,6 +92,9 @@ export async function plan(run: Run, { manifests, chart }: Loaded, options: Prev
     writes: mayWrite(plan) || recordsOwner,
     dataLost: plan.dataLost,
     ownerConflict: options.owner && ownerConflict(stored.inventory, stack, options),
+    settledValues: Object.fromEntries(
+      Object.entries(values).filter(([name]) => settled.some((one) => one.name === name)),
+    ),
     owner: ownerIn(stored.inventory),
     savedPlan: options.save && problems.length === 0 ? await formatSavedPlan(planned, randomUUID()) : undefined,
   };

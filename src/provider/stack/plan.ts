@@ -70,7 +70,7 @@ async function plan(call: ProviderCall, change: StackChange): Promise<CallResult
   // The engine plans again when it applies. So Terraform's second plan, which follows a refresh in another process,
   // asks the cluster only if it must repeat a value that the first plan got from there.
   const isSecondPlan = privateData.refreshed !== undefined && !isFirstPlan;
-  const canRepeat = privateData.refreshed === null || (differs && !mayLoseData);
+  const canRepeat = privateData.refreshed === null || (differs && hasAllValues(change) && !mayLoseData);
   // With -replace, the plan of a create follows that of an update, and gets its private data.
   const isRepeat = prior ? isSecondPlan && canRepeat && !hasMoved : privateData.version !== undefined;
   const isListed = isWhole && stack.name !== "";
@@ -90,7 +90,7 @@ async function plan(call: ProviderCall, change: StackChange): Promise<CallResult
   const stays = expectedToStay(change, desired, { digest: plannedDigest, inputsDiffer: hasNewInputs });
   const state: TfObject = {
     ...withoutWriteOnly(config),
-    ...plannedValues(change, (key) => isSameCluster && stays(key)),
+    ...plannedValues(change, (key) => isSameCluster && stays(key), isSameCluster ? seen.settledValues : undefined),
     id: prior?.id ?? UNKNOWN,
     cluster_uid: (prior && (isSameCluster ? (lastCluster ?? seen.identity) : seen.identity)) ?? UNKNOWN,
     digest: plannedDigest,

@@ -35,6 +35,8 @@ export interface ClusterPreview {
   pending: boolean;
   /** The live values that `read` asks for. */
   values?: Record<string, string>;
+  /** Those of `values` that the apply is not expected to change. */
+  settledValues?: Record<string, string>;
   /** The claims and volumes whose data the apply would delete. Undefined if that is not known yet. */
   dataLost?: string[];
 }
@@ -106,7 +108,7 @@ export async function preview(
     { ...options, ...readOptionsOf(config), prune: prior !== null, sampled: !prior, tentative: true, owner, observed },
     operationFor(call, config),
   );
-  const { changes, ownerConflict, writes = true, values, dataLost } = report;
+  const { changes, ownerConflict, writes = true, values, settledValues, dataLost } = report;
   // If the owner is a resource of this same state, the stack is being replaced. The plan of a create cannot always
   // tell, so it only warns, and its apply refuses.
   const isOwn = provider.refreshed.has(report.owner ?? "");
@@ -127,6 +129,7 @@ export async function preview(
     identity,
     pending: writes || changes.some(isPending),
     values,
+    settledValues,
     dataLost: hasUnknown ? undefined : dataLost,
   };
 }

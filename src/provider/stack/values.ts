@@ -86,14 +86,20 @@ export function expectedToStay(
   return (key) => writesNothing || (objects.has(key) && !changed.has(key) && !mayChangeUnseen.has(key));
 }
 
-/** For the plan of a create or an update. `stays` is asked with the key of the object that a value is read from. */
-export function plannedValues(change: StackChange, stays: (key: string) => boolean): TfObject {
-  const { config, privateData } = change;
+/**
+ * For the plan of a create or an update. `stays` is asked with the key of the object that a value is read from.
+ * `settled` gives the values that the state lacks, as after an import or a move, so that what depends on them stays as
+ * it is. Both of Terraform's plans then ask the cluster.
+ */
+export function plannedValues(change: StackChange, stays: (key: string) => boolean, settled: LiveValues): TfObject {
+  const { prior, config, privateData } = change;
   if (!isWhollyKnown([config.read ?? null, config.sensitive_read ?? null]))
     return { values: UNKNOWN, sensitive_values: UNKNOWN };
   return outputsOf(config, (name) => {
     const key = valueIn(privateData.readFrom, name);
-    return (key !== undefined && stays(key) ? storedValue(change, name) : undefined) ?? UNKNOWN;
+    const stored = storedValue(change, name);
+    if (stored !== undefined) return key !== undefined && stays(key) ? stored : UNKNOWN;
+    return (hasChart(config) || hasChart(prior) ? undefined : valueIn(settled, name)) ?? UNKNOWN;
   });
 }
 
