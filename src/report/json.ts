@@ -7,7 +7,7 @@ import { harmlessJson } from "./escape.ts";
 import { withLongCommandsOnce } from "./problems.ts";
 import { noteOf, unverifiedText } from "./reasons.ts";
 
-/** The document that docs/ci.md describes. Fields may be added; any other change needs a new version. */
+/** The document that docs/output.md describes. Fields may be added; any other change needs a new version. */
 export function resultJson(result: Result): string {
   const document = {
     version: 1,

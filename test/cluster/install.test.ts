@@ -108,7 +108,7 @@ describe.concurrent("the package", () => {
   test("holds what users need and nothing else", () => {
     const paths = packed.files.map(({ path }) => path);
     const needed =
-      /^(package\.json|LICENSE|\w+\.md|(bin|dist)\/[^/]+\.(cjs|cache|txt)|completions\/.*|terraform\/\w+\.tf|docs\/[\w/-]+\.(md|svg)|examples\/.*\.yaml)$/;
+      /^(package\.json|LICENSE|\w+\.md|(bin|dist)\/[^/]+\.(cjs|cache|txt)|completions\/.*|terraform\/\w+\.tf|docs\/[\w/-]+\.(md|svg)|examples\/.*\.(yaml|tf))$/;
     expect(paths.filter((path) => !needed.test(path))).toEqual([]);
     expect(paths).toEqual(expect.arrayContaining(["LICENSE", "completions/_tfk8s", "dist/THIRD-PARTY-NOTICES.txt"]));
   });

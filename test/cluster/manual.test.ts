@@ -1,4 +1,4 @@
-// Follows the tutorial and the recipes as they are written, and compares the output that they show.
+// Follows the tutorial, the chart guide and the recipes as they are written, and compares the output that they show.
 import { cpSync, readFileSync } from "node:fs";
 import { split } from "shlex";
 import { expect, test } from "vitest";
@@ -41,13 +41,19 @@ async function follow(box: Sandbox, text: string) {
 
 test.concurrent("the tutorial runs from an empty folder, and leaves nothing behind", async () => {
   const box = await sandbox({ programs: ["terraform", "kubectl"], createNamespace: false });
-  const text = readFileSync("docs/tutorial.md", "utf8").replaceAll("shop", box.namespace);
+  const text = readFileSync("docs/guide/tutorial.md", "utf8").replaceAll("shop", box.namespace);
   box.write(filesOf(text));
   await follow(box, text);
   expect(await box.api.exists(`namespace/${box.namespace}`)).toBe(false);
 });
 
-const recipes = readFileSync("docs/recipes.md", "utf8");
+test.concurrent("the chart guide installs, upgrades, rolls back and uninstalls", async () => {
+  const box = await sandbox({ programs: ["helm"] });
+  cpSync("examples", box.folder, { recursive: true });
+  await follow(box, readFileSync("docs/guide/charts.md", "utf8"));
+});
+
+const recipes = readFileSync("docs/guide/recipes.md", "utf8");
 
 test("the recipes quote the files in examples/", () => {
   const quoted = Object.entries<string>(filesOf(recipes));

@@ -24,9 +24,10 @@ import {
 
 vi.setConfig({ testTimeout: 600_000 });
 
-const [providerExample, moduleExample, dataSourceExample] = examplesIn("terraform.md");
-const [oldModule, pipedBefore, pipedAfter, echoedBefore, echoedAfter, manifestsBefore, manifestsAfter] =
-  examplesIn("migration.md");
+const [providerExample] = examplesIn("guide/terraform.md");
+const [, moduleExample, dataSourceExample] = examplesIn("terraform.md");
+const [manifestsBefore, manifestsAfter, echoedBefore, echoedAfter, oldModule, pipedBefore, pipedAfter] =
+  examplesIn("guide/migration.md");
 
 describe("the manual's examples", () => {
   const app = [deployment("web", { image: "app:${var.release}" }), service("web")];

@@ -73,7 +73,7 @@ test("the manual lists no flag that does not exist", () => {
   expect(known).toEqual(expect.arrayContaining(listed));
 });
 
-test.each(["docs/commands.md", "docs/ci.md"])("every command line in %s parses", (page) => {
+test.each(["docs/commands.md", "docs/guide/ci.md"])("every command line in %s parses", (page) => {
   const lines = readFileSync(page, "utf8").match(/^(?: +- )?tfk8s \w+ (?:-|\w+\/|bash|zsh|fish).*/gm);
   expect(lines.length).toBeGreaterThan(3);
   lines.forEach(expectToParse);

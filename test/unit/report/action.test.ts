@@ -7,8 +7,8 @@ import { wordsOf } from "../../../action/words.js";
 import { run } from "../../support/process.ts";
 import { program } from "../../support/programs.ts";
 
-const workflows = [...readFileSync("docs/ci.md", "utf8").matchAll(/```yaml\n(# \.github\/.*?)```/gs)].map(([, text]) =>
-  text.replaceAll(/OWNER\/tfk8s@\S+/g, "./"),
+const workflows = [...readFileSync("docs/guide/ci.md", "utf8").matchAll(/```yaml\n(# \.github\/.*?)```/gs)].map(
+  ([, text]) => text.replaceAll(/OWNER\/tfk8s@\S+/g, "./"),
 );
 
 async function actionlint(texts: string[]) {
