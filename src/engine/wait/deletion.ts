@@ -1,3 +1,4 @@
+// Waits for deleted objects to be gone, and says what holds up those that are not.
 import type { Client } from "../../kube/client.ts";
 import { deleteObject } from "../../kube/objects.ts";
 import { Failure, type Problem } from "../../model/errors.ts";

@@ -1,3 +1,4 @@
+// Finds out whether a Job completed or failed after it has been deleted, as by `ttlSecondsAfterFinished`.
 import { ApiError } from "../../kube/api-error.ts";
 import type { Client } from "../../kube/client.ts";
 import type { Query } from "../../kube/paths.ts";
@@ -18,7 +19,9 @@ interface Selection {
 
 const REPLAY_SECONDS = 2;
 
-/** Finds out how Jobs ended that removed themselves while nobody was looking. */
+/**
+ * For Jobs deleted between two reads: gives each wait the Job's final state, from a replayed watch or else from Events.
+ */
 export async function recoverEndings(reader: Reader, selection: Selection, waits: OpenWait[]): Promise<void> {
   if (waits.length === 0) return;
   await replay(reader, selection, waits);
@@ -28,6 +31,9 @@ export async function recoverEndings(reader: Reader, selection: Selection, waits
   }
 }
 
+/**
+ * Watches from the oldest resourceVersion that the waits have seen, since a DELETED event holds the Job's final state.
+ */
 async function replay(reader: Reader, { resource, namespace, query }: Selection, waits: OpenWait[]): Promise<void> {
   const gone = new Map(waits.map((wait) => [uidOf(wait.latest ?? {}), wait]));
   const versions = waits.map(({ latest }) => versionOf(latest ?? {}));
@@ -41,7 +47,8 @@ async function replay(reader: Reader, { resource, namespace, query }: Selection,
       if (gone.size === 0) return;
     }
   } catch (error) {
-    // A transient error is worth another round. History that has expired or is forbidden will not come back.
+    // A transient error is thrown, so that the caller tries again. After any other, such as 410 or 403, Events are
+    // used.
     if (!(error instanceof ApiError) || error.status >= 429) throw error;
   }
 }
@@ -55,7 +62,10 @@ async function endingFromEvents(reader: Reader, job: KubeObject): Promise<KubeOb
   return undefined;
 }
 
-/** How the Jobs ended that were started and are gone. `assumed` holds the keys of those that the user says completed. */
+/**
+ * From Events: the outcome of each Job that the inventory says was started, and that no longer exists. A Job whose key
+ * is in `assumed` counts as completed if its outcome is unknown.
+ */
 export async function readJobEndings(
   client: Client,
   entries: Map<string, Entry>,

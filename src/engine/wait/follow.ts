@@ -1,3 +1,4 @@
+// Keeps waits up to date by list and watch. Where RBAC forbids those, it falls back to polling with lists or GETs.
 import { ApiError, hasStatus, isTransient } from "../../kube/api-error.ts";
 import { explain } from "../../kube/explain.ts";
 import type { Query } from "../../kube/paths.ts";
@@ -15,14 +16,14 @@ import type { Reader } from "./reader.ts";
 import type { OpenWait } from "./wait.ts";
 
 /** Objects of one kind that one list and one watch cover. */
-interface Feed {
+interface ListWatch {
   resource: Resource;
   /** Empty for the whole cluster. */
   namespace: string;
   query: Query;
   /** By `keyOf`. */
   waits: Map<string, OpenWait[]>;
-  /** The best way that has not been refused. */
+  /** Starts as `watch`, and falls back to `list` and then `get` when the server forbids a verb. */
   method: "watch" | "list" | "get";
   /** Aborts once all its waits have ended. */
   done: AbortSignal;
@@ -30,7 +31,7 @@ interface Feed {
 
 type NonEmptyWaits = [OpenWait, ...OpenWait[]];
 
-const MOST_NAMESPACE_FEEDS = 4;
+const MOST_NAMESPACE_WATCHES = 4;
 const WATCH_SECONDS = 30;
 const LONGEST_PAUSE = 3000;
 
@@ -42,8 +43,8 @@ export async function follow(reader: Reader, stack: Stack, waits: OpenWait[]): P
   );
   await Promise.all(
     [...groups.values()].map((group) => {
-      const spread = new Set(group.map(({ target }) => target.id.namespace)).size > MOST_NAMESPACE_FEEDS;
-      return spread ? run(reader, feedOf(group, "", byLabel)) : byNamespace(reader, group, byLabel);
+      const spread = new Set(group.map(({ target }) => target.id.namespace)).size > MOST_NAMESPACE_WATCHES;
+      return spread ? listAndWatch(reader, listWatchOf(group, "", byLabel)) : byNamespace(reader, group, byLabel);
     }),
   );
 }
@@ -54,48 +55,52 @@ async function byNamespace(reader: Reader, waits: OpenWait[], query: Query): Pro
     [...groups].map(([namespace, group]) => {
       const { name } = group[0].target.id;
       const isOne = group.every(({ target }) => target.id.name === name);
-      return run(reader, feedOf(group, namespace, isOne ? fieldSelector({ "metadata.name": name }) : query));
+      return listAndWatch(
+        reader,
+        listWatchOf(group, namespace, isOne ? fieldSelector({ "metadata.name": name }) : query),
+      );
     }),
   );
 }
 
-function feedOf(group: NonEmptyWaits, namespace: string, query: Query): Feed {
+function listWatchOf(group: NonEmptyWaits, namespace: string, query: Query): ListWatch {
   const waits = groupBy(group, ({ target }) => keyOf(target.id));
   const end = new AbortController();
   void Promise.all(group.map(({ settled }) => settled)).then(() => end.abort());
   return { resource: group[0].target.resource, namespace, query, waits, method: "watch", done: end.signal };
 }
 
-function unsettled({ waits }: Feed): OpenWait[] {
+function unsettled({ waits }: ListWatch): OpenWait[] {
   return [...waits.values()].flat().filter(({ isSettled }) => !isSettled);
 }
 
 // Every round starts from a fresh list, so a dropped watch and an expired one need no handling of their own.
-async function run(reader: Reader, feed: Feed): Promise<void> {
+async function listAndWatch(reader: Reader, listWatch: ListWatch): Promise<void> {
   for (let delay = 250; ; delay = Math.min(delay * 2, LONGEST_PAUSE)) {
     const started = reader.client.operation.clock.now();
-    let step: Feed["method"] = feed.method === "get" ? "get" : "list";
+    let step: ListWatch["method"] = listWatch.method === "get" ? "get" : "list";
     try {
-      if (step === "get") await readEach(reader, feed, unsettled(feed));
+      if (step === "get") await readEach(reader, listWatch, unsettled(listWatch));
       else {
-        const after = await list(reader, feed);
+        const after = await list(reader, listWatch);
         step = "watch";
-        if (unsettled(feed).length > 0 && feed.method === step && reader.mayWatch()) await watch(reader, feed, after);
+        if (unsettled(listWatch).length > 0 && listWatch.method === step && reader.mayWatch())
+          await watch(reader, listWatch, after);
       }
     } catch (error) {
       if (hasStatus(error, 403, 405) && step !== "get") {
-        const isClusterWide = feed.namespace === "" && feed.resource.namespaced;
-        if (step === "list" && isClusterWide) return byNamespace(reader, unsettled(feed), feed.query);
-        feed.method = step === "watch" ? "list" : "get";
-      } else for (const wait of unsettled(feed)) report(wait, error);
+        const isClusterWide = listWatch.namespace === "" && listWatch.resource.namespaced;
+        if (step === "list" && isClusterWide) return byNamespace(reader, unsettled(listWatch), listWatch.query);
+        listWatch.method = step === "watch" ? "list" : "get";
+      } else for (const wait of unsettled(listWatch)) recordReadError(wait, error);
     }
-    if (unsettled(feed).length === 0) return;
+    if (unsettled(listWatch).length === 0) return;
     await reader.pause(Math.max(started + delay - reader.client.operation.clock.now(), 0));
     await reader.turn();
   }
 }
 
-function report(wait: OpenWait, error: unknown): void {
+function recordReadError(wait: OpenWait, error: unknown): void {
   if (error instanceof ConnectionError && error.kind !== "tls") wait.readError = error.message;
   else if (!(error instanceof ApiError)) throw error;
   else if (isTransient(error)) wait.readError = explain(error).message;
@@ -105,64 +110,67 @@ function report(wait: OpenWait, error: unknown): void {
   }
 }
 
-async function list(reader: Reader, feed: Feed): Promise<string> {
-  const { items, resourceVersion } = await reader.list(feed.resource, feed.namespace, { query: feed.query });
+async function list(reader: Reader, listWatch: ListWatch): Promise<string> {
+  const { items, resourceVersion } = await reader.list(listWatch.resource, listWatch.namespace, {
+    query: listWatch.query,
+  });
   const listed = new Map(items.map((object) => [keyOf(idOf(object)), object]));
   const absent: OpenWait[] = [];
-  for (const wait of unsettled(feed)) {
+  for (const wait of unsettled(listWatch)) {
     wait.readError = undefined;
     const object = listed.get(keyOf(wait.target.id));
     if (object) wait.observe(object);
     else absent.push(wait);
   }
-  await recoverEndings(reader, feed, absent.filter(awaitsEnding));
-  await confirmAbsence(reader, feed, absent);
+  await recoverEndings(reader, listWatch, absent.filter(needsFinalState));
+  await confirmAbsence(reader, listWatch, absent);
   return resourceVersion;
 }
 
-async function watch(reader: Reader, feed: Feed, after: string): Promise<void> {
-  const { resource, namespace, query, waits } = feed;
+async function watch(reader: Reader, listWatch: ListWatch, after: string): Promise<void> {
+  const { resource, namespace, query, waits } = listWatch;
   for await (const { removed, object } of reader.watch(
     resource,
     { namespace, query, after, seconds: WATCH_SECONDS },
-    feed.done,
+    listWatch.done,
   )) {
     const concerned = waits.get(keyOf(idOf(object))) ?? [];
-    for (const wait of concerned) if (!removed || awaitsEnding(wait)) wait.observe(object);
-    if (removed) await confirmAbsence(reader, feed, concerned);
+    for (const wait of concerned) if (!removed || needsFinalState(wait)) wait.observe(object);
+    if (removed) await confirmAbsence(reader, listWatch, concerned);
   }
 }
 
-/** The last state of a Job that has removed itself says how it ended. */
-function awaitsEnding({ target, latest }: OpenWait): boolean {
+/** True for a Job that deletes itself when it finishes. Only its final state shows whether it succeeded. */
+function needsFinalState({ target, latest }: OpenWait): boolean {
   return target.isRollout === true && removesItself(latest);
 }
 
-// An object also drops out of a selection by label when someone takes the label off. One that was terminating is gone.
-async function confirmAbsence(reader: Reader, feed: Feed, absent: OpenWait[]): Promise<void> {
+// Tells the waits that their objects are gone. An object also leaves a label selection when someone removes the label,
+// so a GET confirms its absence, unless it was already terminating.
+async function confirmAbsence(reader: Reader, listWatch: ListWatch, absent: OpenWait[]): Promise<void> {
   for (const wait of absent)
-    if (feed.query.labelSelector === undefined || isTerminating(wait.latest ?? {})) wait.observe(undefined);
+    if (listWatch.query.labelSelector === undefined || isTerminating(wait.latest ?? {})) wait.observe(undefined);
   await readEach(
     reader,
-    feed,
-    feed.query.labelSelector === undefined ? [] : absent.filter(({ isSettled }) => !isSettled),
+    listWatch,
+    listWatch.query.labelSelector === undefined ? [] : absent.filter(({ isSettled }) => !isSettled),
   );
 }
 
-async function readEach(reader: Reader, feed: Feed, waits: OpenWait[]): Promise<void> {
+async function readEach(reader: Reader, listWatch: ListWatch, waits: OpenWait[]): Promise<void> {
   for (const wait of waits) {
     await reader.turn();
     let object: KubeObject | undefined;
     try {
-      object = await reader.get(feed.resource, wait.target.id);
+      object = await reader.get(listWatch.resource, wait.target.id);
     } catch (error) {
-      report(wait, error);
+      recordReadError(wait, error);
       continue;
     }
     wait.readError = undefined;
     if (object) wait.observe(object);
     else {
-      if (feed.method === "get" && awaitsEnding(wait)) await recoverEndings(reader, feed, [wait]);
+      if (listWatch.method === "get" && needsFinalState(wait)) await recoverEndings(reader, listWatch, [wait]);
       wait.observe(undefined);
     }
   }

@@ -1,3 +1,4 @@
+// The waits that tasks use: for rollouts, for an object to exist and for a kind to be served.
 import type { Client } from "../../kube/client.ts";
 import { problemsOf } from "../../kube/explain.ts";
 import { deleteObject } from "../../kube/objects.ts";
@@ -17,7 +18,7 @@ import { problemsFor } from "./problems.ts";
 import { openReader, quote } from "./reader.ts";
 import { isMet, type Wait, type WaitTarget } from "./wait.ts";
 
-/** Waits that end together when one of them fails. After a timeout, each says what it still awaited. */
+/** A set of waits in which one failure ends all the others. A timeout does not, so each wait reports its own reason. */
 export interface WaitGroup {
   until(target: WaitTarget, predicate: Predicate): Promise<Wait>;
   /** Waits for a rollout, and tells the user how it ended. */
@@ -76,7 +77,7 @@ export function targetOf({ id, resource, manifest }: DesiredObject): WaitTarget 
   return { id, resource, source: manifest.source };
 }
 
-/** Gives the reason if the object does not come to exist. */
+/** Waits until the object exists. Returns the problem if the wait fails or times out. */
 export async function waitUntilExists(run: Run, item: DesiredObject): Promise<Problem[]> {
   const waits = waitGroup(run);
   await waits.until(targetOf(item), exists());
@@ -106,7 +107,10 @@ export async function deleteStuckPods(client: Client, statefulSet: KubeObject): 
   }
 }
 
-/** Waits for a kind that something else in the run installs. It gives nothing once the signal aborts. */
+/**
+ * Waits until the server serves the item's kind, and returns the item with that resource. Undefined if the signal
+ * aborts. Throws on a timeout.
+ */
 export async function untilServed<Item extends DesiredObject>(
   { waiter, stack }: Run,
   item: Item,

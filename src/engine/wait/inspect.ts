@@ -6,7 +6,8 @@ import { failingPods, lookFor, type FailingPod, type Presence } from "./pods.ts"
 import { eventsAbout, type Reader } from "./reader.ts";
 import type { OpenWait } from "./wait.ts";
 
-// Most Pods are past creation by then, which saves reading their Secrets, ConfigMaps and events.
+// How long a container must have been failing before its Pod's Secrets, ConfigMaps and Events are read. Most Pods have
+// started by then.
 const LOOK_UP_AFTER = 5000;
 const GRAVITY = ["open", "likely", "certain"];
 
@@ -75,7 +76,10 @@ async function pullInEvents(reader: Reader, pod: KubeObject): Promise<ContainerF
   return classifyPull(events.findLast(({ message }) => message?.startsWith("Failed to pull"))?.message ?? "");
 }
 
-/** The failure with only those needs that are really missing, or nothing if the kubelet just has to try again. */
+/**
+ * Narrows the failure to the Secrets and ConfigMaps that are really missing. Undefined if the kubelet only has to try
+ * again.
+ */
 async function withMissingNeeds(
   reader: Reader,
   { pod, failure }: FailingPod,

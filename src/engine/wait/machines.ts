@@ -1,4 +1,5 @@
-// Checks what a MachineDeployment, or a Cluster of a ClusterClass, says of itself against the objects that it sums up.
+// Checks the ready status of a MachineDeployment, or of a Cluster with a ClusterClass, against its MachineSets and
+// other children, whose rollout may not have finished.
 import { hasStatus } from "../../kube/api-error.ts";
 import { CLUSTER_NAME, CORE_GROUP, isCluster } from "../../model/cluster-api.ts";
 import { stringAt } from "../../model/json.ts";
@@ -10,7 +11,7 @@ import type { OpenWait } from "./wait.ts";
 const PAUSE = 100;
 const BETWEEN_LOOKS = 2000;
 
-/** Looks whenever such an object has a new status that says ready, and again from time to time while that is wrong. */
+/** Lists the children whenever the object has a new status that says ready, and repeats that until the wait ends. */
 export async function inspectMachines(reader: Reader, waits: OpenWait[]): Promise<void> {
   const { clock } = reader.client.operation;
   async function inspect(wait: OpenWait): Promise<void> {

@@ -1,3 +1,4 @@
+// Starts and stops the background work behind the waiter: the watches, the checks of Pods and claims, and the timer.
 import type { Client } from "../../kube/client.ts";
 import { isCustom } from "../../model/kinds.ts";
 import { keyOf, type ObjectId } from "../../model/object.ts";
@@ -14,21 +15,24 @@ import type { OpenWait, WaitTarget } from "./wait.ts";
 /** What the waiter needs to know of an operation's writes. */
 export interface Writes {
   areInFlight(): boolean;
-  /** What has been written so far. */
+  /** A wait target for each object that has been applied so far. */
   rollouts(): WaitTarget[];
 }
 
 /** The watches, inspections and timer that run for as long as any object is awaited. */
 export interface Observers {
   add(wait: OpenWait): void;
-  /** The rollouts that may yet make a Secret, or start a service or a controller, for another object. */
+  /**
+   * The unready rollouts that another object may be waiting for, such as a database, an operator or a Job that makes a
+   * Secret.
+   */
   starting(): OpenWait[];
   /** Rejects when an observer fails or the operation is interrupted. */
   broken: Promise<never>;
   stop(): void;
 }
 
-interface WaiterHooks {
+interface WaiterCallbacks {
   writes: () => Writes | undefined;
   open: (target: WaitTarget, predicate: Predicate) => OpenWait;
   tick: () => void;
@@ -41,7 +45,7 @@ const LONGEST_BATCHING = 1000;
 export function startObservers(
   client: Client,
   stack: Stack,
-  { writes, open, tick, showProgress }: WaiterHooks,
+  { writes, open, tick, showProgress }: WaiterCallbacks,
 ): Observers {
   const { clock } = client.operation;
   const reader = openReader(client);
@@ -70,7 +74,8 @@ export function startObservers(
   }
 
   function starting(): OpenWait[] {
-    // What is written but not awaited yet is followed only from now, when its state matters to others.
+    // Objects that are applied but not yet awaited are watched only from here on, when another wait depends on their
+    // state.
     if (clock.now() - writesReadAt >= LONGEST_BATCHING) {
       writesReadAt = clock.now();
       for (const target of writes()?.rollouts() ?? [])

@@ -1,3 +1,4 @@
+// Turns the waits that failed or timed out into problems for the user.
 import type { Client } from "../../kube/client.ts";
 import { advice, option, pass } from "../../model/advice.ts";
 import { counted, groupBy } from "../../model/collections.ts";
@@ -12,19 +13,22 @@ import type { Wait } from "./wait.ts";
 const MOST_NAMED = 20;
 const MOST_DIAGNOSED = 5;
 const DIAGNOSIS_TIME = 20_000;
-const LONGER = advice`Run again to keep waiting, or allow more time with ${option("timeout")}.`;
+const WAIT_LONGER = advice`Run again to keep waiting, or allow more time with ${option("timeout")}.`;
 
-/** One problem for each object that failed or is still pending, the first few with a diagnosis. */
+/**
+ * A problem for each wait, failures first. Only the first few get a diagnosis, and those past `MOST_NAMED` share a
+ * summary.
+ */
 export async function problemsFor(client: Client, waits: Wait[]): Promise<Problem[]> {
-  const gravity = (wait: Wait): number => (hasFailed(wait) ? 2 : wait.podFailure ? 1 : 0);
-  const ranked = waits.map((wait) => ({ wait, rank: gravity(wait) })).sort((a, b) => b.rank - a.rank);
+  const severity = (wait: Wait): number => (hasFailed(wait) ? 2 : wait.podFailure ? 1 : 0);
+  const ranked = waits.map((wait) => ({ wait, rank: severity(wait) })).sort((a, b) => b.rank - a.rank);
   const named = ranked.slice(0, MOST_NAMED).map(({ wait }) => wait);
   const rest = ranked.slice(MOST_NAMED).map(({ wait }) => wait);
   const problems = [...named.map(problemOf), ...(rest.length > 0 ? [summaryOf(rest)] : [])];
   const diagnoses = await diagnoseAll(client, named.slice(0, MOST_DIAGNOSED));
   return problems.map((problem, i) => ({
     ...problem,
-    // Only now, since the diagnosis may have read more secrets.
+    // The message is redacted after the diagnosis, which may have read more secrets.
     message: quote(client, problem.message),
     details: [...(problem.details ?? []), ...(diagnoses[i] ?? [])],
   }));
@@ -70,8 +74,8 @@ function timeoutOf({ target: { id }, verdict, podFailure }: Wait): Problem {
   const reason = podFailure ? `${verdict.reason}; ${podFailure.reason}` : verdict.reason;
   const next =
     groupKind(id) === "Service"
-      ? advice`${LONGER} If nothing gives out addresses here, set ${WAIT}: none on it.`
-      : LONGER;
+      ? advice`${WAIT_LONGER} If nothing gives out addresses here, set ${WAIT}: none on it.`
+      : WAIT_LONGER;
   return { message: `Still waiting: ${reason}.`, next, timedOut: true };
 }
 

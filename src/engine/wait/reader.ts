@@ -1,3 +1,4 @@
+// The rate-limited reads that waits and diagnoses use, and the reading of Events.
 import { setMaxListeners } from "node:events";
 import pLimit from "p-limit";
 import { ApiError } from "../../kube/api-error.ts";
@@ -10,7 +11,7 @@ import { Failure } from "../../model/errors.ts";
 import { idOf, uidOf, type KubeObject, type ObjectId } from "../../model/object.ts";
 import { truncated } from "../../model/text.ts";
 
-/** Reads that stop together. Each is tried once: the client's own retries would outlive the wait. */
+/** Requests that `stop` cancels together. Each is tried once, since the client's own retries would outlive the wait. */
 export interface Reader {
   readonly client: Client;
   readonly signal: AbortSignal;
@@ -18,9 +19,9 @@ export interface Reader {
   list(resource: Listable, namespace: string, options: ListOptions): Promise<Page>;
   text(path: string, query: Query): Promise<string>;
   watch(endpoint: Endpoint, watch: Omit<Watch, "signal">, until?: AbortSignal): AsyncIterable<WatchEvent>;
-  /** False while as many watches are open as should be. */
+  /** False while the limit of open watches is reached. The caller then polls. */
   mayWatch(): boolean;
-  /** Waits its turn among all the polls, which are spaced out. */
+  /** Rate-limits polling: resolves at least `POLL_SPACING` milliseconds after the previous caller's turn. */
   turn(): Promise<void>;
   pause(milliseconds: number): Promise<void>;
   stop(): void;
@@ -70,7 +71,7 @@ export function openReader(client: Client): Reader {
   };
 }
 
-/** For reads that only add to what is known: a missing right or a fault leaves the answer out. */
+/** For optional reads: returns undefined if the request is forbidden or fails. */
 export async function ifReadable<T>(read: Promise<T>): Promise<T | undefined> {
   try {
     return await read;
@@ -82,14 +83,17 @@ export async function ifReadable<T>(read: Promise<T>): Promise<T | undefined> {
 
 const LONGEST_QUOTE = 500;
 
-/** The cluster's text as one short line. It is cut only after redaction, since half a secret is not recognised. */
+/**
+ * Redacts text from the cluster and cuts it to one short line. Redaction comes first, since it would miss half a
+ * secret.
+ */
 export function quote({ operation: { redactor } }: Client, text: string): string {
   return truncated(redactor.redact(text).replace(/\s+/g, " ").trim(), LONGEST_QUOTE);
 }
 
 export const EVENTS = { apiVersion: "v1", kind: "Event", plural: "events" };
 
-/** Oldest first. None where events cannot be read. */
+/** The Events about any object of this kind and name, oldest first. Empty if Events cannot be read. */
 export async function eventsNaming(reader: Reader, { kind, namespace, name }: ObjectId): Promise<KubeEvent[]> {
   const query = fieldSelector({ "involvedObject.kind": kind, "involvedObject.name": name });
   // Events about a cluster-wide object are kept in the default namespace.
@@ -97,7 +101,7 @@ export async function eventsNaming(reader: Reader, { kind, namespace, name }: Ob
   return ((page?.items ?? []) as KubeEvent[]).sort((a, b) => timeOf(a) - timeOf(b));
 }
 
-/** Without those about an earlier object of the same name. */
+/** The Events about this object, without those about an earlier object of the same name. */
 export async function eventsAbout(reader: Reader, object: KubeObject): Promise<KubeEvent[]> {
   const events = await eventsNaming(reader, idOf(object));
   return events.filter((event) => [undefined, uidOf(object)].includes(event.involvedObject?.uid));

@@ -1,3 +1,4 @@
+// Readiness for `status`, which reads once and does not wait.
 import type { Client } from "../../kube/client.ts";
 import { readLastApplied } from "../../merge/last-applied.ts";
 import { at } from "../../model/json.ts";
@@ -12,7 +13,10 @@ import { awaitingConsumer } from "./claims.ts";
 import { failingPods } from "./pods.ts";
 import { openReader, quote } from "./reader.ts";
 
-/** Readiness from one read. That cannot tell whether a container's failure will last, so it is named but fails nothing. */
+/**
+ * One read cannot tell whether a container's failure will last, so the failure is only added to the reason. The
+ * exception is a failing Pod of an earlier revision that blocks the rollout, which makes the object `failed`.
+ */
 export async function readinessNow(client: Client, objects: KubeObject[]): Promise<(object: KubeObject) => Readiness> {
   const reader = openReader(client);
   const pending = objects.filter((object) => readinessOf(object).state === "waiting");

@@ -1,3 +1,4 @@
+// `--read`: takes values from live objects by JSONPath, at once or when they appear.
 import { isUtf8 } from "node:buffer";
 import { readAnnotations } from "../../merge/annotation.ts";
 import { describeDifference } from "../../merge/view.ts";
@@ -28,7 +29,8 @@ export function resolveReads(texts: string[], mapper: RestMapper): Read[] {
   const names = new Set<string>();
   const resolve = resolverOf(mapper);
   return texts.map((text) => {
-    // A name may hold colons, as those of Roles do, so the path is known by its first sign.
+    // An object's name may hold colons, as a Role's does, so the JSONPath starts at the first colon followed by `{`,
+    // `.` or `$`.
     const [, name, object, path] = /^([\w-]+)=(.+?):([{.$].*)$/s.exec(text) ?? /^([\w-]+)=(.+):(.+)$/s.exec(text) ?? [];
     if (!name || !object || !path)
       throw new Failure({
@@ -45,6 +47,7 @@ export function resolveReads(texts: string[], mapper: RestMapper): Read[] {
   });
 }
 
+/** Makes `select` see a Secret's `data` decoded from base64. Selecting a value that is not UTF-8 throws. */
 function decoding(select: Read["valueIn"], object: ObjectId, path: string): Read["valueIn"] {
   return (secret) => {
     const values = decodedData(secret);
@@ -60,7 +63,7 @@ function decoding(select: Read["valueIn"], object: ObjectId, path: string): Read
   };
 }
 
-/** The values as they are now. Those that are not there yet are left out. */
+/** Reads the values once. One that does not exist yet is left out, with a notice. */
 export async function currentValues(run: Run, reads: Read[]): Promise<Record<string, string>> {
   const discovery = await run.discovery;
   const served = reads.filter(({ id }) => findResource(discovery, id));
