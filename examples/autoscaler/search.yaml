@@ -13,6 +13,8 @@ spec:
       containers:
         - name: app
           image: nginx:1.27
+          readinessProbe:
+            httpGet: { path: /, port: 80 }
           resources:
             requests: { cpu: 100m }
 ---

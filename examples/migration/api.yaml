@@ -12,3 +12,5 @@ spec:
       containers:
         - name: app
           image: nginx:${var.release}
+          readinessProbe:
+            httpGet: { path: /, port: 80 }

@@ -21,5 +21,7 @@ spec:
       containers:
         - name: app
           image: nginx:1.27
+          readinessProbe:
+            httpGet: { path: /, port: 80 }
           envFrom:
             - secretRef: { name: db }

@@ -17,7 +17,7 @@ import type { ResolvedManifests } from "./plan/desired.ts";
 import { hookSteps, UNKNOWN_DIGEST } from "./plan/hooks.ts";
 import { judgePlan, NOTHING_ALLOWED } from "./plan/judge.ts";
 import { removalsOf, retainingNeeded } from "./plan/removals.ts";
-import { tasksOfDestroy, tasksOfUndo } from "./plan/tasks.ts";
+import { tasksForOldPods, tasksOfDestroy, tasksOfUndo } from "./plan/tasks.ts";
 import type { Run } from "./run.ts";
 import { startProgress, type Progress } from "./run/progress.ts";
 import { markUndone } from "./run/restore.ts";
@@ -123,7 +123,10 @@ async function deleteCreated(run: Run, failed: Progress, keys: Set<string>): Pro
   const { resources } = await (run.discovery = discover(run.client));
   const plan = await planDeletions(run, failed, created);
   const progress = { ...startProgress(plan, inventory), lock };
-  const tasks = tasksOfDestroy(plan, { home: run.stack.namespace, resources, deletesRender: false });
+  const tasks = [
+    ...tasksForOldPods(failed.plan.steps, plan.removals),
+    ...tasksOfDestroy(plan, { home: run.stack.namespace, resources, deletesRender: false }),
+  ];
   await runTasks(run, tasks, progress);
   for (const [key, { action }] of progress.changes) markUndone(failed, key, action === "delete" ? "deleted" : "left");
   return progress.problems;

@@ -1,4 +1,5 @@
 import { listAt, stringAt, tryParseJson } from "../model/json.ts";
+import type { ObjectId } from "../model/object.ts";
 import type { Redactor } from "../redact/redactor.ts";
 
 export interface Cause {
@@ -69,6 +70,30 @@ const DENIAL =
  */
 export function isDenial(error: ApiError): boolean {
   return DENIAL.test(error.serverMessage);
+}
+
+export interface FailedWebhook {
+  /** As in "the webhook NAME". */
+  name: string;
+  /** Absent if the webhook is called by a URL. */
+  service?: ObjectId;
+  /** Why the call failed. Not masked. */
+  cause: string;
+}
+
+/** The admission or conversion webhook that the server could not call, if that is what the error says. */
+export function failedWebhookIn({ status, serverMessage }: ApiError): FailedWebhook | undefined {
+  const [, admission, conversion, rest = ""] =
+    /(?:failed calling webhook "([^"]+)"|conversion webhook (for \S+, Kind=\w+) failed): (.*)/s.exec(serverMessage) ??
+    [];
+  const name = admission ?? conversion;
+  if (name === undefined || status < 500) return undefined;
+  const [, service, namespace = ""] = /"https:\/\/([\w-]+)\.([\w-]+)\.svc:/.exec(rest) ?? [];
+  return {
+    name,
+    service: service === undefined ? undefined : { group: "", kind: "Service", namespace, name: service },
+    cause: rest.replace(/^(failed to call webhook: )?(Post "[^"]*": )?/, ""),
+  };
 }
 
 /** etcd's refusal, and that of the server's client for etcd, both come with the status 500. */

@@ -2,8 +2,10 @@ import pLimit from "p-limit";
 import { messageOf } from "../model/errors.ts";
 import { stringifyJson } from "../model/json.ts";
 import type { ObjectId } from "../model/object.ts";
+import { truncated } from "../model/text.ts";
 import type { Redactor } from "../redact/redactor.ts";
-import { ApiError, isTransient } from "./api-error.ts";
+import { ApiError, failedWebhookIn, isTransient } from "./api-error.ts";
+import { explain } from "./explain.ts";
 import { isLag, noteAnswer, warmUpDeadline, type WarmUp } from "./new-cluster.ts";
 import type { Operation } from "./operation.ts";
 import { withQuery, type Query } from "./paths.ts";
@@ -24,6 +26,8 @@ export interface Request {
   brief?: boolean;
   /** Gives up on transient errors at this time, in place of the run's deadline. */
   retryUntil?: number;
+  /** Asked after each transient refusal. False gives up before the deadline. */
+  mayRetry?: (error: ApiError) => boolean;
   /** Skips the queue and the write gate, and is sent even after an interruption: for the lock and the inventory. */
   urgent?: boolean;
   /** Once sent, it gets a few seconds more after an interruption, because its answer decides what must be cleaned up. */
@@ -58,6 +62,8 @@ export const BRIEF_GRACE_PERIOD = 3000;
 const URGENT_IDLE_TIMEOUT = 5000;
 // Admission webhooks may take 30 seconds.
 const LONGEST_IDLE_TIMEOUT = 35_000;
+const QUIET_RETRIES = 1000;
+const LONGEST_CAUSE = 300;
 const TIME_TO_FINISH = 5000;
 
 export function createClient(
@@ -150,9 +156,21 @@ export function createClient(
     }
   }
 
-  function notice(text: string): void {
-    if (!warned.has(text)) emit({ type: "notice", text });
-    warned.add(text);
+  /** Says it once for each `topic`. */
+  function notice(text: string, topic = text): void {
+    if (!warned.has(topic)) emit({ type: "notice", text });
+    warned.add(topic);
+  }
+
+  /** A webhook that is down is named at once. Most other faults pass within a moment, and need no mention. */
+  function announceRetry(fault: ApiError | ConnectionError, isLasting: boolean): void {
+    const say = (cause: string, topic: string): void =>
+      notice(`${cause.replace(/\.$/, "")}. Trying again until the timeout.`, topic);
+    if (fault instanceof ConnectionError) return isLasting ? say(fault.message, fault.message) : undefined;
+    const webhook = failedWebhookIn(fault);
+    const quoted = (text: string): string => truncated(fault.redactor.redact(text), LONGEST_CAUSE);
+    if (webhook) say(quoted(`The server cannot call the webhook ${webhook.name}: ${webhook.cause}`), webhook.name);
+    else if (isLasting) say(truncated(explain(fault).message, LONGEST_CAUSE), fault.message);
   }
 
   async function send(request: Request): Promise<string> {
@@ -169,6 +187,7 @@ export function createClient(
       wire.body = stringifyJson(request.body);
       wire.headers["content-type"] = request.contentType ?? "application/json";
     }
+    const sentAt = clock.now();
     let firstFault: number | undefined;
     for (let attempt = 0; ; attempt++) {
       let fault: ApiError | ConnectionError;
@@ -189,8 +208,9 @@ export function createClient(
       if (wasIdle && !request.urgent) wire.idleTimeout = Math.min(wire.idleTimeout * 3, LONGEST_IDLE_TIMEOUT);
       const outOfTime = clock.now() + delay > retryDeadline(fault, request, (firstFault ??= clock.now()));
       if (!transient || (outOfTime && !(wasIdle && attempt === 0))) throw fault;
-      if (attempt === 4 && request.retryUntil === undefined && !request.brief)
-        notice(`${briefCause(fault)} Trying again until the timeout.`);
+      if (fault instanceof ApiError && request.mayRetry?.(fault) === false) throw fault;
+      const isLasting = clock.now() - sentAt >= QUIET_RETRIES;
+      if (request.retryUntil === undefined && !request.brief) announceRetry(fault, isLasting);
       await (request.urgent ? clock.sleep(delay) : operation.pause(delay));
     }
   }
@@ -226,11 +246,6 @@ export function createClient(
     lines,
     serverTime: () => clock.now() + (clockOffset ?? 0),
   };
-}
-
-function briefCause(fault: ApiError | ConnectionError): string {
-  const webhook = fault instanceof ApiError && /failed calling webhook "([\w.-]+)"/.exec(fault.serverMessage)?.[1];
-  return webhook ? `The server cannot call the webhook ${webhook}.` : fault.message;
 }
 
 function retryAfter({ headers }: WireResponse): number {

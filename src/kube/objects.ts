@@ -8,7 +8,8 @@ import type { Client, Request } from "./client.ts";
 import { collectionPath, objectPath, type Endpoint, type Query } from "./paths.ts";
 
 type NamespacedName = { namespace: string; name: string };
-export type Options = Pick<Request, "brief" | "retryUntil" | "urgent" | "finish" | "about" | "redactor">;
+export type Options = Pick<Request, "brief" | "retryUntil" | "mayRetry" | "urgent" | "finish" | "about" | "redactor">;
+export type DeleteOptions = Options & { propagationPolicy?: "Background" | "Foreground" };
 export type WriteOptions = Options & { dryRun?: boolean; metadataOnly?: boolean };
 
 /** Undefined only when the server says that the object does not exist. */
@@ -128,10 +129,10 @@ export async function deleteObject(
   endpoint: Endpoint,
   place: NamespacedName,
   preconditions: { uid?: string; resourceVersion?: string },
-  options?: Options,
+  { propagationPolicy = "Background", ...options }: DeleteOptions = {},
 ): Promise<boolean> {
-  // Jobs would otherwise leave their Pods behind.
-  const body = { apiVersion: "v1", kind: "DeleteOptions", propagationPolicy: "Background", preconditions };
+  // The policy is always sent, since the server's default for a Job leaves its Pods behind.
+  const body = { apiVersion: "v1", kind: "DeleteOptions", propagationPolicy, preconditions };
   try {
     const answer = tryParseJson(
       await client.send({ method: "DELETE", path: objectPath(endpoint, place), body, ...options }),

@@ -13,6 +13,7 @@ function builtIn(group: string, version: string, kind: string, namespaced: boole
 export const NAMESPACES = builtIn("", "v1", "Namespace", false);
 export const CONFIG_MAPS = builtIn("", "v1", "ConfigMap", true);
 export const SECRETS = builtIn("", "v1", "Secret", true);
+export const PODS = builtIn("", "v1", "Pod", true);
 export const CLAIMS = builtIn("", "v1", "PersistentVolumeClaim", true);
 export const CRDS = builtIn("apiextensions.k8s.io", "v1", "CustomResourceDefinition", false);
 export const AUTOSCALERS = builtIn("autoscaling", "v2", "HorizontalPodAutoscaler", true);

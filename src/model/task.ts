@@ -3,13 +3,17 @@
 import type { HookObject } from "./desired.ts";
 import type { Problem } from "./errors.ts";
 import type { HookEvent } from "./hooks.ts";
+import type { KubeObject, ObjectId } from "./object.ts";
 import type { HelmRelease, HookStep, Removal, Step } from "./plan.ts";
 
 export type Task =
   /** Writes these Namespaces at once, since the lock or a chart's render is to be stored in them. */
   | { type: "create-namespaces"; steps: Step[] }
-  /** Writes objects, as many at a time as their stages and dependencies allow. */
-  | { type: "write"; steps: Step[] }
+  /**
+   * Writes objects, as many at a time as their stages and dependencies allow. While a webhook holds up a write, a broken
+   * Pod of that webhook fails the task. With `watchesWorkloads`, so does that of any other workload.
+   */
+  | { type: "write"; steps: Step[]; watchesWorkloads: boolean }
   /** Waits until these CRDs, which an earlier task wrote, are established. */
   | { type: "wait-for-crds"; keys: string[] }
   /** Dry-runs custom resources against CRDs that the run has just written. */
@@ -23,6 +27,8 @@ export type Task =
   | { type: "run-hooks"; steps: HookStep[] }
   /** Reports the new or changed hooks that do not run now. It writes nothing. */
   | { type: "record-hooks"; steps: Step<HookObject>[] }
+  /** Waits for the Pods of these workloads that are shutting down, and may still use one of the objects `toBeDeleted`. */
+  | { type: "wait-for-old-pods"; workloads: KubeObject[]; toBeDeleted: ObjectId[] }
   /** Takes objects out of the stack. Each round must be gone before the next begins. */
   | RemoveTask
   /** Puts back the fields that these steps of a failed run wrote, and maybe waits until the objects are ready again. */

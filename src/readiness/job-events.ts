@@ -1,7 +1,7 @@
 import type { KubeEvent } from "../model/api-types.ts";
 import type { JobEnding } from "../model/observation.ts";
 
-/** The reasons of the events with which the Job controller ends a Job. */
+/** The Job condition that each of the Job controller's final events stands for, by the event's reason. */
 export const CONDITION_BY_EVENT = new Map([
   ["Completed", "Complete"],
   ["BackoffLimitExceeded", "Failed"],
@@ -16,15 +16,16 @@ export const CONDITION_BY_EVENT = new Map([
 const EVENT_BURST = 25;
 
 /**
- * How a Job that is gone ended, by the events under its name, oldest first. `unconfirmed` is its UID if no run saw it
- * complete. Without one it completed, unless the events say otherwise: 0.1.0 recorded a Job as run once it was created.
+ * How a deleted Job ended, judged by the events about its name, oldest first. `unconfirmed` is the Job's UID if no run
+ * saw it complete. If it is undefined, the Job counts as completed unless an event says that it failed, because
+ * inventories from 0.1.0 recorded a Job as run as soon as it was created.
  */
 export function jobEnding(events: KubeEvent[], unconfirmed: string | undefined): JobEnding {
   const own = events.filter(({ involvedObject }) => unconfirmed === undefined || involvedObject?.uid === unconfirmed);
   const ending = own.map(({ reason }) => CONDITION_BY_EVENT.get(reason ?? "")).findLast(Boolean);
   if (ending === "Failed") return "failed";
   if (ending === "Complete" || unconfirmed === undefined) return "completed";
-  // The event of its ending would have outlived the earlier ones.
+  // Events expire oldest first. If earlier ones are still there and no final one is, the Job was deleted while it ran.
   const total = own.reduce((sum, { count }) => sum + (count ?? 1), 0);
   return total > 0 && total < EVENT_BURST ? "deleted" : "unknown";
 }

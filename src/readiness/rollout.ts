@@ -14,6 +14,7 @@ import type { Target } from "../model/observation.ts";
 import { hasObserved, inputsOf } from "./bridged.ts";
 import { sumsUpMachines } from "./cluster-api.ts";
 import { readinessOf } from "./rules.ts";
+import { hasRecentStatus, isReadyOnceStarted } from "./uptime.ts";
 import { APPLIED, conditionOf, failed, isCurrent, READY, UNSEEN, waiting, type Verdict } from "./verdict.ts";
 import { isNoWait } from "./wait-rule.ts";
 import { PAUSED, PAUSED_BY_OTHERS } from "./workloads.ts";
@@ -34,7 +35,7 @@ export interface Rollout extends Target {
   inputs?: KubeObject[];
   /** The manifest's `tfk8s.io/wait`, which overrides the live one: patched objects do not carry it. */
   wait?: string;
-  /** Its manifest does not pause it. */
+  /** True unless the manifest sets `spec.paused`. */
   mustRoll?: boolean;
   /** What goes ahead once it is ready. */
   gates?: "dependant" | "prune";
@@ -52,6 +53,8 @@ export interface WaitContext {
   awaitsConsumer: boolean;
   /** For Cluster API: why the objects that it sums up were not done, when it had this resourceVersion. */
   machines?: { version: string; unfinished: string | undefined };
+  /** The verdict on a workload that is ready by its own status, but has no readiness probe. It comes from the Pods. */
+  uptime: Verdict;
   /** The run's time is up, so this is the last verdict. */
   isOverdue: boolean;
 }
@@ -90,10 +93,13 @@ export function isReady(rollout: Rollout): Predicate {
     if (verdict.state === "waiting")
       return context.awaitsConsumer && (rule ?? annotationOf(live, WAIT)) === undefined ? READY : verdict;
     if (isTerminating(live)) return verdict;
-    if (verdict === READY && (rule ?? annotationOf(live, WAIT)) === undefined && sumsUpMachines(live)) {
+    const isReadyByKind = verdict === READY && (rule ?? annotationOf(live, WAIT)) === undefined;
+    if (isReadyByKind && sumsUpMachines(live)) {
       if (context.machines?.unfinished) return waiting(context.machines.unfinished);
       if (context.machines?.version !== versionOf(live)) return waiting("its machines are being checked");
     }
+    if (isReadyByKind && isReadyOnceStarted(live) && (written || hasRecentStatus(live, context.startedAt)))
+      return context.uptime;
     if (verdict === PAUSED && mustRoll) return PAUSED_BY_OTHERS;
     const unseen = isNoWait(rule) ? undefined : rollout.inputs?.find((secret) => !hasObserved(live, secret));
     if (unseen) return waiting(`the bridge has not seen the change to the ${unseen.kind} ${unseen.metadata.name} yet`);

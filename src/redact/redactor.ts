@@ -1,4 +1,5 @@
 import { scalarsOf, type Json } from "../model/json.ts";
+import { valuesInFile } from "./file-values.ts";
 import { createMatcher, SHORTEST_MATCH, type Matcher, type Span } from "./matcher.ts";
 import { isCredentialKey, isWellKnownWord, isWordUnder, standsAsPassword } from "./words.ts";
 
@@ -12,6 +13,9 @@ export const SHORTEST_IN_TEXT = 8;
 
 // Values so common that showing one reveals nothing about a secret that equals it.
 const COMMON_VALUE = /^(.{0,2}|true|false|yes|off|null|none)$/is;
+
+// A service account token is a JSON Web Token, whose header and claims both begin with these letters.
+const TOKEN_START = /eyJ[\w.-]+/g;
 
 /** Strings, and a matcher for them that is built on demand, since most runs never look. */
 interface StringIndex {
@@ -28,13 +32,20 @@ export interface Redactor {
   addName: (name: string) => void;
   /**
    * Records a secret's key or variable name. Under a key such as `username`, a plain value counts as an ordinary word.
+   * Any other value may be a file, whose own values `redactLog` masks.
    */
   addKey: (key: string, value: Json) => void;
   isWord: (text: string) => boolean;
+  /** Records that the redactor knows the values that a Secret, given by its `keyOf`, has had since `time`. */
+  addKnownSince: (secret: string, time: number) => void;
+  /** The earliest such time. Undefined for a Secret that has not been read. */
+  knownSince: (secret: string) => number | undefined;
   /** Also masks the secrets of `other`, including those added later, such as a connection's credentials. */
   include: (other: Redactor) => void;
-  /** Hides known secrets in text that tfk8s did not write: server messages, logs, a program's errors. */
+  /** Hides known secrets in text that tfk8s did not write, such as a server's message or a program's errors. */
   redact: (text: string) => string;
+  /** For what a container prints. Also masks service account tokens, and each value within a file that a Secret holds. */
+  redactLog: (text: string) => string;
   /**
    * Masks copies of secrets in a manifest's string. A short secret or an ordinary word is masked only where a password
    * would be.
@@ -42,14 +53,20 @@ export interface Redactor {
   redactCopies: (text: string) => string;
   /** True if the whole value under `key` equals a secret. This also finds secrets that are too short for `redact`. */
   isCopy: (text: string, key: string) => boolean;
-  indexes: () => { secrets: StringIndex; names: StringIndex; words: Set<string> }[];
+  indexes: () => { secrets: StringIndex; files: StringIndex; names: StringIndex; words: Set<string> }[];
 }
 
 export function createRedactor(spell: (secret: string) => string[] = spellingsAndLines): Redactor {
-  const own = { secrets: createIndex(spell), names: createIndex((name) => [name]), words: new Set<string>() };
+  const own = {
+    secrets: createIndex(spell),
+    files: createIndex(spellingsOfValuesIn),
+    names: createIndex((name) => [name]),
+    words: new Set<string>(),
+  };
+  const knownSince = new Map<string, number>();
   const included = new Set<Redactor>();
   const indexes: Redactor["indexes"] = () => [own, ...[...included].flatMap((other) => other.indexes())];
-  const find = (kind: "secrets" | "names", text: string): Span[] =>
+  const find = (kind: "secrets" | "files" | "names", text: string): Span[] =>
     indexes().flatMap((index) => index[kind].matcher().find(text));
   const has = (kind: "secrets" | "names", text: string): boolean =>
     indexes().some((index) => index[kind].all.has(text));
@@ -65,10 +82,24 @@ export function createRedactor(spell: (secret: string) => string[] = spellingsAn
     addName: own.names.add,
     include: (other) => void included.add(other),
     addKey(key, value) {
-      if (typeof value === "string" && isWordUnder(key, value)) own.words.add(value);
+      if (typeof value !== "string") return;
+      if (isWordUnder(key, value)) own.words.add(value);
+      else own.files.add(value);
     },
     isWord,
+    addKnownSince: (secret, time) => void knownSince.set(secret, Math.min(time, knownSince.get(secret) ?? time)),
+    knownSince: (secret) => knownSince.get(secret),
     redact: (text) => redact(text, () => true),
+    redactLog(text) {
+      const inFiles = find("files", text).filter(
+        ([start, end]) => !isWord(text.slice(start, end)) || standsAsPassword(text, start, end),
+      );
+      return masked(
+        text,
+        merged([...find("secrets", text), ...inFiles, ...tokensIn(text)]),
+        merged(find("names", text)),
+      );
+    },
     redactCopies: (text) =>
       redact(text, ([start, end]) => {
         const found = text.slice(start, end);
@@ -140,6 +171,15 @@ export function spellings(secret: string): string[] {
     base64,
     ...passwords,
   ];
+}
+
+function tokensIn(text: string): Span[] {
+  const tokens = [...text.matchAll(TOKEN_START)].filter(([token]) => token.includes(".eyJ"));
+  return tokens.map(({ 0: token, index }) => [index, index + token.length]);
+}
+
+function spellingsOfValuesIn(file: string): string[] {
+  return [...new Set(valuesInFile(file))].filter((value) => !COMMON_VALUE.test(value)).flatMap(spellings);
 }
 
 function spellingsAndLines(secret: string): string[] {

@@ -288,6 +288,15 @@ describe.concurrent("rollback", () => {
     expect((await succeeds(on(box, "rollback", "--yes"))).said).toContain("Pod db-0 was not ready and held up");
   });
 
+  test("replaces that Pod also when an earlier rollback, which did not wait, has written the StatefulSet", async () => {
+    const box = await project();
+    await succeeds(box.apply([statefulSet("db")]));
+    await succeeds(box.apply([statefulSet("db", { image: "app:crash" })], "--no-wait"));
+    await eventually(async () => JSON.stringify(await box.api.list("pod")).includes("CrashLoopBackOff"));
+    await succeeds(on(box, "rollback", "--yes", "--no-wait"));
+    expect((await succeeds(on(box, "rollback", "1", "--yes"))).said).toContain("Pod db-0 was not ready and held up");
+  });
+
   test("does not run a finished Job again, nor wait for it", async () => {
     const box = await project();
     const release = (n: number) => [

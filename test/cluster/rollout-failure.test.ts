@@ -17,7 +17,7 @@ describe.concurrent("apply fails early", () => {
     const { engine, api, group } = await rollout();
     const { apply, status } = engine();
     await api.create(k.secret("db", { password: "made-by-an-operator" }));
-    const crashing = { ...usesSecret, image: "app:crash", log: "starting\nlogin with made-by-an-operator refused" };
+    const crashing = { ...usesSecret, image: "app:backoff", log: "starting\nlogin with made-by-an-operator refused" };
     const done = apply([
       k.deployment("web", crashing, { spec: { replicas: 2 } }),
       k.crd(group),
@@ -87,7 +87,7 @@ describe.concurrent("apply fails early", () => {
   it("on a StatefulSet that is stuck on a crashed Pod of its old revision, until that is deleted", async () => {
     const { engine, api } = await rollout();
     const { apply, status } = engine();
-    await apply(k.statefulSet("db", { image: "app:crash" }), { wait: false });
+    await apply(k.statefulSet("db", { image: "app:backoff" }), { wait: false });
     await k.eventually(async () => JSON.stringify(await api.list("pod")).includes("CrashLoopBackOff"));
     expect(await failure(apply(k.statefulSet("db")))).toMatch(
       /It is stuck on Pod db-0 of an earlier revision, where container app is in a crash loop.* Delete that Pod/,
@@ -113,7 +113,8 @@ describe.concurrent("apply fails early", () => {
     );
     const job = k.job("migrate", { ...usesSecret, image: "app:fail", log: "hidden-from-this-user" });
     const text = await failure(box.apply(job, "--kubeconfig", relay.kubeconfig));
-    expect(text).toMatch(/exited with code 1 (Events: .* )?Logs are left out: Secret db cannot be read/);
+    expect(text).toMatch(/exited with code 1 (Events: .* )?The log is left out, .*Secret db cannot be read/);
+    expect(text).toMatch(/To see it: kubectl logs -n \S+ migrate-\w+ -c app /);
     expect(text).not.toContain("hidden-from-this-user");
   });
 });
@@ -125,7 +126,7 @@ describe.concurrent("apply does not fail", () => {
   it("on the crashing Pods of the old revision", async () => {
     const { engine, api } = await rollout();
     const { apply, start } = engine();
-    await apply(k.deployment("web", { image: "app:crash" }), { wait: false });
+    await apply(k.deployment("web", { image: "app:backoff" }), { wait: false });
     await untilPods(api, "CrashLoopBackOff");
     const run = start(k.deployment("web", { image: "app:never-ready" }));
     await run.outlasts(15, /replica/);
@@ -157,7 +158,7 @@ describe.concurrent("apply does not fail", () => {
   it("on the back-off of a Pod whose settings this run has fixed", async () => {
     const { engine, makePodReady, api } = await rollout();
     const { apply, start } = engine();
-    const stack = (mode: string) => [k.configMap("settings", { mode }), k.deployment("web", { image: "app:crash" })];
+    const stack = (mode: string) => [k.configMap("settings", { mode }), k.deployment("web", { image: "app:backoff" })];
     await apply(stack("wrong"), { wait: false });
     await untilPods(api, "CrashLoopBackOff");
     const run = start(stack("right"));
@@ -206,7 +207,7 @@ describe.concurrent("a timeout exits with 3 and names", () => {
     const { engine, api } = await rollout();
     const retrying = { spec: { backoffLimit: 50, template: { spec: { restartPolicy: "OnFailure" } } } };
     const run = engine().start([
-      k.job("sync", { image: "app:crash", log: "try 7" }, retrying),
+      k.job("sync", { image: "app:backoff", log: "try 7" }, retrying),
       k.service("web", { spec: { type: "LoadBalancer" } }),
     ]);
     await k.eventually(async () => JSON.stringify(await api.list("pod")).includes("CrashLoopBackOff"));

@@ -30,10 +30,13 @@ describe.concurrent("the test cluster", () => {
     });
   });
 
-  test("shows a crash loop with its event and its log", async () => {
+  test("shows a crash loop with its restarts, its event and its log", async () => {
     const { api, kubectl } = await sandbox();
     await api.create(deployment("web", { image: "crash:1", env: { MODE: "live" }, log: "no database" }));
     await eventually(async () => expect(await reasonOf(api, "web")).toBe("CrashLoopBackOff"));
+    const restarts = async () => (await api.list("pods"))[0].status.containerStatuses[0].restartCount;
+    const seen = await restarts();
+    await eventually(async () => (await restarts()) > seen);
 
     expect(await api.list("events", { fieldSelector: "type=Warning" })).toMatchObject([{ reason: "BackOff" }]);
     expect((await kubectl(["logs", "deploy/web", "--previous"])).stdout).toBe("MODE=live\nno database\n");

@@ -45,10 +45,14 @@ export function claim(name: string, extra?: Json): Json {
 
 function podTemplate(name: string, { image = "app:1", env, log, container }: PodOptions = {}): Json {
   const variables = env && { env: Object.entries(env).map(([name, value]) => ({ name, value })) };
+  // With no probe, a run would watch the container for five seconds. With a grace period, a deletion would wait.
+  const readinessProbe = { tcpSocket: { port: 80 } };
   return {
     metadata: { labels: { app: name }, ...(log && { annotations: { [logAnnotation]: log } }) },
-    // The namespace controller sleeps for half of the longest grace period that it finds.
-    spec: { terminationGracePeriodSeconds: 1, containers: [{ name: "app", image, ...variables, ...container }] },
+    spec: {
+      terminationGracePeriodSeconds: 0,
+      containers: [{ name: "app", image, readinessProbe, ...variables, ...container }],
+    },
   };
 }
 
@@ -68,7 +72,8 @@ export const pod = (name: string, options?: PodOptions, extra?: Json): Json =>
 
 /** Fails at the first failed Pod. */
 export function job(name: string, options?: PodOptions, extra?: Json): Json {
-  const template = merged(podTemplate(name, options), { spec: { restartPolicy: "Never" } });
+  const container = { readinessProbe: undefined, ...options?.container };
+  const template = merged(podTemplate(name, { ...options, container }), { spec: { restartPolicy: "Never" } });
   return manifest("batch/v1", "Job", name, { spec: { backoffLimit: 0, template } }, extra);
 }
 

@@ -5,8 +5,9 @@ import { FOREIGN_LAST_APPLIED, kubectlLastApplied } from "../../merge/other-tool
 import { at, objectAt } from "../../model/json.ts";
 import { isSecret } from "../../model/kinds.ts";
 import type { Manifest } from "../../model/manifest.ts";
-import { annotationOf, idOf, type KubeObject } from "../../model/object.ts";
+import { annotationOf, idOf, keyOf, type KubeObject } from "../../model/object.ts";
 import type { Step } from "../../model/plan.ts";
+import { unchangedSince } from "../../readiness/pod-references.ts";
 import { addNames, secretValuesOf } from "../../redact/copies.ts";
 import { createRedactor, type Redactor } from "../../redact/redactor.ts";
 
@@ -16,6 +17,7 @@ const MAY_NAME_SENSITIVE_FIELDS = /"(sensitive|copies|brotli)":/;
 /** Warnings, denials and conditions can quote what an object holds, also in a run that has no manifest for it. */
 export function learnSecretsOf(live: KubeObject, redactor: Redactor): void {
   addNames(live, redactor);
+  if (isSecret(idOf(live))) redactor.addKnownSince(keyOf(idOf(live)), unchangedSince(live));
   const annotations = Object.values(objectAt(live.metadata, "annotations"));
   if (annotations.some((text) => typeof text === "string" && MAY_NAME_SENSITIVE_FIELDS.test(text)))
     rememberLiveSecrets(live, undefined, redactor);

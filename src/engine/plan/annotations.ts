@@ -9,7 +9,7 @@ import { listIn, nameOf, type KubeObject } from "../../model/object.ts";
 import type { Target } from "../../model/observation.ts";
 import type { Resolve } from "../../model/reference.ts";
 import { nearest } from "../../model/suggest.ts";
-import { hasPods } from "../../readiness/revision.ts";
+import { hasPods } from "../../readiness/workload-pods.ts";
 import { checkWaitRule } from "../../readiness/wait-rule.ts";
 
 const CHOICES = new Map([

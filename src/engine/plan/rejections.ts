@@ -7,7 +7,7 @@ import { liveIn, type LiveStates, type Rejection, type Target } from "../../mode
 import type { Removal, Step } from "../../model/plan.ts";
 import type { Unverified } from "../../model/reason.ts";
 import { findResource, type Discovery } from "../../model/resource.ts";
-import { hasPods } from "../../readiness/revision.ts";
+import { hasPods } from "../../readiness/workload-pods.ts";
 import { readinessOf } from "../../readiness/rules.ts";
 import type { CheckedStep } from "./dry-runs.ts";
 import { addressesOf, refuseSharedAddresses } from "./node-ports.ts";

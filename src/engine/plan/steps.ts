@@ -13,6 +13,8 @@ import { liveIn, type LiveState, type Snapshot } from "../../model/observation.t
 import { stepFor, type Step } from "../../model/plan.ts";
 import type { OtherOwner, Reason } from "../../model/reason.ts";
 import type { Stack } from "../../model/stack.ts";
+import { READY } from "../../readiness/verdict.ts";
+import { job } from "../../readiness/workloads.ts";
 import { ownerText } from "../../report/reasons.ts";
 import { afterEnding, hasRun } from "./jobs.ts";
 import { helmReleaseOf, ownerOf } from "./owners.ts";
@@ -52,6 +54,9 @@ export function draftStep(given: OrdinaryObject, snapshot: Snapshot): Step {
 export function decideStep(item: Step["item"], liveState: LiveState, facts: StepFacts): Step {
   if (liveState.state === "unknown") return stepForUnreadable(item, liveState, facts);
   const live = liveIn(liveState);
+  // Its `ttlSecondsAfterFinished` is removing a Job that has completed.
+  if (live && isTerminating(live) && hasRun(item, facts.entry) && job(live) === READY)
+    return stepFor(item, "unchanged", { live, reasons: [{ type: "job-ended", ending: "completed" }] });
   if (live && isTerminating(live) && item.role !== "patch")
     return stepFor(item, "create", { deferred: true, reasons: [{ type: "still-terminating" }] });
   if (item.role === "shared") return decideSharedCrd(item, live, facts);

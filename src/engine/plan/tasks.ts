@@ -5,6 +5,8 @@ import { keyOf } from "../../model/object.ts";
 import { isWritten, type HookPlan, type HookStep, type Plan, type Removal, type Step } from "../../model/plan.ts";
 import type { Resource } from "../../model/resource.ts";
 import type { RemoveTask, Task } from "../../model/task.ts";
+import { givesAccess } from "../../readiness/pod-references.ts";
+import { hasPods } from "../../readiness/workload-pods.ts";
 import { isDeletedBeforeWrites } from "./absent.ts";
 import { modifiesAnything } from "./dry-runs.ts";
 import { awaitedUnknownEndings } from "./jobs.ts";
@@ -49,14 +51,14 @@ export function tasksOfApply(plan: Plan, options: ApplyTaskOptions): Task[] {
   const postEvent = plan.hooks.events.find((event) => timeOf(event) === "post");
   if (pre.length > 0) {
     const needed = stepsBeforeHooks(plan.steps, pre);
-    tasks.push(...writeTasks(needed, take), ...waitForCrds(needed), { type: "run-hooks", steps: pre });
+    tasks.push(...writeTasks(needed, take, wait), ...waitForCrds(needed), { type: "run-hooks", steps: pre });
   }
   if (postEvent) tasks.push({ type: "set-hooks-due", event: postEvent });
   if (pre.length > 0) tasks.push({ type: "save-inventory" });
 
   const deletedFirst = plan.removals.filter(isDeletedBeforeWrites);
   tasks.push(...removeTask(deletedFirst, { home, resources, waitForLast: true, skipIfPaused: false }));
-  tasks.push(...writeTasks(plan.steps, take));
+  tasks.push(...writeTasks(plan.steps, take, wait));
   if (wait) tasks.push({ type: "wait-until-ready", gatesPrune: prunesIn(plan).length > 0, laterHooks: post });
 
   const unknownEndings = wait && !plan.isRollback ? awaitedUnknownEndings(plan.steps) : [];
@@ -69,6 +71,7 @@ export function tasksOfApply(plan: Plan, options: ApplyTaskOptions): Task[] {
   const served = resourcesAfterUpdates(resources, plan.steps);
   tasks.push(
     ...plan.releases.map((release): Task => ({ type: "relabel-release", release })),
+    ...(wait ? tasksForOldPods(plan.steps, pruned) : []),
     ...removeTask(pruned, { home, resources: served, waitForLast: wait, skipIfPaused: prunesIn(plan).length > 0 }),
     ...plan.releases.map((release): Task => ({ type: "delete-release", release })),
   );
@@ -119,6 +122,18 @@ export function tasksOfUndo(steps: Step[], hooks: HookPlan, wait: boolean): Task
   ];
 }
 
+/**
+ * A rollout is complete while the Pods that it replaced are still shutting down. If these removals delete an account, a
+ * role or a Secret, they must wait for those Pods.
+ */
+export function tasksForOldPods(steps: Step[], removals: Removal[]): Task[] {
+  const workloads = steps.flatMap(({ item, live }) => (live && hasPods(item.id) ? [live] : []));
+  const toBeDeleted = removals.flatMap(({ action, entry }) =>
+    action === "delete" && givesAccess(entry.id) ? entry.id : [],
+  );
+  return workloads.length > 0 && toBeDeleted.length > 0 ? [{ type: "wait-for-old-pods", workloads, toBeDeleted }] : [];
+}
+
 /** The deletions that come after the wait. */
 export function prunesIn({ removals }: Plan): Removal[] {
   return removals.filter((removal) => removal.action === "delete" && !isDeletedBeforeWrites(removal));
@@ -155,8 +170,8 @@ function stepsBeforeHooks(steps: Step[], hooks: HookStep[]): Step[] {
  * No dry run can check an object against a CRD that the server does not have yet. So a run that changes existing
  * objects writes such CRDs first, and dry-runs their objects before it writes anything else.
  */
-function writeTasks(steps: Step[], take: (steps: Step[]) => Step[]): Task[] {
-  const write = (some: Step[]): Task[] => (some.length > 0 ? [{ type: "write", steps: some }] : []);
+function writeTasks(steps: Step[], take: (steps: Step[]) => Step[], watchesWorkloads: boolean): Task[] {
+  const write = (some: Step[]): Task[] => (some.length > 0 ? [{ type: "write", steps: some, watchesWorkloads }] : []);
   const { definitions, unchecked } = awaitingSchemas(steps);
   if (unchecked.length === 0) return write(take(steps));
   const followsUpdate = definitions.some(({ live, desired }) => live && desired);

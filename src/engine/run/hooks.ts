@@ -131,7 +131,7 @@ async function deleteHook(run: Run, { item, object }: StartedHook, plan: Plan): 
   if (protection) return warn(hookProtectionText(protection));
   const { decision, cause } = await recheckOf(run, plan, await run.discovery, [])({ type: "destroy", id, live }, {});
   if (decision !== "proceed") return warn(`it would take along ${someOf(namesIn(cause))}`);
-  await deleteAndWait(run, item, uidOf(live));
+  await deleteAndWait(run, item, live);
 }
 
 function asHookProblem(problem: Problem, { item, event }: HookStep): Problem {

@@ -2,7 +2,6 @@
 import { BRIEF_GRACE_PERIOD } from "../../kube/client.ts";
 import { problemsOf } from "../../kube/explain.ts";
 import { ConnectionError } from "../../kube/http/connection-error.ts";
-import { deleteObject } from "../../kube/objects.ts";
 import { capped } from "../../model/collections.ts";
 import { Failure } from "../../model/errors.ts";
 import { destroysResource, groupServedBy, isContainer, isNamespace } from "../../model/kinds.ts";
@@ -21,7 +20,7 @@ import { decideRemoval, forgetting, hasChangedHands, leftBehind } from "../plan/
 import { prunesIn } from "../plan/tasks.ts";
 import { changeContextOf, type Run } from "../run.ts";
 import type { Lock } from "../store/lock.ts";
-import { waitUntilGone, type Departing } from "../wait/deletion.ts";
+import { deleteLive, waitUntilGone, type Departing } from "../wait/deletion.ts";
 import { recordChange, type Progress } from "./progress.ts";
 import { afterCrdUpdates, recheckOf, type Recheck } from "./recheck.ts";
 import { beforeRereading, preconditionsOn, update } from "./update.ts";
@@ -119,7 +118,8 @@ async function removeObject(
         return { removal, isGone: true };
       }
       if (isNamespace(id) && id.name === stack.namespace) await round.lock?.expectLoss();
-      const isGone = !isTerminating(live) && (await deleteObject(client, resource, id, preconditionsOn(live, attempt)));
+      const isGone =
+        !isTerminating(live) && (await deleteLive(client, { id, resource }, live, preconditionsOn(live, attempt)));
       return { removal, isGone };
     } catch (error) {
       await beforeRereading(client, error, id.name, attempt);

@@ -85,7 +85,7 @@ async function restoreObject(run: Run, plan: Plan, step: Step): Promise<KubeObje
     if (verdict && verdict.decision !== "proceed") throw new Failure(refusalFor(verdict));
     try {
       if (live && !isReplaced) return await update(client, item, live, desired, attempt);
-      if (live) await deleteAndWait(run, item, uidOf(live));
+      if (live) await deleteAndWait(run, item, live);
       return await createObject(client, item.resource, desired);
     } catch (error) {
       await beforeRereading(client, error, item.id.name, attempt);

@@ -3,6 +3,7 @@ import type { HookEntry, Inventory } from "../../model/inventory.ts";
 import type { Task } from "../../model/task.ts";
 import { changeOfHook } from "../plan/changes.ts";
 import { changeContextOf, type Run } from "../run.ts";
+import { waitForOldPods } from "../wait/deletion.ts";
 import { runHooks } from "./hooks.ts";
 import { recordChange, saveInventory, type Progress } from "./progress.ts";
 import { removeObjects } from "./remove.ts";
@@ -27,7 +28,7 @@ async function runTask(run: Run, task: Task, progress: Progress): Promise<void> 
       for (const step of task.steps) await writeStep(run, step, progress);
       return;
     case "write":
-      return writeSteps(run, task.steps, progress);
+      return writeSteps(run, task, progress);
     case "wait-for-crds":
       return waitForCrds(run, task.keys, progress);
     case "dry-run":
@@ -39,6 +40,9 @@ async function runTask(run: Run, task: Task, progress: Progress): Promise<void> 
     case "record-hooks":
       for (const step of task.steps)
         recordChange(run, progress, step.item.key, changeOfHook(step, changeContextOf(run)));
+      return;
+    case "wait-for-old-pods":
+      progress.problems.push(...(await waitForOldPods(run, task.workloads, task.toBeDeleted)));
       return;
     case "remove":
       return removeObjects(run, task, progress);

@@ -1,5 +1,5 @@
 import { ApiError, hasStatus, isDenial, isTransient } from "../../kube/api-error.ts";
-import { createObject, deleteObject } from "../../kube/objects.ts";
+import { createObject } from "../../kube/objects.ts";
 import type { DesiredObject } from "../../model/desired.ts";
 import { Failure, type Problem } from "../../model/errors.ts";
 import type { Entry } from "../../model/inventory.ts";
@@ -19,7 +19,7 @@ import { keepMarkOf } from "../plan/owners.ts";
 import { immutableProblem, notReplaced } from "../plan/replace.ts";
 import { decideStep, isAdoption } from "../plan/steps.ts";
 import type { Run } from "../run.ts";
-import { waitUntilGone } from "../wait/deletion.ts";
+import { deleteLive, waitUntilGone } from "../wait/deletion.ts";
 import { waitUntilExists } from "../wait/group.ts";
 import type { AppliedStep } from "./progress.ts";
 import { afterCrdUpdates, recheckOf } from "./recheck.ts";
@@ -30,6 +30,8 @@ export interface WriteRetries {
   retryRejectionsUntil?: number;
   /** Called once if the write meets a transient error that lasts, before it is tried again. */
   onRetry?: () => void;
+  /** Asked after each transient refusal. False gives up before the timeout. */
+  mayRetry?: (error: ApiError) => boolean;
 }
 
 interface WriteContext extends WriteRetries {
@@ -56,7 +58,7 @@ export async function writeObject(run: Run, planned: Step, context: WriteContext
         const objection = await dryRunReplacement(client, run.stack, step);
         if (objection) throw new Failure(notReplaced(objection.problem));
         await recheck(run, context.plan, step, planned);
-        await deleteObject(client, item.resource, item.id, preconditionsOn(live, attempt));
+        await deleteLive(client, item, live, preconditionsOn(live, attempt));
         hasDeleted = true;
         step = await decideAgain(run, planned, item, { ...context, entry: undefined });
         continue;
@@ -65,6 +67,7 @@ export async function writeObject(run: Run, planned: Step, context: WriteContext
       const current = step;
       const options = {
         about: item.id,
+        mayRetry: context.mayRetry,
         brief: onRetry !== undefined,
         redactor: () => redactorFor(current, operation.redactor),
       };

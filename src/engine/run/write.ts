@@ -12,9 +12,9 @@ import { liveIn, type Target } from "../../model/observation.ts";
 import type { Step } from "../../model/plan.ts";
 import { findResource } from "../../model/resource.ts";
 import type { Task } from "../../model/task.ts";
-import { hasPods } from "../../readiness/revision.ts";
 import { exists } from "../../readiness/rollout.ts";
 import { READY } from "../../readiness/verdict.ts";
+import { hasPods } from "../../readiness/workload-pods.ts";
 import { job } from "../../readiness/workloads.ts";
 import { dryRun } from "../observe/dry-run.ts";
 import { fetchOne } from "../observe/fetch.ts";
@@ -27,6 +27,7 @@ import { checksumFor, nextChecksum, withChecksum } from "../plan/restart.ts";
 import { changeContextOf, type Run } from "../run.ts";
 import { targetOf, untilServed, waitGroup, type WaitGroup } from "../wait/group.ts";
 import { isMet, type Wait, type WaitTarget } from "../wait/wait.ts";
+import { webhookGuard } from "../wait/webhooks.ts";
 import { recordChange, saveInventory, type AppliedStep, type Progress } from "./progress.ts";
 import { recordWait, rolloutOf, untilEstablished } from "./rollout.ts";
 import { schedule } from "./schedule.ts";
@@ -35,18 +36,21 @@ import { writeObject, type WriteRetries } from "./write-object.ts";
 /** How long a change to a CRD, quota, role or admission policy may take to reach the caches that the server checks against. */
 const PROPAGATION_DELAY = 5000;
 
-export async function writeSteps(run: Run, steps: Step[], progress: Progress): Promise<void> {
+export async function writeSteps(
+  run: Run,
+  { steps, watchesWorkloads }: Task & { type: "write" },
+  progress: Progress,
+): Promise<void> {
   const { operation } = run;
   const { applied, plan } = progress;
   const pending = steps.filter(({ action }) => action !== "unchanged");
   const waits = waitGroup(run, plan.isRollback);
   const whenDue = dueCheck(run, waits, progress);
   let [writing, done] = [0, 0];
-  if (pending.length > 0) {
-    const rollouts = (): WaitTarget[] =>
-      [...applied.values()].flatMap((one) => rolloutOf(one, applied)).filter(({ written }) => written);
-    run.waiter.writes = { areInFlight: () => writing > 0, rollouts };
-  }
+  const inPlace = (): WaitTarget[] => [...applied.values()].flatMap((one) => rolloutOf(one, applied));
+  if (pending.length > 0)
+    run.waiter.writes = { areInFlight: () => writing > 0, rollouts: () => inPlace().filter(({ written }) => written) };
+  const guard = webhookGuard(waits, inPlace, !watchesWorkloads);
 
   /** False if the step failed, or was not started because what it waits for did. */
   async function write(planned: Step, letLaterStagesStart: () => void): Promise<boolean> {
@@ -56,12 +60,13 @@ export async function writeSteps(run: Run, steps: Step[], progress: Progress): P
       if (!step) return false;
       const followsChange = step.after.length > 0 || crd?.step.action === "update";
       writing++;
-      await writeStep(run, step, progress, {
+      const options = {
         plannedKey: planned.item.key,
         retryRejectionsUntil: followsChange ? operation.clock.now() + PROPAGATION_DELAY : 0,
         // An operator may have registered a webhook by itself, which a workload of a later stage serves.
         onRetry: step.item.beforeWorkloads ? letLaterStagesStart : undefined,
-      }).finally(() => writing--);
+      };
+      await guard((mayRetry) => writeStep(run, step, progress, { ...options, mayRetry })).finally(() => writing--);
       if (step.action !== "unchanged")
         operation.emit({ type: "activity", text: "Applying", done: ++done, total: pending.length });
       return true;

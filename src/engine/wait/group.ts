@@ -5,22 +5,25 @@ import { deleteObject } from "../../kube/objects.ts";
 import type { DesiredObject } from "../../model/desired.ts";
 import { Failure, type Problem } from "../../model/errors.ts";
 import { stringAt } from "../../model/json.ts";
-import { groupKind, idOf, isTerminating, keyOf, uidOf, type KubeObject } from "../../model/object.ts";
+import { isStatefulSet, PODS } from "../../model/kinds.ts";
+import { idOf, isTerminating, keyOf, uidOf, type KubeObject } from "../../model/object.ts";
 import { findResource, type Discovery, type Resource } from "../../model/resource.ts";
-import { awaitsOutdatedPod } from "../../readiness/revision.ts";
 import { exists, isReady, type Predicate } from "../../readiness/rollout.ts";
+import { readinessOf } from "../../readiness/rules.ts";
 import { isCurrent, READY, UNSEEN } from "../../readiness/verdict.ts";
+import { awaitsOutdatedPod } from "../../readiness/workload-pods.ts";
 import { servedAs } from "../plan/desired.ts";
 import type { Run } from "../run.ts";
 import { learnStoredSecrets } from "../store/stored-secrets.ts";
-import { familiesOf, isUnready, listPods, PODS } from "./pods.ts";
+import { familiesOf, isUnready, listPods } from "./pods.ts";
 import { problemsFor } from "./problems.ts";
 import { openReader, quote } from "./reader.ts";
 import { isMet, type Wait, type WaitTarget } from "./wait.ts";
 
 /** A set of waits in which one failure ends all the others. A timeout does not, so each wait reports its own reason. */
 export interface WaitGroup {
-  until(target: WaitTarget, predicate: Predicate): Promise<Wait>;
+  /** `cancel` ends this one wait, with no problem. */
+  until(target: WaitTarget, predicate: Predicate, cancel?: AbortSignal): Promise<Wait>;
   /** Waits for a rollout, and tells the user how it ended. */
   untilReady(target: WaitTarget): Promise<Wait>;
   readonly signal: AbortSignal;
@@ -34,8 +37,9 @@ export function waitGroup(run: Run, isRollback = false): WaitGroup {
   const failure = new AbortController();
   const unmet = new Map<string, Wait>();
 
-  async function until(target: WaitTarget, predicate: Predicate): Promise<Wait> {
-    const wait = await waiter.until(target, predicate, failure.signal);
+  async function until(target: WaitTarget, predicate: Predicate, cancel?: AbortSignal): Promise<Wait> {
+    const signal = cancel ? AbortSignal.any([failure.signal, cancel]) : failure.signal;
+    const wait = await waiter.until(target, predicate, signal);
     const hasFailed = wait.verdict.state === "failed";
     if (!isMet(wait) && (hasFailed || wait.timedOut)) unmet.set(keyOf(target.id), wait);
     if (hasFailed && !wait.timedOut) failure.abort();
@@ -43,7 +47,7 @@ export function waitGroup(run: Run, isRollback = false): WaitGroup {
   }
 
   async function untilReady(target: WaitTarget): Promise<Wait> {
-    if (isRollback && target.written && groupKind(target.id) === "StatefulSet.apps") {
+    if (isRollback && isStatefulSet(target.id) && !(target.known && readinessOf(target.known) === READY)) {
       const seen = await until(
         { ...target, isRollout: false },
         exists((live) => (isCurrent(live, live.status) ? READY : UNSEEN)),

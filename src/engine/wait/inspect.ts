@@ -1,79 +1,131 @@
+// Lists the Pods of unready workloads every few seconds, and fails the waits whose containers keep failing.
+import type { KubeEvent } from "../../model/api-types.ts";
+import { memoized } from "../../model/collections.ts";
 import { idOf, uidOf, type KubeObject } from "../../model/object.ts";
-import { classifyPull, describeFailure, type ContainerFailure } from "../../readiness/container-failure.ts";
-import { observeFailure, type FailureHistory } from "../../readiness/grace-period.ts";
-import type { Need } from "../../readiness/pod-needs.ts";
-import { failingPods, lookFor, type FailingPod, type Presence } from "./pods.ts";
+import { awaitsRetry, observeFailure, type FailureHistory } from "../../readiness/grace-period.ts";
+import type { Need } from "../../readiness/pod-references.ts";
+import {
+  describeFailure,
+  hasKillingProbe,
+  withCauseInEvents,
+  type ContainerFailure,
+} from "../../readiness/pod-status.ts";
+import { saveJobLogs } from "./logs.ts";
+import { failingPods, listPods, lookFor, type FailingPod, type Presence } from "./pods.ts";
 import { eventsAbout, type Reader } from "./reader.ts";
-import type { OpenWait } from "./wait.ts";
+import { mayServeOthers, type OpenWait } from "./wait.ts";
 
 // How long a container must have been failing before its Pod's Secrets, ConfigMaps and Events are read. Most Pods have
 // started by then.
 const LOOK_UP_AFTER = 5000;
 const GRAVITY = ["open", "likely", "certain"];
 
-/** Lists the Pods of unready workloads every few seconds, and fails the waits whose containers keep failing. */
-export async function inspectPods(
-  reader: Reader,
-  unsettled: () => OpenWait[],
-  othersStarting: () => boolean,
-): Promise<never> {
-  const { clock } = reader.client.operation;
-  const histories = new Map<string, FailureHistory>();
-  const presences = new Map<string, Presence>();
+/** What the inspection needs to know of the rest of the run. */
+export interface Surroundings {
+  unsettled(): OpenWait[];
+  /** Whether something else is still starting that this workload's Pods may be waiting for. */
+  othersStarting(wait: OpenWait): boolean;
+}
+
+interface Finding extends FailingPod {
+  wait: OpenWait;
+  /** False for a Pod that is being created, until its volumes' Secrets and ConfigMaps have been looked for. */
+  isConfirmed: boolean;
+}
+
+/** What is kept from one round to the next. */
+interface Inspection {
+  /** By `keyFor`. */
+  histories: Map<string, FailureHistory>;
+  presences: Map<string, Presence>;
+  /** When a rollout of the run last became ready. */
+  otherReadyAt?: number;
+}
+
+export async function inspectPods(reader: Reader, surroundings: Surroundings): Promise<never> {
+  const inspection: Inspection = { histories: new Map(), presences: new Map() };
+  let waits: OpenWait[] = [];
   for (let round = 0; ; round++) {
     await reader.pause(round === 0 ? 1000 : round < 15 ? 2000 : 5000);
-    const waits = unsettled().filter(({ target }) => target.isRollout);
-    const waitOf = new Map(waits.flatMap((wait) => (wait.latest ? [[wait.latest, wait] as const] : [])));
-    for (const [key, presence] of presences) if (presence === "missing") presences.delete(key);
+    const earlier = waits;
+    waits = surroundings.unsettled().filter(({ target }) => target.isRollout);
+    const findings = await findFailures(reader, waits, inspection);
+    const now = reader.client.operation.clock.now();
+    if ([...earlier, ...waits].some(({ target, verdict }) => mayServeOthers(target.id) && verdict.state === "ready"))
+      inspection.otherReadyAt = now;
+    waits = waits.filter(({ isSettled }) => !isSettled);
 
-    const found: (FailingPod & { wait: OpenWait; isConfirmed: boolean })[] = [];
-    const pulls = new Map<KubeObject, ContainerFailure["pull"]>();
-    for (const failing of await failingPods(reader, [...waitOf.keys()])) {
-      const { workload, pod } = failing;
-      const earlier = histories.get(keyFor(failing));
-      const isDue = earlier !== undefined && clock.now() - earlier.since >= LOOK_UP_AFTER;
-      let failure = isDue ? await withMissingNeeds(reader, failing, presences) : failing.failure;
-      // One Pod's events speak for a workload's replicas.
-      if (isDue && failure?.kind === "image" && !failure.pull && !earlier.failure.pull) {
-        if (!pulls.has(workload)) pulls.set(workload, await pullInEvents(reader, pod));
-        failure = { ...failure, pull: pulls.get(workload) };
-      }
-      const wait = waitOf.get(workload);
-      if (failure && wait) found.push({ ...failing, failure, wait, isConfirmed: failure.kind !== "mount" || isDue });
-    }
-
-    // A workload whose own containers fail does not count as starting.
+    // A workload whose own containers fail does not count as starting, so this comes before `judge` asks.
     for (const wait of waits) wait.podFailure = undefined;
-    for (const { wait, failure, isConfirmed } of found)
+    for (const { wait, failure, isConfirmed } of findings)
       if (isConfirmed) wait.podFailure = { ...describeFailure(failure), isLikely: false };
-    const context = {
-      now: clock.now(),
-      othersStarting: found.some(({ isConfirmed }) => isConfirmed) && othersStarting(),
-    };
-    const gravest = new Map<OpenWait, FailureHistory>();
-    for (const failing of found) {
-      const { wait, pod, failure, isConfirmed } = failing;
-      const isNew = wait.target.written && Date.parse(pod.metadata.creationTimestamp ?? "") >= wait.context.startedAt;
-      const mayBeFixed = wait.context.hasWrites && !isNew;
-      const history = observeFailure(histories.get(keyFor(failing)), failure, { ...context, mayBeFixed });
-      histories.set(keyFor(failing), history);
-      const worst = GRAVITY.indexOf(gravest.get(wait)?.verdict ?? "");
-      if (isConfirmed && GRAVITY.indexOf(history.verdict) > worst) gravest.set(wait, history);
-    }
-    for (const [wait, { failure, verdict }] of gravest) {
+    for (const [wait, { failure, verdict }] of judge(findings, inspection, surroundings, now)) {
       wait.podFailure = { ...describeFailure(failure), isLikely: verdict === "likely" };
       if (verdict === "certain") wait.settle(describeFailure(failure));
     }
   }
 }
 
-function keyFor({ pod, failure }: FailingPod): string {
-  return `${uidOf(pod)} ${failure.container} ${failure.kind}`;
+async function findFailures(reader: Reader, waits: OpenWait[], inspection: Inspection): Promise<Finding[]> {
+  const { histories, presences } = inspection;
+  const waitOf = new Map(waits.flatMap((wait) => (wait.latest ? [[wait.latest, wait] as const] : [])));
+  const pods = await listPods(reader, [...waitOf.keys()]);
+  await saveJobLogs(reader, waits, pods);
+  for (const [key, presence] of presences) if (presence === "missing") presences.delete(key);
+
+  const findings: Finding[] = [];
+  const events = new Map<KubeObject, KubeEvent[]>();
+  for (const failing of await failingPods(reader, [...waitOf.keys()], pods)) {
+    const { workload, pod } = failing;
+    const earlier = histories.get(keyFor(failing));
+    const isDue = earlier !== undefined && reader.client.operation.clock.now() - earlier.firstSeenAt >= LOOK_UP_AFTER;
+    let failure = isDue ? await withMissingNeeds(reader, failing, presences) : failing.failure;
+    if (failure && (failure.kind === "crash" ? hasKillingProbe(pod) : isDue && lacksPullCause(failure, earlier))) {
+      // One Pod's events speak for a workload's replicas.
+      if (!events.has(workload)) events.set(workload, await eventsAbout(reader, pod));
+      failure = withCauseInEvents(failure, pod, events.get(workload) ?? []);
+    }
+    const wait = waitOf.get(workload);
+    if (failure && wait) findings.push({ ...failing, failure, wait, isConfirmed: failure.kind !== "mount" || isDue });
+  }
+  return findings;
 }
 
-async function pullInEvents(reader: Reader, pod: KubeObject): Promise<ContainerFailure["pull"]> {
-  const events = await eventsAbout(reader, pod);
-  return classifyPull(events.findLast(({ message }) => message?.startsWith("Failed to pull"))?.message ?? "");
+/** Adds the findings to their histories, and gives the gravest history of each wait. */
+function judge(
+  findings: Finding[],
+  { histories, otherReadyAt }: Inspection,
+  surroundings: Surroundings,
+  now: number,
+): Map<OpenWait, FailureHistory> {
+  const observe = (finding: Finding, othersStarting: boolean): FailureHistory => {
+    const { wait, pod, failure } = finding;
+    const isNew = wait.target.written && Date.parse(pod.metadata.creationTimestamp ?? "") >= wait.context.startedAt;
+    const mayBeFixed = wait.context.hasWrites && !isNew;
+    return observeFailure(histories.get(keyFor(finding)), failure, { now, mayBeFixed, othersStarting, otherReadyAt });
+  };
+  // An API that gets another try, now that its database is up, is still starting for the web server that needs it.
+  const retrying = new Set(findings.filter((one) => awaitsRetry(observe(one, false))).map(({ wait }) => wait));
+  const isExcused = memoized(
+    (wait: OpenWait) => retrying.size > (retrying.has(wait) ? 1 : 0) || surroundings.othersStarting(wait),
+  );
+  const gravest = new Map<OpenWait, FailureHistory>();
+  for (const finding of findings) {
+    const { wait, isConfirmed } = finding;
+    const history = observe(finding, isConfirmed && isExcused(wait));
+    histories.set(keyFor(finding), history);
+    const worst = GRAVITY.indexOf(gravest.get(wait)?.verdict ?? "");
+    if (isConfirmed && GRAVITY.indexOf(history.verdict) > worst) gravest.set(wait, history);
+  }
+  return gravest;
+}
+
+function lacksPullCause({ kind, pull }: ContainerFailure, earlier: FailureHistory): boolean {
+  return kind === "image" && !pull && !earlier.failure.pull;
+}
+
+function keyFor({ pod, failure }: FailingPod): string {
+  return `${uidOf(pod)} ${failure.container} ${failure.kind}`;
 }
 
 /**

@@ -1,16 +1,15 @@
 // Starts and stops the background work behind the waiter: the watches, the checks of Pods and claims, and the timer.
 import type { Client } from "../../kube/client.ts";
-import { isCustom } from "../../model/kinds.ts";
-import { keyOf, type ObjectId } from "../../model/object.ts";
+import { keyOf } from "../../model/object.ts";
 import type { Stack } from "../../model/stack.ts";
-import { hasPods } from "../../readiness/revision.ts";
 import { isReady, UNANSWERED, type Predicate } from "../../readiness/rollout.ts";
 import { inspectClaims } from "./claims.ts";
 import { follow } from "./follow.ts";
 import { inspectPods } from "./inspect.ts";
 import { inspectMachines } from "./machines.ts";
 import { openReader } from "./reader.ts";
-import type { OpenWait, WaitTarget } from "./wait.ts";
+import { inspectUptime } from "./uptime.ts";
+import { mayServeOthers, type OpenWait, type WaitTarget } from "./wait.ts";
 
 /** What the waiter needs to know of an operation's writes. */
 export interface Writes {
@@ -70,7 +69,12 @@ export function startObservers(
     while (writes()?.areInFlight() && clock.now() < until);
     const waits = batch.splice(0).filter(({ isSettled }) => !isSettled);
     showProgress();
-    await Promise.all([follow(reader, stack, waits), inspectClaims(reader, waits), inspectMachines(reader, waits)]);
+    await Promise.all([
+      follow(reader, stack, waits),
+      inspectClaims(reader, waits),
+      inspectMachines(reader, waits),
+      inspectUptime(reader, waits),
+    ]);
   }
 
   function starting(): OpenWait[] {
@@ -79,11 +83,11 @@ export function startObservers(
     if (clock.now() - writesReadAt >= LONGEST_BATCHING) {
       writesReadAt = clock.now();
       for (const target of writes()?.rollouts() ?? [])
-        if (mayStart(target.id) && !rollouts.has(keyOf(target.id))) add(open(target, isReady(target)));
+        if (mayServeOthers(target.id) && !rollouts.has(keyOf(target.id))) add(open(target, isReady(target)));
     }
     return unsettled().filter(
       ({ target, verdict, podFailure }) =>
-        target.isRollout && mayStart(target.id) && verdict !== UNANSWERED && !podFailure,
+        target.isRollout && mayServeOthers(target.id) && verdict !== UNANSWERED && !podFailure,
     );
   }
 
@@ -92,10 +96,9 @@ export function startObservers(
   }
 
   keepTime().catch(fail);
-  inspectPods(reader, unsettled, () => starting().length > 0).catch(fail);
+  inspectPods(reader, {
+    unsettled,
+    othersStarting: ({ target }) => target.mayNeedHeldWrite === true || starting().length > 0,
+  }).catch(fail);
   return { add, starting, broken, stop: () => reader.stop() };
-}
-
-function mayStart(id: ObjectId): boolean {
-  return hasPods(id) || isCustom(id.group);
 }

@@ -2,22 +2,22 @@ import type { Listable } from "../../kube/objects.ts";
 import type { Pod } from "../../model/api-types.ts";
 import { groupBy } from "../../model/collections.ts";
 import { at } from "../../model/json.ts";
+import { PODS } from "../../model/kinds.ts";
 import { idOf, uidOf, type KubeObject } from "../../model/object.ts";
-import { containerFailures, type ContainerFailure } from "../../readiness/container-failure.ts";
-import type { Need } from "../../readiness/pod-needs.ts";
+import type { Need } from "../../readiness/pod-references.ts";
+import { containerFailures, type ContainerFailure } from "../../readiness/pod-status.ts";
+import { conditionOf, isTrue } from "../../readiness/verdict.ts";
 import {
   awaitsOutdatedPod,
   controllerOf,
   currentReplicaSet,
   hasPods,
   isOfCurrentRevision,
-} from "../../readiness/revision.ts";
-import { podSelectors } from "../../readiness/selectors.ts";
-import { conditionOf, isTrue } from "../../readiness/verdict.ts";
+  podSelectors,
+} from "../../readiness/workload-pods.ts";
 import { learnSecretsOf } from "../observe/live-secrets.ts";
 import { ifReadable, type Reader } from "./reader.ts";
 
-export const PODS = { apiVersion: "v1", kind: "Pod", plural: "pods" };
 const REPLICA_SETS = { apiVersion: "apps/v1", kind: "ReplicaSet", plural: "replicasets" };
 const MOST_NAMESPACE_LISTS = 4;
 
@@ -35,11 +35,23 @@ export function isUnready(pod: Pod): boolean {
   return pod.status?.phase !== "Succeeded" && !isTrue(conditionOf(pod, "Ready"));
 }
 
-/** The Pods that these workloads may own, whatever their revision. */
-export async function listPods(reader: Reader, workloads: KubeObject[]): Promise<Pod[]> {
+/** The Pods that the workloads among these objects may own, whatever their revision. */
+export async function listPods(reader: Reader, objects: KubeObject[]): Promise<Pod[]> {
+  const workloads = objects.filter((object) => hasPods(idOf(object)));
   const bare = workloads.filter(({ kind }) => kind === "Pod");
   const owners = workloads.filter(({ kind }) => kind !== "Pod");
   return [...bare, ...(await listSelected(reader, PODS, owners))] as Pod[];
+}
+
+/** Whether no Pod matches the selector of any of these workloads. False if that cannot be read. */
+export async function haveNoPods(reader: Reader, workloads: KubeObject[]): Promise<boolean> {
+  for (const [namespace, owners] of groupBy(workloads, (workload) => idOf(workload).namespace))
+    for (const labelSelector of podSelectors(owners)) {
+      await reader.turn();
+      const page = await ifReadable(reader.list(PODS, namespace, { query: { labelSelector }, metadataOnly: true }));
+      if (page?.items.length !== 0) return false;
+    }
+  return true;
 }
 
 /** Sorts Pods by the workload that controls them. */
@@ -66,9 +78,9 @@ export interface FailingPod {
 }
 
 /** What is wrong right now with the Pods that hold up those objects that are workloads. */
-export async function failingPods(reader: Reader, objects: KubeObject[]): Promise<FailingPod[]> {
+export async function failingPods(reader: Reader, objects: KubeObject[], pods: Pod[]): Promise<FailingPod[]> {
   const workloads = objects.filter((object) => hasPods(idOf(object)));
-  const failing = (await listPods(reader, workloads)).filter((pod) => containerFailures(pod).length > 0);
+  const failing = pods.filter((pod) => containerFailures(pod).length > 0);
   if (failing.length === 0) return [];
   return (await familiesOf(reader, workloads, failing)).flatMap(({ workload, pods, outdated }) => [
     ...pods.flatMap((pod) =>

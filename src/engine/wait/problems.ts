@@ -84,8 +84,8 @@ async function diagnoseAll(client: Client, waits: Wait[]): Promise<string[][]> {
   const reader = openReader(client);
   const unfinished = new Set(waits.keys());
   const diagnoses = waits.map((): string[] => []);
-  const work = waits.map(async ({ latest }, i) => {
-    if (latest) for await (const lines of diagnose(reader, latest)) diagnoses[i]?.push(...lines);
+  const work = waits.map(async ({ latest, savedLogs }, i) => {
+    if (latest) for await (const lines of diagnose(reader, latest, savedLogs)) diagnoses[i]?.push(...lines);
     unfinished.delete(i);
   });
   try {

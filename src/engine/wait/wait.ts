@@ -1,12 +1,29 @@
+import type { Pod } from "../../model/api-types.ts";
 import type { Source } from "../../model/errors.ts";
-import type { KubeObject } from "../../model/object.ts";
+import { isCustom } from "../../model/kinds.ts";
+import type { KubeObject, ObjectId } from "../../model/object.ts";
+import { hasPods } from "../../readiness/workload-pods.ts";
 import type { Predicate, Rollout, WaitContext } from "../../readiness/rollout.ts";
+import { UPTIME_UNREAD } from "../../readiness/uptime.ts";
 import type { Verdict } from "../../readiness/verdict.ts";
 
 export interface WaitTarget extends Rollout {
   source?: Source;
   /** It is awaited as a rollout, so the failures of its Pods count, and it may be what other Pods wait for. */
   isRollout?: boolean;
+  /** A webhook is holding up a write, and its Pods may be failing for lack of that object. */
+  mayNeedHeldWrite?: boolean;
+}
+
+/** The end of a container's log, not masked yet. */
+export interface Log {
+  pod: Pod;
+  container: string;
+  /** It is from the container's previous run. */
+  isPrevious: boolean;
+  /** When that run of the container began. */
+  startedAt: string | undefined;
+  text: string;
 }
 
 /** What is known about one awaited object. */
@@ -19,6 +36,8 @@ export interface Wait {
   readError?: string;
   /** The gravest failure among its Pods, while that is within its grace period. */
   podFailure?: Verdict & { isLikely: boolean };
+  /** The last logs that were read of a Job that may delete its Pods. */
+  savedLogs?: Log[];
   /** It ended because the operation's time was up. */
   timedOut?: boolean;
 }
@@ -35,6 +54,11 @@ export interface OpenWait extends Wait {
 }
 
 export const UNREAD: Verdict = { state: "waiting", reason: "it could not be read yet" };
+
+/** Whether the first read that a verdict needs is still to come. */
+export function isUnread({ verdict }: Wait): boolean {
+  return verdict === UNREAD || verdict === UPTIME_UNREAD;
+}
 
 export function openWait(target: WaitTarget, predicate: Predicate, context: WaitContext): OpenWait {
   let resolve: (wait: Wait) => void;
@@ -62,4 +86,9 @@ export function openWait(target: WaitTarget, predicate: Predicate, context: Wait
 
 export function isMet({ verdict }: Wait): boolean {
   return verdict.state !== "waiting" && verdict.state !== "failed";
+}
+
+/** Whether other objects' Pods may depend on this one: a workload or a custom resource may be a database, or make a Secret. */
+export function mayServeOthers(id: ObjectId): boolean {
+  return hasPods(id) || isCustom(id.group);
 }

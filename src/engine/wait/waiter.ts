@@ -3,11 +3,11 @@ import { discover } from "../../kube/discovery.ts";
 import type { ObjectId } from "../../model/object.ts";
 import type { Discovery } from "../../model/resource.ts";
 import type { Stack } from "../../model/stack.ts";
-import { STARTUP_GRACE_PERIOD } from "../../readiness/grace-period.ts";
 import { UNANSWERED, type Predicate } from "../../readiness/rollout.ts";
+import { UPTIME_UNREAD } from "../../readiness/uptime.ts";
 import { startObservers, type Observers, type Writes } from "./observers.ts";
 import { quote } from "./reader.ts";
-import { openWait, UNREAD, type OpenWait, type Wait, type WaitTarget } from "./wait.ts";
+import { isUnread, openWait, type OpenWait, type Wait, type WaitTarget } from "./wait.ts";
 
 /** All the waiting of one operation. It holds no timer and no connection while nothing is awaited. */
 export interface Waiter {
@@ -40,6 +40,8 @@ const SHORTEST_POLL_INTERVAL = 200;
 const LONGEST_POLL_INTERVAL = 1000;
 // Even with no time left, an object is read before it is said not to be ready.
 const FIRST_READ = 2000;
+// The longest that a silent controller holds back a dependent because other objects are still starting.
+const STARTUP_GRACE_PERIOD = 90_000;
 
 export function createWaiter(client: Client, stack: Stack): Waiter {
   const { clock } = client.operation;
@@ -55,13 +57,20 @@ export function createWaiter(client: Client, stack: Stack): Waiter {
     // The server's time is known only to the second.
     startedAt ??= client.serverTime() - (clock.now() - createdAt) - 1000;
     const hasWrites = waiter.writes !== undefined;
-    return openWait(target, predicate, { startedAt, hasWrites, quietFor: 0, awaitsConsumer: false, isOverdue: false });
+    return openWait(target, predicate, {
+      startedAt,
+      hasWrites,
+      quietFor: 0,
+      awaitsConsumer: false,
+      uptime: UPTIME_UNREAD,
+      isOverdue: false,
+    });
   }
 
   function showProgress(): void {
     shownAt = clock.now();
     const pending = [...awaited.keys()]
-      .filter(({ isSettled, verdict, readError }) => !isSettled && (verdict !== UNREAD || readError !== undefined))
+      .filter((wait) => !wait.isSettled && (!isUnread(wait) || wait.readError !== undefined))
       .map(({ target, verdict, podFailure }) => ({
         id: target.id,
         reason: quote(client, (podFailure ?? verdict).reason),
@@ -82,8 +91,7 @@ export function createWaiter(client: Client, stack: Stack): Waiter {
       if (isExcused || wait.verdict !== UNANSWERED) times.quietSince = now;
       wait.context.quietFor = now - times.quietSince;
       // The deadline is read each time, because a prompt moves it.
-      const isOverdue =
-        now >= client.operation.deadline && (wait.verdict !== UNREAD || now >= times.since + FIRST_READ);
+      const isOverdue = now >= client.operation.deadline && (!isUnread(wait) || now >= times.since + FIRST_READ);
       if (times.signal?.aborted) wait.settle(wait.verdict);
       else if (isOverdue) timeOut(wait);
       else if (wait.verdict === UNANSWERED) wait.observe(wait.latest);

@@ -5,7 +5,7 @@ import type { Api, Json } from "../api.ts";
 import type { Cluster } from "../cluster.ts";
 import { serveLogs } from "./logs.ts";
 import { missingReferences } from "./references.ts";
-import { podState, type Warning } from "./pod-state.ts";
+import { podState, SPEED, type Warning } from "./pod-state.ts";
 
 const nodeName = "simulated";
 
@@ -43,9 +43,8 @@ async function watchPods(api: Api, stopped: AbortSignal): Promise<void> {
     if (type === "DELETED" || deletionTimestamp) {
       started.get(uid)?.abort();
       started.delete(uid);
-      if (type === "DELETED" || deletionGracePeriodSeconds === 0) return;
-      const now = { gracePeriodSeconds: 0, preconditions: { uid } };
-      void persist(() => api.delete({ ...pod, apiVersion: "v1", kind: "Pod" }, now), stopped);
+      if (type !== "DELETED" && deletionGracePeriodSeconds !== 0)
+        void persist(() => shutDown(api, pod, stopped), stopped);
     } else if (!started.has(uid)) {
       const deleted = new AbortController();
       started.set(uid, deleted);
@@ -84,6 +83,13 @@ async function persist(action: () => Promise<unknown>, signal: AbortSignal): Pro
   }
 }
 
+/** The Pod lasts through its grace period, as one does that ignores SIGTERM. */
+async function shutDown(api: Api, pod: Json, signal: AbortSignal): Promise<void> {
+  const { uid, deletionGracePeriodSeconds } = pod.metadata;
+  await sleep((deletionGracePeriodSeconds * 1000) / SPEED, undefined, { signal });
+  await api.delete({ ...pod, apiVersion: "v1", kind: "Pod" }, { gracePeriodSeconds: 0, preconditions: { uid } });
+}
+
 async function runPod(api: Api, pod: Json, signal: AbortSignal): Promise<void> {
   const { name, namespace, uid } = pod.metadata;
   const path = `/api/v1/namespaces/${namespace}/pods/${name}`;
@@ -94,11 +100,13 @@ async function runPod(api: Api, pod: Json, signal: AbortSignal): Promise<void> {
 
   const startedAt = new Date();
   let reported = "";
+  const warned = new Set<string>();
   for (;;) {
     const { status, warnings, settled } = podState(pod, await missingReferences(api, pod), startedAt);
     if (JSON.stringify(status) !== reported) {
       // Events go first, so that whoever reacts to the status finds them. A terminating namespace refuses them.
-      await Promise.allSettled(warnings.map((warning) => api.create(event(pod, warning))));
+      const fresh = warnings.filter(({ message }) => !warned.has(message) && warned.add(message));
+      await Promise.allSettled(fresh.map((warning) => api.create(event(pod, warning))));
       const headers = { "content-type": "application/merge-patch+json" };
       await api.send("PATCH", `${path}/status`, { metadata: { uid }, status }, headers);
       reported = JSON.stringify(status);

@@ -37,6 +37,18 @@ describe("the tasks of an apply", () => {
       ["write settings", "wait-until-ready", "remove old"],
     ],
     [
+      "let a workload's old Pods shut down before they prune a Secret",
+      [k.deployment("web")],
+      { applied: [k.deployment("web"), old] },
+      ["write web", "wait-until-ready", "wait-for-old-pods", "remove old"],
+    ],
+    [
+      "prune a ConfigMap without waiting for old Pods",
+      [k.deployment("web")],
+      { applied: [k.deployment("web"), settings] },
+      ["write web", "wait-until-ready", "remove settings"],
+    ],
+    [
       "run an install's hooks around the writes, by weight, and only record the others",
       [
         settings,

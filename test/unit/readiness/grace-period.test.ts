@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { observeFailure, type FailureHistory } from "../../../src/readiness/grace-period.ts";
-import type { ContainerFailure } from "../../../src/readiness/container-failure.ts";
+import type { ContainerFailure } from "../../../src/readiness/pod-status.ts";
 
 const failure = (kind, reason, restarts = 0, needs = []): ContainerFailure => ({
   kind,
@@ -17,7 +17,9 @@ const missing = failure("config", "CreateContainerConfigError", 0, [{ kind: "Sec
 function failsAt(failureAt: (second: number) => ContainerFailure, { mayBeFixed = false, othersStartUntil = 0 } = {}) {
   let history: FailureHistory | undefined;
   for (let second = 0; second < 300; second++) {
-    const context = { now: second * 1000, mayBeFixed, othersStarting: second < othersStartUntil };
+    const othersStarting = second < othersStartUntil;
+    const otherReadyAt = othersStarting || othersStartUntil === 0 ? undefined : othersStartUntil * 1000;
+    const context = { now: second * 1000, mayBeFixed, othersStarting, otherReadyAt };
     history = observeFailure(history, failureAt(second), context);
     if (history.verdict === "certain") return second;
   }
@@ -64,11 +66,11 @@ describe("a rollout fails", () => {
   });
 
   it("on a missing Secret a few seconds after the Job that might have made it", () => {
-    expect(failsAt(() => missing, { othersStartUntil: 41 })).toBe(48);
+    expect(failsAt(() => missing, { othersStartUntil: 41 })).toBe(49);
   });
 
-  it("after a minute and a half, however long the others take, and at once for an image", () => {
-    expect(failsAt(() => crash(4), { othersStartUntil: Infinity })).toBe(90);
+  it("after three minutes, however long the others take, and at once for an image", () => {
+    expect(failsAt(() => crash(4), { othersStartUntil: Infinity })).toBe(180);
     expect(failsAt(() => failure("image", "ErrImagePull"), { othersStartUntil: Infinity })).toBe(8);
   });
 });

@@ -1,9 +1,13 @@
 import { describe, expect, it } from "vitest";
-import { mountNeeds, secretsOf } from "../../../src/readiness/pod-needs.ts";
-import { containerState } from "../../../src/readiness/pod-state.ts";
-import { classifyPull, containerFailures, describeFailure } from "../../../src/readiness/container-failure.ts";
-import { podSelectors } from "../../../src/readiness/selectors.ts";
-import { awaitsOutdatedPod } from "../../../src/readiness/revision.ts";
+import { mountNeeds, secretsOf, secretsSeenBy, unchangedSince } from "../../../src/readiness/pod-references.ts";
+import {
+  classifyPull,
+  containerFailures,
+  containerState,
+  containersToShow,
+  describeFailure,
+} from "../../../src/readiness/pod-status.ts";
+import { awaitsOutdatedPod, podSelectors } from "../../../src/readiness/workload-pods.ts";
 import { live } from "./objects.ts";
 
 const held = (reason: string, message?: string, rest = {}) => ({
@@ -71,7 +75,53 @@ describe("what a Pod refers to", () => {
     const initContainers = [{ env: [{ valueFrom: { secretKeyRef: { name: "db" } } }] }];
     const containers = [{ envFrom: [{ secretRef: { name: "all" } }, { configMapRef: { name: "plain" } }] }];
     const pod = live("v1", "Pod", { initContainers, containers, volumes });
-    expect(secretsOf(pod)).toEqual(["db", "all", "tls", "extra", "keys"]);
+    expect(secretsOf(pod).map(({ name }) => name)).toEqual(["db", "all", "tls", "extra", "keys"]);
+  });
+});
+
+describe("the secrets that a log may hold", () => {
+  const at = (second: number) => new Date(second * 1000).toISOString();
+  const uses = (name: string) => ({ name, envFrom: [{ secretRef: { name } }] });
+
+  it("are those of the containers that have run, as they were when the first of those started", () => {
+    const spec = { initContainers: [uses("setup")], containers: [uses("app"), uses("later")] };
+    const status = {
+      initContainerStatuses: [{ name: "setup", state: { terminated: { exitCode: 0, startedAt: at(20) } } }],
+      containerStatuses: [{ name: "app", state: { running: {} } }, held("ErrImagePull", "", { name: "later" })],
+    };
+    const { secrets, readAt } = secretsSeenBy(live("v1", "Pod", spec, status, { creationTimestamp: at(10) }), at(30));
+    expect([secrets.map(({ name }) => name), readAt]).toEqual([["setup", "app"], 20_000]);
+  });
+
+  it("have been as they are since the last write to a Secret's data, whatever happened to its labels", () => {
+    const since = (...writes: [number, string][]) => {
+      const managedFields = writes.map(([second, field]) => ({ time: at(second), fieldsV1: { [field]: {} } }));
+      return unchangedSince(live("v1", "Secret", {}, {}, { creationTimestamp: at(10), managedFields }));
+    };
+    expect(since([10, "f:data"], [50, "f:metadata"])).toBe(10_000);
+    expect(since([10, "f:data"], [30, "f:stringData"])).toBe(31_000);
+  });
+});
+
+describe("a diagnosis shows", () => {
+  const exited = (name: string, exitCode: number) => ({ name, state: { terminated: { exitCode } } });
+  const up = (name: string, restartCount = 0) => ({ name, ready: true, restartCount, state: { running: {} } });
+  const shown = (restartPolicy: string, containerStatuses: object[], initContainerStatuses: object[] = []) => {
+    const containers = [{ name: "work" }, { name: "agent" }];
+    const spec = { restartPolicy, containers, initContainers: [{ name: "proxy", restartPolicy: "Always" }] };
+    return containersToShow(live("v1", "Pod", spec, { containerStatuses, initContainerStatuses })).map(
+      ({ name }) => name,
+    );
+  };
+
+  it("the container that failed before the sidecars that were stopped after it, or that still run", () => {
+    expect(shown("Never", [exited("agent", 0), exited("work", 3)], [exited("proxy", 137)])).toEqual(["work", "proxy"]);
+    expect(shown("Never", [exited("agent", 3), up("work")], [up("proxy")])).toEqual(["agent", "work"]);
+  });
+
+  it("a ready container only if it should have ended, or has restarted", () => {
+    expect(shown("Never", [up("agent"), up("work")], [up("proxy")])).toEqual(["work", "agent"]);
+    expect(shown("Always", [up("agent", 2), up("work")], [up("proxy")])).toEqual(["agent"]);
   });
 });
 

@@ -22,6 +22,8 @@ spec:
       containers:
         - name: app
           image: nginx:{{ .Values.tag }}
+          readinessProbe:
+            httpGet: { path: /, port: 80 }
           envFrom:
             - secretRef:
                 name: {{ .Release.Name }}
