@@ -18,7 +18,7 @@ import { nearest } from "../model/suggest.ts";
 import { Stalled } from "../operator/errors.ts";
 import { PAUSE_ANNOTATIONS } from "../operator/names.ts";
 import { parsePath, pathText, piecesOf, type Placeholder, type ValuePath } from "../operator/references.ts";
-import type { TfObject } from "../tfplugin/values.ts";
+import { memberType, type TfObject, type TfType } from "../tfplugin/values.ts";
 import type { AttributeReader } from "./attributes.ts";
 import { argumentsFrom, isInputObject, ReferencedValue, SecretText } from "./plugin/arguments.ts";
 import type { ArgumentValue, InputObject } from "./plugin/arguments.ts";
@@ -91,6 +91,7 @@ export async function argumentsOf(caller: ResourceCaller, object: KubeObject, in
       problems.push({ message: `"${alias}" cannot name a reference.`, next: 'Use letters, digits, "_" and "-".' });
 
   const input = fill(at(object, "spec", "arguments") ?? {}, [], filling);
+  problems.push(...misplacedReferences(input, caller.resource.type, []));
   function place(source: string, path: ValuePath, value: ArgumentValue): void {
     const fault = path.length === 0 ? "is not valid" : insert(input, path, value);
     const next = 'Name one argument that is not set otherwise, as in password, auth[0].token or data["tls.key"].';
@@ -132,9 +133,9 @@ function fill(json: Json, path: ValuePath, filling: Filling): ArgumentValue {
   if (Array.isArray(json)) return json.map((item, i) => fill(item, [...path, i], filling));
   if (isObject(json))
     return Object.fromEntries(entriesOf(json).map(([key, item]) => [key, fill(item, [...path, key], filling)]));
-  if (typeof json !== "string" || filling.references.size === 0) return json;
+  if (typeof json !== "string" || !json.includes("$(")) return json;
 
-  warnOfMisspeltAliases(json, path, filling);
+  warnOfUnknownAliases(json, path, filling);
   const pieces = piecesOf(json, filling.references);
   if (pieces.every((piece) => typeof piece === "string")) return pieces.join("");
   const values = pieces.map((piece) => (typeof piece === "string" ? piece : lookUp(piece, path, filling)));
@@ -173,16 +174,36 @@ function lookUp({ text, name, path }: Placeholder, argument: ValuePath, filling:
   return found.value;
 }
 
-/** Text that names no reference goes to the provider as it is, which is rarely meant if it nearly names one. */
-function warnOfMisspeltAliases(text: string, path: ValuePath, { caller, references }: Filling): void {
+/**
+ * Text that names no reference goes to the provider as it is, as a shell script needs. That is rarely meant if the text
+ * nearly names a reference, or is the whole argument.
+ */
+function warnOfUnknownAliases(text: string, path: ValuePath, { caller, references }: Filling): void {
   for (const piece of piecesOf(text, { has: (name) => !references.has(name) })) {
     if (typeof piece === "string" || piece.path.length === 0) continue;
     const meant = nearest(piece.name, [...references.keys()]);
-    if (meant)
-      caller.warnings?.add(
-        `In the argument ${pathText(path)}, ${piece.text} names no reference and stays as it is. Did you mean ${meant}?`,
-      );
+    if (!meant && piece.text !== text) continue;
+    const next = meant
+      ? `Did you mean ${meant}?`
+      : `To use an object's attribute, add a reference named ${piece.name}.`;
+    caller.warnings?.add(
+      `In the argument ${pathText(path)}, ${piece.text} names no reference and stays as it is. ${next}`,
+    );
   }
+}
+
+/** The API server refuses a placeholder in `spec.arguments` where the type is not a string, so check and plan do too. */
+function misplacedReferences(input: ArgumentValue, type: TfType, path: ValuePath): Problem[] {
+  if (type === "string" || type === "dynamic") return [];
+  if (input instanceof ReferencedValue && path.length > 0)
+    return [
+      {
+        message: `The argument ${pathText(path)} is not a string, so it cannot use a reference in spec.arguments.`,
+        next: `Move it to spec.argumentsFromReferences, under the key ${pathText(path)}.`,
+      },
+    ];
+  const members = Array.isArray(input) ? [...input.entries()] : isInputObject(input) ? Object.entries(input) : [];
+  return members.flatMap(([step, item]) => misplacedReferences(item, memberType(type, step), [...path, step]));
 }
 
 /** Puts the value at the path, and makes the maps and lists on the way. Returns what is wrong, if anything is. */

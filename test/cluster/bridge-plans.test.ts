@@ -206,8 +206,11 @@ test("check gives the provider's verdict, with no cluster and no Secrets", async
   box.write({
     "good.yaml": [
       bridged("postgresql_role", "a", { name: "a" }, password),
-      bridged("random_pet", "b", {}),
+      bridged("random_pet", "b", { prefix: "$(a.name)", keepers: { script: "echo $(run.sh)" } }),
       { apiVersion: "v1", kind: "Service", metadata: { name: "c" } },
+    ],
+    "number.yaml": [
+      bridged("random_pet", "number", { length: "$(s.n)" }, { references: { s: { kind: "Secret", name: "s" } } }),
     ],
     "bad.yaml": [
       bridged("random_password", "short", { length: 0 }),
@@ -229,6 +232,11 @@ test("check gives the provider's verdict, with no cluster and no Secrets", async
   expect(await check("good.yaml")).toMatchObject({
     code: 0,
     stdout: "2 bridged objects checked, and no fault found.\n",
+    stderr: expect.stringMatching(/^Warning: RandomPet\/b: In the argument prefix, .* add a reference named a.\n$/),
+  });
+  expect(await check("number.yaml")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("Move it to spec.argumentsFromReferences, under the key length."),
   });
   const { code, stderr } = await check("bad.yaml");
   expect(code).toBe(1);

@@ -104,6 +104,23 @@ describe.concurrent("bridged objects", { timeout: 400_000 }, () => {
     expect(existsSync(box.path("a.txt"))).toBe(false);
   });
 
+  test("soon say so if they refer to a ConfigMap or to a misspelt kind", async () => {
+    const box = await bridgeProject(["local_file"]);
+    box.bridge();
+    const login = secret("login", { value: "Xk29-login" });
+    const settings = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "settings" } };
+    const a = file("a", "$(settings.port) $(login.value)", refersTo(settings, login));
+    expect((await box.apply([login, settings, a])).text).toContain("which is neither a bridged object nor a Secret");
+    await box.reaches(a, "InvalidReference");
+
+    const b = file("b", "$(a.id)", { references: { a: { kind: "Localfile", name: "a" } } });
+    await box.api.create(b);
+    // The bridge retries other requests for 30 seconds.
+    await eventually(async () => expect((await box.ready(b)).message).toContain("the cluster has no kind Localfile"), {
+      timeout: 25_000,
+    });
+  });
+
   test("take outputs from another bridge, which a second bridge of one provider is too", async () => {
     const box = await bridgeProject(["random_integer", "random_string", "local_file"]);
     for (const type of ["random_integer", "random_string", "local_file"])

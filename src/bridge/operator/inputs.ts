@@ -5,7 +5,7 @@ import type { Client } from "../../kube/client.ts";
 import { getObject } from "../../kube/objects.ts";
 import { referencesOf, shortNameOf } from "../../model/bridged.ts";
 import { listAt, objectAt, stringAt, tryParseJson, type JsonObject } from "../../model/json.ts";
-import { isBridged, isSecret, SECRETS } from "../../model/kinds.ts";
+import { CONFIG_MAPS, isBridged, isSecret, SECRETS } from "../../model/kinds.ts";
 import { idOf, isTerminating, versionOf, type KubeObject, type ObjectId } from "../../model/object.ts";
 import { NotReady, Stalled } from "../../operator/errors.ts";
 import { bridgedResource, type BridgedKind, type Namespaces } from "../../operator/names.ts";
@@ -38,7 +38,8 @@ export async function readInputObjects(client: Client, object: KubeObject): Prom
 }
 
 export function requireBridged(target: ObjectId): void {
-  if (isBridged(target) && /^[A-Z][A-Za-z0-9]*$/.test(target.kind)) return;
+  // With no apiVersion, a ConfigMap would be taken for the type config_map of a provider that has yet to be installed.
+  if (isBridged(target) && /^[A-Z][A-Za-z0-9]*$/.test(target.kind) && target.kind !== CONFIG_MAPS.kind) return;
   throw new Stalled("InvalidReference", {
     message: `It refers to ${shortNameOf(target)}, which is neither a bridged object nor a Secret.`,
     next: "Give a kind such as AwsVpc, or Secret.",
@@ -50,7 +51,8 @@ export async function readTarget(client: Client, target: ObjectId): Promise<Kube
   const { kind, group } = target;
   const lead = `It refers to ${shortNameOf(target)}`;
   requireBridged(target);
-  return getObject(client, bridgedResource(target), target).catch((error: unknown) => {
+  // The client retries the 404 of an unknown kind. Unless that is brief, a misspelt kind gets no status until the timeout.
+  return getObject(client, bridgedResource(target), target, { brief: true }).catch((error: unknown) => {
     if (hasStatus(error, 404))
       throw new NotReady("ReferenceNotReady", {
         message: `${lead}, but the cluster has no kind ${kind} in ${group}.`,
