@@ -20,7 +20,7 @@ import { decideRemoval, forgetting, hasChangedHands, leftBehind } from "../plan/
 import { prunesIn } from "../plan/tasks.ts";
 import { changeContextOf, type Run } from "../run.ts";
 import type { Lock } from "../store/lock.ts";
-import { deleteLive, waitUntilGone, type Departing } from "../wait/deletion.ts";
+import { deleteLive, waitUntilGone, type DeletedObject } from "../wait/deletion.ts";
 import { recordChange, type Progress } from "./progress.ts";
 import { afterCrdUpdates, recheckOf, type Recheck } from "./recheck.ts";
 import { beforeRereading, preconditionsOn, update } from "./update.ts";
@@ -54,7 +54,7 @@ export async function removeObjects(run: Run, task: RemoveTask, progress: Progre
     const writes = round.flatMap((removal) => writeOfRemoval(removal, plan, stack) ?? []);
     // The check sees earlier rounds as they turned out, so an object that was left in place also holds its Namespace.
     const recheck = recheckOf(run, { ...plan, removals: [...removals.values()] }, discovery, writes);
-    const terminating: Departing[] = [];
+    const terminating: DeletedObject[] = [];
     const removing = round.map(async (planned) => {
       try {
         const { removal, isGone } = await removeObject(run, planned, { plan, discovery, recheck, lock: progress.lock });

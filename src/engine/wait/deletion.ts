@@ -26,24 +26,24 @@ const MOST_PODS = 3;
 // A Pod that is still there this long after its grace period is on a node that does not answer, or has a finalizer.
 const KILL_DELAY = 5000;
 
-export interface Departing extends Target {
+export interface DeletedObject extends Target {
   uid: string;
 }
 
 /** Waits until these objects are gone, and calls `onGone` for each. Returns a problem for each that is left. */
 export async function waitUntilGone(
   { client, stack, waiter }: Run,
-  departing: Departing[],
+  deleted: DeletedObject[],
   onGone: (key: string) => void = () => undefined,
 ): Promise<Problem[]> {
   // Most are gone by now, and this read finds that out in the fewest requests.
   const liveStates = await fetchLive(
     client,
     stack,
-    departing.map((target) => ({ ...target, expected: true })),
+    deleted.map((target) => ({ ...target, expected: true })),
   );
-  const awaitingPods = new Map<string, Departing & { live: KubeObject }>();
-  const problems = departing.map(async ({ id, resource, uid }): Promise<Problem[]> => {
+  const awaitingPods = new Map<string, DeletedObject & { live: KubeObject }>();
+  const problems = deleted.map(async ({ id, resource, uid }): Promise<Problem[]> => {
     const liveState = liveStates.get(keyOf(id));
     if (liveState?.state === "unknown" && liveState.forbidden) return [liveState.problem];
     if (liveState?.state !== "absent") {
@@ -73,7 +73,7 @@ export async function waitUntilGone(
  */
 async function finishDeletions(
   reader: Reader,
-  awaitingPods: Map<string, Departing & { live: KubeObject }>,
+  awaitingPods: Map<string, DeletedObject & { live: KubeObject }>,
 ): Promise<never> {
   for (;;) {
     await reader.pause(COLLECTOR_DELAY);
@@ -106,7 +106,7 @@ export function deleteLive(
   return deleteObject(client, resource, id, preconditions, { propagationPolicy });
 }
 
-/** Deletes this very object, and throws unless it goes. */
+/** Deletes the object with this UID and waits until it is gone. Throws if it stays. */
 export async function deleteAndWait(run: Run, { id, resource }: Target, live: KubeObject): Promise<void> {
   if (await deleteLive(run.client, { id, resource }, live)) return;
   const problems = await waitUntilGone(run, [{ id, resource, uid: uidOf(live) }]);

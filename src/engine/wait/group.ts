@@ -15,7 +15,7 @@ import { awaitsOutdatedPod } from "../../readiness/workload-pods.ts";
 import { servedAs } from "../plan/desired.ts";
 import type { Run } from "../run.ts";
 import { learnStoredSecrets } from "../store/stored-secrets.ts";
-import { familiesOf, isUnready, listPods } from "./pods.ts";
+import { groupPodsByWorkload, isUnready, listPods } from "./pods.ts";
 import { problemsFor } from "./problems.ts";
 import { openReader, quote } from "./reader.ts";
 import { isMet, type Wait, type WaitTarget } from "./wait.ts";
@@ -96,8 +96,8 @@ export async function deleteStuckPods(client: Client, statefulSet: KubeObject): 
   if (stringAt(statefulSet, "spec", "updateStrategy", "type") === "OnDelete") return;
   const [reader, object] = [openReader(client), idOf(statefulSet)];
   try {
-    const [family] = await familiesOf(reader, [statefulSet], await listPods(reader, [statefulSet]));
-    for (const pod of family?.outdated ?? []) {
+    const [workloadPods] = await groupPodsByWorkload(reader, [statefulSet], await listPods(reader, [statefulSet]));
+    for (const pod of workloadPods?.outdated ?? []) {
       if (!isUnready(pod) || isTerminating(pod) || !awaitsOutdatedPod(statefulSet, pod)) continue;
       await deleteObject(client, PODS, idOf(pod), { uid: uidOf(pod) });
       const text = `Pod ${pod.metadata.name} was not ready and held up the rollback, so it was deleted to be replaced.`;

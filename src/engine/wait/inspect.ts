@@ -18,7 +18,7 @@ import { mayServeOthers, type OpenWait } from "./wait.ts";
 // How long a container must have been failing before its Pod's Secrets, ConfigMaps and Events are read. Most Pods have
 // started by then.
 const LOOK_UP_AFTER = 5000;
-const GRAVITY = ["open", "likely", "certain"];
+const SEVERITY = ["open", "likely", "certain"];
 
 /** What the inspection needs to know of the rest of the run. */
 export interface Surroundings {
@@ -81,7 +81,7 @@ async function findFailures(reader: Reader, waits: OpenWait[], inspection: Inspe
     const isDue = earlier !== undefined && reader.client.operation.clock.now() - earlier.firstSeenAt >= LOOK_UP_AFTER;
     let failure = isDue ? await withMissingNeeds(reader, failing, presences) : failing.failure;
     if (failure && (failure.kind === "crash" ? hasKillingProbe(pod) : isDue && lacksPullCause(failure, earlier))) {
-      // One Pod's events speak for a workload's replicas.
+      // Replicas pull the same image, so the Events of only one Pod are read.
       if (!events.has(workload)) events.set(workload, await eventsAbout(reader, pod));
       failure = withCauseInEvents(failure, pod, events.get(workload) ?? []);
     }
@@ -91,7 +91,7 @@ async function findFailures(reader: Reader, waits: OpenWait[], inspection: Inspe
   return findings;
 }
 
-/** Adds the findings to their histories, and gives the gravest history of each wait. */
+/** Adds the findings to their histories, and gives the most severe history of each wait. */
 function judge(
   findings: Finding[],
   { histories, otherReadyAt }: Inspection,
@@ -109,15 +109,15 @@ function judge(
   const isExcused = memoized(
     (wait: OpenWait) => retrying.size > (retrying.has(wait) ? 1 : 0) || surroundings.othersStarting(wait),
   );
-  const gravest = new Map<OpenWait, FailureHistory>();
+  const mostSevere = new Map<OpenWait, FailureHistory>();
   for (const finding of findings) {
     const { wait, isConfirmed } = finding;
     const history = observe(finding, isConfirmed && isExcused(wait));
     histories.set(keyFor(finding), history);
-    const worst = GRAVITY.indexOf(gravest.get(wait)?.verdict ?? "");
-    if (isConfirmed && GRAVITY.indexOf(history.verdict) > worst) gravest.set(wait, history);
+    const worst = SEVERITY.indexOf(mostSevere.get(wait)?.verdict ?? "");
+    if (isConfirmed && SEVERITY.indexOf(history.verdict) > worst) mostSevere.set(wait, history);
   }
-  return gravest;
+  return mostSevere;
 }
 
 function lacksPullCause({ kind, pull }: ContainerFailure, earlier: FailureHistory): boolean {

@@ -1,3 +1,4 @@
+// Finds the Pods of workloads, their failing containers, and the Secrets and ConfigMaps that they need.
 import type { Listable } from "../../kube/objects.ts";
 import type { Pod } from "../../model/api-types.ts";
 import { groupBy } from "../../model/collections.ts";
@@ -21,11 +22,11 @@ import { ifReadable, type Reader } from "./reader.ts";
 const REPLICA_SETS = { apiVersion: "apps/v1", kind: "ReplicaSet", plural: "replicasets" };
 const MOST_NAMESPACE_LISTS = 4;
 
-export interface Family {
+export interface WorkloadPods {
   workload: KubeObject;
   /** A Deployment's new ReplicaSet, metadata only. */
   replicaSet?: KubeObject;
-  /** Those of the current revision. */
+  /** The Pods of the current revision. */
   pods: Pod[];
   /** A StatefulSet's or DaemonSet's Pods of earlier revisions. */
   outdated: Pod[];
@@ -54,12 +55,16 @@ export async function haveNoPods(reader: Reader, workloads: KubeObject[]): Promi
   return true;
 }
 
-/** Sorts Pods by the workload that controls them. */
-export async function familiesOf(reader: Reader, workloads: KubeObject[], pods: Pod[]): Promise<Family[]> {
+/** Groups Pods by the workload that controls them. For Deployments it lists the ReplicaSets to do so. */
+export async function groupPodsByWorkload(
+  reader: Reader,
+  workloads: KubeObject[],
+  pods: Pod[],
+): Promise<WorkloadPods[]> {
   const deployments = workloads.filter(({ kind }) => kind === "Deployment");
   const setsByOwner = groupBy(await listSelected(reader, REPLICA_SETS, deployments), controllerOf);
   const podsByOwner = groupBy(pods, controllerOf);
-  return workloads.map((workload): Family => {
+  return workloads.map((workload): WorkloadPods => {
     if (workload.kind === "Pod") return { workload, pods: [workload as Pod], outdated: [] };
     if (workload.kind === "Deployment") {
       const replicaSet = currentReplicaSet(workload, setsByOwner.get(uidOf(workload)) ?? []);
@@ -77,12 +82,15 @@ export interface FailingPod {
   failure: ContainerFailure;
 }
 
-/** What is wrong right now with the Pods that hold up those objects that are workloads. */
+/**
+ * The current container failures of the workloads among these objects. A Pod of an earlier revision counts only if it
+ * blocks the rollout.
+ */
 export async function failingPods(reader: Reader, objects: KubeObject[], pods: Pod[]): Promise<FailingPod[]> {
   const workloads = objects.filter((object) => hasPods(idOf(object)));
   const failing = pods.filter((pod) => containerFailures(pod).length > 0);
   if (failing.length === 0) return [];
-  return (await familiesOf(reader, workloads, failing)).flatMap(({ workload, pods, outdated }) => [
+  return (await groupPodsByWorkload(reader, workloads, failing)).flatMap(({ workload, pods, outdated }) => [
     ...pods.flatMap((pod) =>
       containerFailures(pod)
         // A Job's own backoffLimit says how many crashes are too many.

@@ -3,7 +3,7 @@ import type { Pod } from "../../model/api-types.ts";
 import { uidOf, type KubeObject } from "../../model/object.ts";
 import { hasPods } from "../../readiness/workload-pods.ts";
 import { judgeUptime, UPTIME_UNREAD } from "../../readiness/uptime.ts";
-import { familiesOf, listPods } from "./pods.ts";
+import { groupPodsByWorkload, listPods } from "./pods.ts";
 import type { Reader } from "./reader.ts";
 import type { OpenWait } from "./wait.ts";
 
@@ -49,8 +49,8 @@ export async function inspectUptime(reader: Reader, all: OpenWait[]): Promise<vo
 
 /** Each workload's Pods, in any revision. None where they cannot be read. */
 export async function podsByWorkload(reader: Reader, workloads: KubeObject[]): Promise<Map<KubeObject, Pod[]>> {
-  const families = await familiesOf(reader, workloads, await listPods(reader, workloads));
-  return new Map(families.map(({ workload, pods, outdated }) => [workload, [...pods, ...outdated]]));
+  const groups = await groupPodsByWorkload(reader, workloads, await listPods(reader, workloads));
+  return new Map(groups.map(({ workload, pods, outdated }) => [workload, [...pods, ...outdated]]));
 }
 
 function awaitsUptime({ verdict, context }: OpenWait): boolean {

@@ -1,3 +1,4 @@
+// The state of one wait, which the waiter and its observers share.
 import type { Pod } from "../../model/api-types.ts";
 import type { Source } from "../../model/errors.ts";
 import { isCustom } from "../../model/kinds.ts";
@@ -9,9 +10,9 @@ import type { Verdict } from "../../readiness/verdict.ts";
 
 export interface WaitTarget extends Rollout {
   source?: Source;
-  /** It is awaited as a rollout, so the failures of its Pods count, and it may be what other Pods wait for. */
+  /** True in a wait for readiness. Failures of the object's Pods then count, and other Pods may be waiting for it. */
   isRollout?: boolean;
-  /** A webhook is holding up a write, and its Pods may be failing for lack of that object. */
+  /** True while a webhook blocks a write. This workload's Pods may be failing only because that object is missing. */
   mayNeedHeldWrite?: boolean;
 }
 
@@ -30,15 +31,15 @@ export interface Log {
 export interface Wait {
   readonly target: WaitTarget;
   verdict: Verdict;
-  /** Its last known state. */
+  /** The object as it was last seen. */
   latest?: KubeObject;
-  /** Why the last read of it failed. */
+  /** Why the last read of the object failed. */
   readError?: string;
-  /** The gravest failure among its Pods, while that is within its grace period. */
+  /** The most severe failure among the object's Pods, while that failure is within its grace period. */
   podFailure?: Verdict & { isLikely: boolean };
   /** The last logs that were read of a Job that may delete its Pods. */
   savedLogs?: Log[];
-  /** It ended because the operation's time was up. */
+  /** True if the wait ended because the operation's time was up. */
   timedOut?: boolean;
 }
 

@@ -1,3 +1,4 @@
+// The waiter holds an operation's open waits, shows their progress and times them out. observers.ts feeds it the objects.
 import type { Client } from "../../kube/client.ts";
 import { discover } from "../../kube/discovery.ts";
 import type { ObjectId } from "../../model/object.ts";
@@ -9,21 +10,23 @@ import { startObservers, type Observers, type Writes } from "./observers.ts";
 import { quote } from "./reader.ts";
 import { isUnread, openWait, type OpenWait, type Wait, type WaitTarget } from "./wait.ts";
 
-/** All the waiting of one operation. It holds no timer and no connection while nothing is awaited. */
+/** Each operation has one. It holds no timer and no connection while nothing is awaited. */
 export interface Waiter {
   /**
    * Watches one object until the predicate is met or fails, the signal aborts, or the operation's time is up.
    * Waits that begin together share their lists and watches.
    */
   until(target: WaitTarget, predicate: Predicate, signal?: AbortSignal): Promise<Wait>;
-  /** Polls discovery, which cannot be watched, until it will do or time is up. Gives the last answer. */
+  /**
+   * Polls discovery, which cannot be watched, until `isDone` accepts it or time is up. Returns the last discovery read.
+   */
   untilDiscovery(isDone: (discovery: Discovery) => boolean, options?: PollOptions): Promise<Discovery>;
   /** Set by an operation that writes, before its first write. */
   writes?: Writes;
 }
 
 export interface PollOptions {
-  /** What to show meanwhile. */
+  /** The object and reason that the progress line shows during the poll. */
   pending?: Pending;
   /** In milliseconds, in place of the operation's deadline. */
   timeout?: number;
@@ -40,7 +43,7 @@ const SHORTEST_POLL_INTERVAL = 200;
 const LONGEST_POLL_INTERVAL = 1000;
 // Even with no time left, an object is read before it is said not to be ready.
 const FIRST_READ = 2000;
-// The longest that a silent controller holds back a dependent because other objects are still starting.
+// How long a dependent object can be held back for a custom resource with no status, while other objects are starting.
 const STARTUP_GRACE_PERIOD = 90_000;
 
 export function createWaiter(client: Client, stack: Stack): Waiter {
@@ -85,12 +88,14 @@ export function createWaiter(client: Client, stack: Stack): Waiter {
     const workloadsStarting = starting.some(({ target }) => target.id.group === "apps");
     for (const [wait, times] of awaited) {
       const { gates } = wait.target;
-      // A controller may be among what is starting. That in turn may be waiting for a dependant that is held back.
+      // A custom resource's controller may be among the workloads that are starting, so its grace period waits for
+      // them. Those workloads may in turn need an object that this wait holds back, so in that case the extension is
+      // limited.
       const mayBlock = gates === "dependant" && now - times.since >= STARTUP_GRACE_PERIOD;
       const isExcused = !mayBlock && (gates ? starting.length > 0 : workloadsStarting);
       if (isExcused || wait.verdict !== UNANSWERED) times.quietSince = now;
       wait.context.quietFor = now - times.quietSince;
-      // The deadline is read each time, because a prompt moves it.
+      // The deadline is read on each tick, because time spent at a prompt extends it.
       const isOverdue = now >= client.operation.deadline && (!isUnread(wait) || now >= times.since + FIRST_READ);
       if (times.signal?.aborted) wait.settle(wait.verdict);
       else if (isOverdue) timeOut(wait);
@@ -129,7 +134,7 @@ export function createWaiter(client: Client, stack: Stack): Waiter {
       const since = clock.now();
       try {
         for (let interval = SHORTEST_POLL_INTERVAL; ; interval = Math.min(interval * 2, LONGEST_POLL_INTERVAL)) {
-          // All who wait share one request.
+          // Concurrent polls share one discovery request.
           if (!discovering || clock.now() - discovering.askedAt >= SHORTEST_POLL_INTERVAL)
             discovering = { answer: discover(client), askedAt: clock.now() };
           const answer = await discovering.answer;

@@ -22,7 +22,7 @@ export function webhookGuard(waits: WaitGroup, rollouts: () => WaitTarget[], onl
 
   function watch(service: ObjectId | undefined): void {
     const all = rollouts();
-    const serves = servesOf(all.find(({ id }) => service && keyOf(id) === keyOf(service)));
+    const serves = selectorOf(all.find(({ id }) => service && keyOf(id) === keyOf(service)));
     for (const target of all) {
       if (!hasPods(target.id) || watched.has(keyOf(target.id)) || (onlyServers && !serves(target))) continue;
       const waiting = waits.until({ ...target, mayNeedHeldWrite: !serves(target) }, isReady(target), end.signal);
@@ -58,7 +58,7 @@ export function webhookGuard(waits: WaitGroup, rollouts: () => WaitTarget[], onl
 }
 
 /** Tells whether the Service selects a workload's Pods. */
-function servesOf(service: WaitTarget | undefined): (workload: WaitTarget) => boolean {
+function selectorOf(service: WaitTarget | undefined): (workload: WaitTarget) => boolean {
   const selector = entriesOf(objectAt(service?.known, "spec", "selector"));
   return ({ id, known }) => {
     const labels = objectAt(id.kind === "Pod" ? known : objectAt(known, "spec", "template"), "metadata", "labels");
