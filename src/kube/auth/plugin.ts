@@ -1,4 +1,5 @@
 // Credential plugins: https://kubernetes.io/docs/reference/access-authn-authz/authentication/#client-go-credential-plugins
+import { CORE_SCHEMA, load } from "js-yaml";
 import { basename } from "node:path";
 import type { Access, Identity, Plugin } from "../../model/access.ts";
 import { advice, option, type Advice } from "../../model/advice.ts";
@@ -61,7 +62,7 @@ export async function runPlugin(plugin: Plugin, access: Access, timeout: number,
     host,
   );
   const printed = result.stdout.toString();
-  const answer = tryParseJson(printed.trim()) ?? (await tryParseYaml(printed));
+  const answer = tryParseJson(printed.trim()) ?? tryParseYaml(printed);
   const status = (name: string): string | undefined => stringAt(answer, "status", name) || undefined;
   const identity: Identity = {
     token: status("token"),
@@ -91,8 +92,7 @@ export async function runPlugin(plugin: Plugin, access: Access, timeout: number,
   return identity;
 }
 
-async function tryParseYaml(text: string): Promise<Json | undefined> {
-  const { CORE_SCHEMA, load } = await import("js-yaml");
+function tryParseYaml(text: string): Json | undefined {
   try {
     // This schema gives only JSON's types, so `expirationTimestamp` stays a string.
     return load(text, { schema: CORE_SCHEMA, json: true }) as Json | undefined;

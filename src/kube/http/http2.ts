@@ -1,5 +1,5 @@
 // HTTP/2: one connection that carries many requests at once. https://www.rfc-editor.org/rfc/rfc9113
-import { connect, constants, type ClientHttp2Session, type ClientHttp2Stream } from "node:http2";
+import { connect, constants, type ClientHttp2Session, type ClientHttp2Stream, type Settings } from "node:http2";
 import { connect as connectTls, type TLSSocket } from "node:tls";
 import { codeOf } from "../../model/errors.ts";
 import { connectionCauseOf, dropped, idleTimedOut, tlsError, unreachable } from "./connection-error.ts";
@@ -89,7 +89,7 @@ function startSession(socket: TLSSocket, server: string): Http2Connection {
   let streamLimit: number | undefined;
   let isRetired = false;
 
-  session.on("remoteSettings", ({ maxConcurrentStreams = Infinity }) => (streamLimit = maxConcurrentStreams));
+  session.on("remoteSettings", ({ maxConcurrentStreams = Infinity }: Settings) => (streamLimit = maxConcurrentStreams));
   // Each stream reports the session's error to its own request.
   session.on("error", () => undefined);
   session.on("timeout", () => streams.size > 0 && checkHealth(session)).setTimeout(PING_AFTER);
