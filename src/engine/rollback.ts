@@ -1,4 +1,5 @@
 import { readAnnotations } from "../merge/annotation.ts";
+import { baselineOf } from "../merge/baseline.ts";
 import { changedHiddenFields, textOfPlace, withLiveFields, type HiddenField } from "../merge/hidden-fields.ts";
 import { masksFor } from "../merge/masks.ts";
 import { advice, pass } from "../model/advice.ts";
@@ -6,7 +7,7 @@ import { capped, groupBy } from "../model/collections.ts";
 import { Failure } from "../model/errors.ts";
 import { SECRETS_CHOICES, type SecretsChoice } from "../model/history.ts";
 import { hookOf, runsOn, runsToCompletion } from "../model/hooks.ts";
-import { at, stringAt } from "../model/json.ts";
+import { at, objectAt, stringAt } from "../model/json.ts";
 import { isCrd, isSecret } from "../model/kinds.ts";
 import { withSensitive, type Manifest } from "../model/manifest.ts";
 import { groupKind, idOf, keyOf, nameOf, type KubeObject, type ObjectId } from "../model/object.ts";
@@ -15,6 +16,7 @@ import type { Plan } from "../model/plan.ts";
 import { findResource } from "../model/resource.ts";
 import type { KeptFields, Report } from "../model/result.ts";
 import type { FieldPath } from "../model/sensitive.ts";
+import type { Stack } from "../model/stack.ts";
 import { valuesByPath, withoutPaths } from "../redact/paths.ts";
 import { applyRelease, type ApplyOptions, type PlannedRelease } from "./apply.ts";
 import { contentOf, entriesOf, numbered } from "./history.ts";
@@ -98,8 +100,10 @@ async function planRollback(
   if (changed.size === 0 || (await chooseSecrets(run, completed.choice, question)) === "overwrite")
     return { release: exact, keptFields: completed.kept };
   const manifests = completed.manifests.map((one) => keeping(one, changed.get(keyOf(idOf(one.object)))));
-  const notPruned = exact.plan.removals.flatMap(({ key }) => (changed.has(key) ? key : []));
-  const release = await releaseOf(manifests, new Set([...skipped, ...notPruned]));
+  // A Secret that is not pruned stays in the stack, so the new revision holds it too.
+  const notPruned = exact.plan.removals.filter(({ key }) => changed.has(key));
+  const staying = notPruned.flatMap(({ live }) => (live ? manifestOfSecret(live, run.stack) : []));
+  const release = await releaseOf([...manifests, ...staying], new Set([...skipped, ...notPruned.map(({ key }) => key)]));
   return { release, keptFields: [...completed.kept, ...fields] };
 }
 
@@ -247,6 +251,15 @@ function keeping(manifest: StoredManifest, change: HiddenChange | undefined): St
   const kept = withLiveFields({ apiVersion: "", kind: "", metadata: { name: "" } }, change.fields);
   const paths = withoutPaths([...valuesByPath(kept, change.livePaths).keys()], manifest.sensitive);
   return withSensitive({ ...manifest, object }, paths);
+}
+
+/** A live Secret's last-applied manifest, with the data that it has now. */
+function manifestOfSecret(live: KubeObject, stack: Stack): StoredManifest {
+  const { apiVersion, kind, type, data } = live;
+  const applied = baselineOf(live, stack);
+  const { name, namespace } = idOf(live);
+  const object = { ...applied, apiVersion, kind, metadata: { ...objectAt(applied, "metadata"), name, namespace }, type, data };
+  return { object, source: { file: "the cluster" }, sensitive: [] };
 }
 
 function linesOf(objects: KeptFields[]): string[] {
