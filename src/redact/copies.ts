@@ -98,8 +98,9 @@ function withPositions(manifest: Manifest, secrets: Redactor): Manifest {
   const positions = [...known];
   const visit = (value: Json, position: (string | number)[]): void => {
     if (Array.isArray(value)) value.forEach((item, i) => visit(item, [...position, i]));
-    else if (isObject(value)) for (const [key, item] of entriesOf(value)) visit(item, [...position, key]);
-    else if (position.some((step) => typeof step === "number")) {
+    else if (isObject(value)) {
+      for (const [key, item] of entriesOf(value)) if (key !== "openAPIV3Schema") visit(item, [...position, key]);
+    } else if (position.some((step) => typeof step === "number")) {
       const text = String(value);
       const key = String(position.at(-1));
       if (secrets.isCopy(text, key) || secrets.redact(text) !== text) positions.push(position);

@@ -14,19 +14,22 @@ const CREDENTIAL =
 const REFERENCE = /\bexisting .*secret|\b(pull|from|vars|scripts) ?secrets?$|\bsecret (key )?ref$/;
 /** A fact about a credential, such as `secretName` or `tokenTTL`, and not the credential itself. */
 const ABOUT =
-  /^(use|create|enable|max|min)\b|\b(enabled|names?|namespace|kind|type|class|store|version|file|path|dir|mode|policy|length|ttl|seconds|interval|job|annotations|labels|password key|token (url|uri|endpoint))$/;
+  /^(use|create|enable|max|min)\b|\b(enabled|names?|namespace|kind|type|class|store|version|file|path|dir|mode|policy|length|ttl|seconds|interval|job|prefix|suffix|selector|annotations|labels|password key|token (url|uri|endpoint))$/;
 
 /** Where the passwords, tokens and secrets stand among a chart's values. */
 export function passwordPositions(values: Json): Position[] {
   return leavesOf(values).filter((position) => isPassword(values, position));
 }
 
-/** Those in the `values.yaml` of a chart's folder, which may be the user's own. */
+/**
+ * Those in the `values.yaml` of a chart's folder, which may be the user's own. Most defaults are public and ordinary
+ * words, so only a value's own key counts here.
+ */
 export function defaultPasswords(chart: Chart, cwd: string): Scalar[] {
   if (!isLocal(chart, cwd)) return [];
   try {
     const defaults = load(readFileSync(resolve(cwd, chart.ref, "values.yaml"), "utf8"), { json: true }) as Json;
-    return passwordPositions(defaults).flatMap((position) => stringAt(defaults, ...position) ?? []);
+    return passwordPositions(defaults).filter((position) => CREDENTIAL.test(ownWords(defaults, position))).flatMap((position) => stringAt(defaults, ...position) ?? []);
   } catch {
     // An archive has no such file, and helm says what is wrong with one that cannot be parsed.
     return [];
@@ -37,11 +40,14 @@ export function defaultPasswords(chart: Chart, cwd: string): Scalar[] {
 export function isPassword(values: Json, position: Position): boolean {
   const value = at(values, ...position);
   if (typeof value === "boolean" || value === "" || value === "true" || value === "false") return false;
-  const keys = position.filter((step) => typeof step === "string");
-  const entryName = position.at(-1) === "value" ? stringAt(values, ...position.slice(0, -1), "name") : undefined;
-  const [own, parent] = [wordsOf(entryName ?? keys.at(-1)), wordsOf(keys.at(-2))];
+  const [own, parent] = [ownWords(values, position), wordsOf(position.filter((step) => typeof step === "string").at(-2))];
   if (ABOUT.test(own) || REFERENCE.test(own) || REFERENCE.test(parent)) return false;
   return CREDENTIAL.test(own) || (typeof value === "string" && CREDENTIAL.test(parent) && !ABOUT.test(parent));
+}
+
+function ownWords(values: Json, position: Position): string {
+  const entryName = position.at(-1) === "value" ? stringAt(values, ...position.slice(0, -1), "name") : undefined;
+  return wordsOf(entryName ?? position.findLast((step) => typeof step === "string"));
 }
 
 function wordsOf(key = ""): string {

@@ -117,10 +117,19 @@ describe("by its key, a value is", () => {
   )("hidden: %s", (path) => expect(isHidden(path)).toBe(true));
   test.each(
     `existingSecret existingSecret.key secretName secret.name secretKeyRef.key imagePullSecrets imagePullSecrets.name
-    extraEnvVarsSecret adminPasswordKey passwordFile tokenTTL token_url secretStore.provider sealed-secrets.image.tag bypass tokenizer`.split(
+    extraEnvVarsSecret adminPasswordKey passwordFile tokenTTL token_url secretStore.provider sealed-secrets.image.tag bypass tokenizer
+    tlsSecretPerReplica.prefix secretFieldSelector`.split(
       /\s+/,
     ),
   )("shown: %s", (path) => expect(isHidden(path)).toBe(false));
+});
+
+test("a chart's default is a secret only if its own key says so", async () => {
+  const cwd = folder({
+    "chart/Chart.yaml": "{ apiVersion: v2, name: shop, version: 1.0.0 }",
+    "chart/values.yaml": "{ adminPassword: changeme-now, secretRotation: { component: prometheus } }",
+  })();
+  expect([...(await merged({}, cwd)).secrets]).toEqual(["changeme-now"]);
 });
 
 test("the files that Helm 3's show crds joins are told apart", () => {
