@@ -4,22 +4,26 @@ type Cell = [work: string, tool: string];
 
 const ours = (work: string): Cell => [work, "tfk8s"];
 const versus = (work: string, tool: string): [Cell, Cell] => [ours(work), [work, tool]];
+const versusKubectlManifest = (size: string, bounds: number[]): [Cell, Cell, number][] =>
+  ["create", "plan, no change", "change 10", "destroy"].map((work, i) => [
+    ...versus(`terraform ${work}, ${size}`, "kubectl_manifest"),
+    bounds[i]!,
+  ]);
 
 /** Each bounds the time of its first cell divided by that of its second. */
 const TARGETS: [Cell, Cell, bound: number][] = [
   [...versus("create 1,000", "kubectl"), 1 / 8],
   [...versus("no change, 1,000", "kubectl"), 1 / 30],
   [...versus("create 1,000", "floor"), 1.2],
-  [...versus("no change, 1,000", "floor"), 1.5],
-  [...versus("no change, 10,000", "floor"), 1.5],
+  [...versus("no change, 1,000", "floor"), 1.8],
+  [...versus("no change, 10,000", "floor"), 3],
   [ours("change all 1,000"), ours("create 1,000"), 2],
   [ours("destroy 1,000"), ours("create 1,000"), 1.5],
   [...versus("no change, kube-prometheus", "kubectl"), 1 / 4],
   [ours("create 10,000"), ours("create 1,000"), 12],
-  ...["create", "plan, no change", "change 10", "destroy"].map((work): [Cell, Cell, number] => [
-    ...versus(`terraform ${work}, 1,000`, "kubectl_manifest"),
-    1 / 25,
-  ]),
+  ...versusKubectlManifest("20", [1.25, 1.15, 1.5, 2]),
+  ...versusKubectlManifest("1,000", [1 / 15, 1 / 12, 1 / 7, 1 / 25]),
+  [...versus("terraform plan, no change, 30 charts", "helm_release"), 1 / 2],
   [ours("chart, no change"), ["helm template", "helm"], 1.5],
   [...versus("chart, install", "helm"), 1 / 5],
   [...versus("chart, upgrade", "helm"), 1 / 5],

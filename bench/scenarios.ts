@@ -7,7 +7,7 @@ import { workload } from "./workload.ts";
 import { chart } from "./chart.ts";
 import { shapes } from "./shapes.ts";
 import { FILE, near, startSite, tfk8s, type Link, type Tool } from "./site.ts";
-import { terraform } from "./terraform.ts";
+import { terraform, terraformCharts } from "./terraform.ts";
 import { waiting } from "./waiting.ts";
 
 async function life(link: Link, tools: Tool[], count: number): Promise<void> {
@@ -67,6 +67,7 @@ export const SCENARIOS: Record<string, (link: Link, tools: Tool[]) => Promise<vo
   prometheus,
   "terraform-20": (link, tools) => terraform(link, tools, 20),
   "terraform-1000": (link, tools) => terraform(link, tools, 1000),
+  "terraform-charts": terraformCharts,
   chart,
   waiting,
   shapes,

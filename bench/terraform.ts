@@ -1,7 +1,9 @@
 // Whole runs of Terraform through each of our ways in and through two other providers.
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { chartRepository } from "../test/cluster/chart-repository.ts";
 import { cleanUp } from "../test/support/cleanup.ts";
+import { startDelay } from "../test/support/delay.ts";
 import { outputOf } from "../test/support/process.ts";
 import { program, providerDirectory } from "../test/support/programs.ts";
 import { FILE, near, startSite, tfk8s, type Link, type Tool } from "./site.ts";
@@ -44,6 +46,18 @@ function configuration(tool: Tool, kubeconfig: string, namespace: string): strin
 
 const PROVIDERS = { "data source": "external", kubectl_manifest: "kubectl", helm_release: "helm" } as const;
 
+async function init(tool: Tool, cwd: string, lines: string[]): Promise<void> {
+  writeFileSync(join(cwd, "main.tf"), lines.join("\n"));
+  mkdirSync(join(cwd, "bin"));
+  symlinkSync(tfk8s[1]!, join(cwd, "bin/tfk8s"));
+  symlinkSync(await program("helm"), join(cwd, "bin/helm"));
+  const options = { cwd, env: { PATH: process.env.PATH, HOME: cwd, CHECKPOINT_DISABLE: "1" } };
+  await outputOf(tfk8s[0]!, [tfk8s[1]!, "provider", "install"], options);
+  const provider = PROVIDERS[tool as keyof typeof PROVIDERS];
+  const folder = provider ? await providerDirectory(provider) : "terraform.d/plugins";
+  await outputOf(await program("terraform"), ["init", `-plugin-dir=${folder}`], options);
+}
+
 export async function terraform(link: Link, tools: Tool[], count: number): Promise<void> {
   if (link !== "30 ms") return;
   const [workspace, binary] = [await startSite(link), await program("terraform")];
@@ -55,17 +69,7 @@ export async function terraform(link: Link, tools: Tool[], count: number): Promi
     const { cwd, kubeconfig, namespace, write, run } = await workspace(tool);
     const lines = configuration(tool, kubeconfig, namespace);
     if (!lines) continue;
-    writeFileSync(join(cwd, "main.tf"), lines.join("\n"));
-    mkdirSync(join(cwd, "bin"));
-    symlinkSync(tfk8s[1]!, join(cwd, "bin/tfk8s"));
-    const options = { cwd, env: { PATH: process.env.PATH, HOME: cwd, CHECKPOINT_DISABLE: "1" } };
-    await outputOf(tfk8s[0]!, [tfk8s[1]!, "provider", "install"], options);
-    const provider = PROVIDERS[tool as keyof typeof PROVIDERS];
-    await outputOf(
-      binary,
-      ["init", `-plugin-dir=${provider ? await providerDirectory(provider) : "terraform.d/plugins"}`],
-      options,
-    );
+    await init(tool, cwd, lines);
 
     const timed = (work: string, ...args: string[]) =>
       run(`terraform ${work}, ${count.toLocaleString("en")}`, [binary, ...args]);
@@ -75,6 +79,34 @@ export async function terraform(link: Link, tools: Tool[], count: number): Promi
     write(workload(count, 10));
     await timed("change 10", "apply", "-auto-approve");
     if (tool !== "data source") await timed("destroy", "destroy", "-auto-approve");
+  }
+  await cleanUp();
+}
+
+/** 30 releases of one pinned chart with eight objects, from a repository that is as far away as the cluster. */
+export async function terraformCharts(link: Link, tools: Tool[]): Promise<void> {
+  if (link !== "30 ms") return;
+  const [workspace, binary] = [await startSite(link), await program("terraform")];
+  for (const tool of tools.filter((tool) => tool === "tfk8s" || tool === "helm_release")) {
+    const { cwd, kubeconfig, namespace, write, run } = await workspace(tool);
+    write(workload(8).replaceAll("app-", "app-{{ .Release.Name }}-").replaceAll("app:1.0", "app:{{ .Values.tag }}"));
+    writeFileSync(join(cwd, "chart/Chart.yaml"), "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
+    await outputOf(await program("helm"), ["package", "chart"], { cwd });
+    const { host } = await chartRepository({ home: cwd }, join(cwd, "shop-1.0.0.tgz"));
+    const { port } = new URL((await startDelay(Number(host.split(":")[1]), 30)).url);
+    const place = `count = 30\n name = "r\${count.index}"\n namespace = "${namespace}"\n wait = false`;
+    const chart = `repository = "http://127.0.0.1:${port}"\n version = "1.0.0"\n values = ["tag: \${var.tag}"]`;
+    const [head, resource] =
+      tool === "tfk8s"
+        ? [2, `resource "tfk8s_stack" "bench" {\n ${place}\n chart = {\n ref = "shop"\n ${chart}\n }\n}`]
+        : [1, `resource "helm_release" "bench" {\n ${place}\n chart = "shop"\n ${chart}\n}`];
+    await init(tool, cwd, [...configuration(tool, kubeconfig, namespace)!.slice(0, head), `variable "tag" {}`, resource]);
+
+    const timed = (work: string, ...args: string[]) => run(`terraform ${work}, 30 charts`, [binary, ...args]);
+    await timed("create", "apply", "-auto-approve", "-var=tag=1");
+    await timed("plan, no change", "plan", "-var=tag=1");
+    await timed("upgrade", "apply", "-auto-approve", "-var=tag=2");
+    await timed("destroy", "destroy", "-auto-approve", "-var=tag=2");
   }
   await cleanUp();
 }

@@ -19,7 +19,7 @@ import { checkSavedPlan } from "./plan/saved.ts";
 import { prunesIn, tasksOfApply } from "./plan/tasks.ts";
 import { observeAndPlan, resolveDesired, type PlanOptions } from "./prepare.ts";
 import type { ReadOptions } from "./refresh.ts";
-import { changeContextOf, started, type Run } from "./run.ts";
+import { changeContextOf, started, type Observed, type Run } from "./run.ts";
 import type { Progress } from "./run/progress.ts";
 import { transact, type PreparedWork, type TransactionResult, type Work } from "./run/transaction.ts";
 import { chooseSecrets } from "./secrets-choice.ts";
@@ -34,6 +34,7 @@ export interface ApplyOptions extends PlanOptions, ReadOptions, ChartOptions, Ow
   /** How many revisions to keep. */
   history?: number;
   rollbackOnFailure?: boolean;
+  observed?: Observed;
 }
 
 export interface ApplyReport extends TransactionResult {

@@ -11,20 +11,13 @@ import { loadWith, type Loaded, type ManifestLoader } from "./cluster-view.ts";
 import { destroy, forget, planDestroy, type DestroyOptions, type DestroyPlanReport } from "./destroy.ts";
 import { history } from "./history.ts";
 import { identifyCluster, type Identification } from "./identify.ts";
-import { withPrefetch } from "./observe/snapshot.ts";
+import { observe, withPrefetch } from "./observe/snapshot.ts";
 import { operate, type Connection, type OperationOptions } from "./operation.ts";
 import { releaseOwnership } from "./owner.ts";
 import { plan, type PlanReport, type PreviewOptions } from "./plan.ts";
-import {
-  readValues,
-  refresh,
-  type Observed,
-  type ReadOptions,
-  type ReadReport,
-  type RefreshReport,
-} from "./refresh.ts";
+import { readValues, refresh, type ReadOptions, type ReadReport, type RefreshReport } from "./refresh.ts";
 import type { RollbackOptions } from "./rollback.ts";
-import { started, type Run } from "./run.ts";
+import { started, type Observed, type Run } from "./run.ts";
 import { listStacks, stackStatus, type StatusOptions } from "./status.ts";
 import { defaultInventoryPath, onlyLocalStack, refuseOtherServer } from "./store/inventory-files.ts";
 import { createWaiter } from "./wait/waiter.ts";
@@ -50,6 +43,8 @@ export interface StackLocation extends Stack {
 export type { ManifestLoader };
 
 export interface StackClient {
+  /** Makes a run's first reads ahead of it, for a caller that has something else to wait for. Undefined if they fail. */
+  observe(operation: OperationOptions): Promise<Observed | undefined>;
   plan(
     load: ManifestLoader,
     options: PreviewOptions,
@@ -122,7 +117,7 @@ function stackClient(
       const { approve, askAboutSecrets } = operation;
       const waiter = createWaiter(client, stack);
       const discovery = observed?.discovery ?? started(discover(client));
-      if (observed) client.operation.redactor.include(observed.redactor);
+      if (observed && observed.redactor !== operation.redactor) operation.redactor.include(observed.redactor);
       const bare: Run = {
         operation: client.operation,
         client,
@@ -145,6 +140,10 @@ function stackClient(
   }
 
   return {
+    async observe(operation) {
+      const read = async (run: Run): Promise<{ observed: Observed; problems: [] }> => ({ observed: await observe(withPrefetch(run)), problems: [] });
+      return (await call({ ...operation, onEvent: undefined }, read)).observed;
+    },
     plan: (load, options, operation) =>
       call(
         operation,
@@ -157,9 +156,10 @@ function stackClient(
         operation,
         (run, loaded) => apply(run, loaded, options),
         (run) => loadWith(run, load, { ...options, purpose: "write" }),
+        options.observed,
       ),
-    planDestroy: (options, operation) => call(operation, (run) => planDestroy(run, options)),
-    destroy: (options, operation) => call(operation, (run) => destroy(run, options)),
+    planDestroy: (options, operation) => call(operation, (run) => planDestroy(run, options), undefined, options.observed),
+    destroy: (options, operation) => call(operation, (run) => destroy(run, options), undefined, options.observed),
     rollback: (options, operation) =>
       call(operation, async (run) => (await import("./rollback.ts")).rollback(run, options)),
     history: (revision, operation) => call(operation, (run) => history(run, revision)),

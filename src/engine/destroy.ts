@@ -13,31 +13,18 @@ import { loadWith, type ManifestLoader } from "./cluster-view.ts";
 import { dependentsOfDraft } from "./observe/dependents.ts";
 import { fetchEntries } from "./observe/fetch.ts";
 import { serverChecksFor } from "./observe/server-checks.ts";
-import {
-  isDestroyedWith,
-  ownerConflict,
-  ownerIn,
-  planWithNoChanges,
-  warnIfTerraformOwns,
-  type OwnerOptions,
-} from "./owner.ts";
+import { prefetchedSince } from "./observe/snapshot.ts";
+import { isDestroyedWith, ownerConflict, ownerIn, planWithNoChanges, warnIfTerraformOwns, type OwnerOptions } from "./owner.ts";
 import { changesOf } from "./plan/changes.ts";
 import { confirmAdoption } from "./plan/confirmations.ts";
 import { refuseSharedDestroy } from "./plan/derived-name.ts";
 import { hookSteps } from "./plan/hooks.ts";
 import { allowedBy, judgePlan } from "./plan/judge.ts";
 import { faultsOf } from "./plan/planner.ts";
-import {
-  forgetting,
-  homeEntry,
-  keepingHookSecret,
-  markedIfAtRisk,
-  removalsOf,
-  retainingNeeded,
-} from "./plan/removals.ts";
+import { forgetting, homeEntry, keepingHookSecret, markedIfAtRisk, removalsOf, retainingNeeded } from "./plan/removals.ts";
 import { isAdoption } from "./plan/steps.ts";
 import { tasksOfDestroy } from "./plan/tasks.ts";
-import { changeContextOf, type Run } from "./run.ts";
+import { changeContextOf, type Observed, type Run } from "./run.ts";
 import { transact, type Work } from "./run/transaction.ts";
 import { prepareDeletion } from "./store/chart-render.ts";
 import { indexIn, keptIn } from "./store/history-index.ts";
@@ -53,6 +40,7 @@ export interface DestroyOptions extends OwnerOptions {
   hooks?: boolean;
   /** Gives the manifests from the files, for a delete hook that format 1 stored without its secrets. */
   render?: ManifestLoader;
+  observed?: Observed;
 }
 
 export interface DestroyPlanReport extends Report {
@@ -63,12 +51,13 @@ export interface DestroyPlanReport extends Report {
 }
 
 export function destroy(run: Run, options: DestroyOptions): Promise<Report> {
-  return transact(run, async (stored) => removalWork(run, stored, await planRemovals(run, stored, options)));
+  const loading = loadInventory(run, "write", run.prefetch?.configMap);
+  return transact(run, async (stored) => removalWork(run, stored, await planRemovals(run, stored, options)), loading);
 }
 
 /** What `destroy` would do, and why it would refuse. It writes nothing. */
 export async function planDestroy(run: Run, options: DestroyOptions): Promise<DestroyPlanReport> {
-  const stored = await loadInventory(run, "read");
+  const stored = await loadInventory(run, "read", run.prefetch?.configMap);
   const plan = await planRemovals(run, stored, options);
   for (const warning of plan.warnings) run.operation.emit({ type: "warning", ...warning });
   return {
@@ -155,7 +144,7 @@ async function select(
   const home = homeEntry(stack);
   const unrecorded = objects.length === 0 && !stored.inventory.entries.has(keyOf(home.id)) ? [home] : [];
   operation.emit({ type: "activity", text: "Reading the cluster" });
-  const liveStates = await fetchEntries(client, stack, discovery, [...chosen, ...unrecorded], { optional: true });
+  const liveStates = await fetchEntries(client, stack, discovery, [...chosen, ...unrecorded], { optional: true, earlier: await prefetchedSince(run, stored) });
   const found = unrecorded.filter(({ id }) => isOwnedBy(liveIn(liveStates.get(keyOf(id))) ?? {}, stack));
   if (!stored.exists && found.length === 0) throw unknownStack(run);
   return {

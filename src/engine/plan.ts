@@ -6,6 +6,7 @@ import { keyOf } from "../model/object.ts";
 import type { Report } from "../model/result.ts";
 import type { Loaded } from "./cluster-view.ts";
 import { recordGeneratedHooks } from "./helm/last-applied.ts";
+import { observedWith } from "./observe/snapshot.ts";
 import { ownerConflict, ownerIn, warnOfOwnerChange, type OwnerOptions } from "./owner.ts";
 import { changesOf } from "./plan/changes.ts";
 import { allOf } from "./plan/desired.ts";
@@ -14,8 +15,8 @@ import { warningsOfUnknownEndings } from "./plan/jobs.ts";
 import { faultsOfHooksAndRemovals } from "./plan/planner.ts";
 import { formatSavedPlan } from "./plan/saved.ts";
 import { observeAndPlan, resolveDesired, type PlanOptions } from "./prepare.ts";
-import type { Observed, ReadOptions } from "./refresh.ts";
-import { started, type Run } from "./run.ts";
+import type { ReadOptions } from "./refresh.ts";
+import { started, type Observed, type Run } from "./run.ts";
 import { lastRollback } from "./store/history-index.ts";
 import { loadInventory } from "./store/inventory.ts";
 import { currentValues, resolveReads } from "./wait/values.ts";
@@ -23,7 +24,6 @@ import { currentValues, resolveReads } from "./wait/values.ts";
 export interface PreviewOptions extends PlanOptions, ReadOptions, ChartOptions, OwnerOptions {
   /** Asks for `savedPlan`. */
   save?: boolean;
-  /** Spares reading again what a refresh has just read. */
   observed?: Observed;
 }
 
@@ -39,6 +39,7 @@ export interface PlanReport extends Report {
   /** Why the given owner may not apply the stack. It is not among the problems. */
   ownerConflict?: Problem;
   savedPlan?: string;
+  observed?: Observed;
 }
 
 /** What `apply` would do. It writes nothing. */
@@ -89,6 +90,7 @@ export async function plan(run: Run, { manifests, chart }: Loaded, options: Prev
     values,
     chart: chart && { name: chart.release.name, version: chart.release.version },
     lastRollback: lastRollback(stored.configMap?.object),
+    observed: await observedWith(run, plan.liveStates),
     writes: mayWrite(plan) || recordsOwner,
     dataLost: plan.dataLost,
     ownerConflict: options.owner && ownerConflict(stored.inventory, stack, options),

@@ -4,6 +4,7 @@ import { setImmediate } from "node:timers/promises";
 import { groupServedBy } from "../model/kinds.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { idOf } from "../model/object.ts";
+import type { Snapshot } from "../model/observation.ts";
 import type { Plan } from "../model/plan.ts";
 import { findResource, type Discovery } from "../model/resource.ts";
 import { serverChecksFor } from "./observe/server-checks.ts";
@@ -58,7 +59,7 @@ export async function observeAndPlan(
   stored: StoredStack,
   options: PlanOptions,
   purpose: "preview" | "apply" | "rollback",
-): Promise<Plan> {
+): Promise<Plan & Pick<Snapshot, "liveStates">> {
   run.operation.emit({ type: "activity", text: "Reading the cluster" });
   const observed = { resolved, snapshot: await takeSnapshot(run, resolved, stored, options.prune), releases: [] };
   const {
@@ -78,5 +79,5 @@ export async function observeAndPlan(
     derivation: run.derivation,
     folder: { path: run.host.cwd, exists: existsSync },
   };
-  return { ...(await planApply(desired, snapshot, plannerOptions, serverChecksFor(run))), releases };
+  return { ...(await planApply(desired, snapshot, plannerOptions, serverChecksFor(run))), releases, liveStates: snapshot.liveStates };
 }

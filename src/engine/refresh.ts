@@ -5,12 +5,11 @@ import { jobRunOf, type Entry } from "../model/inventory.ts";
 import { isOwnedBy } from "../model/marks.ts";
 import { keyOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import { liveIn, type LiveState } from "../model/observation.ts";
-import type { Redactor } from "../redact/redactor.ts";
 import { readDrift, type Drift } from "./observe/drift.ts";
 import { fetchEntries } from "./observe/fetch.ts";
 import { prefetchedSince } from "./observe/snapshot.ts";
 import { ownerIn } from "./owner.ts";
-import type { Run } from "./run.ts";
+import type { Observed, Run } from "./run.ts";
 import { loadInventory, mapperOf } from "./store/inventory.ts";
 import { awaitValues, currentValues, resolveReads } from "./wait/values.ts";
 
@@ -34,11 +33,6 @@ export interface RefreshReport {
   /** The object that each value is read from. */
   readFrom: Record<string, ObjectId>;
   observed: Observed;
-}
-
-/** What a refresh has read, for a plan that follows at once. */
-export interface Observed extends Pick<Run, "discovery" | "prefetch"> {
-  redactor: Redactor;
 }
 
 /** What was last applied and what has become of it, with no manifests at hand. */

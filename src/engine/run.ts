@@ -32,6 +32,11 @@ export interface Run {
   prefetch?: { configMap: Promise<InventoryConfigMap | undefined>; liveStates: Promise<LiveStates> };
 }
 
+/** What one call has read, which spares a call that follows at once from reading it again. */
+export interface Observed extends Pick<Run, "discovery" | "prefetch"> {
+  redactor: Redactor;
+}
+
 export function changeContextOf({ stack, operation }: Run): { stack: Stack; redactor: Redactor } {
   return { stack, redactor: operation.redactor };
 }

@@ -2,13 +2,14 @@
 import { operationOf } from "../command/options.ts";
 import { connect, type Cluster, type ConnectOptions } from "../engine/cluster.ts";
 import type { OperationOptions } from "../engine/operation.ts";
+import type { Observed } from "../engine/run.ts";
 import type { Access } from "../model/access.ts";
 import { Failure, type Problem } from "../model/errors.ts";
 import { isObject, stringifyJson, type JsonObject } from "../model/json.ts";
 import { accessFromProviderArguments } from "../sources/tfstate/provider-arguments.ts";
 import type { HostContext } from "../system/host.ts";
 import { isTfObject, isWhollyKnown, type TfObject } from "../tfplugin/values.ts";
-import type { ProviderCall } from "./call.ts";
+import { stackIn, type ProviderCall } from "./call.ts";
 import { jsonOf, textIn } from "./inputs.ts";
 import type { ProviderProcess } from "./provider.ts";
 import { CONNECTION } from "./schema.ts";
@@ -89,6 +90,22 @@ export async function identify(
     if (error instanceof Failure) return { problems: error.problems };
     throw error;
   }
+}
+
+/** Like `identify`, and makes the stack's first reads meanwhile, which saves a round trip. */
+export async function identifyAndObserve(
+  call: ProviderCall,
+  given: ClusterArguments,
+  attributes: TfObject,
+): Promise<ClusterIdentity & { observed?: Observed }> {
+  const stack = stackIn(attributes);
+  const isIdentified = call.provider.identities.has(stringifyJson(given.fields));
+  if (isIdentified || !stack.name || !stack.namespace) return identify(call, given, attributes);
+  const observing = clusterFor(call, given)
+    .then((cluster) => cluster.stack(stack).observe(operationFor(call, attributes)))
+    .catch(() => undefined);
+  const found = await identify(call, given, attributes);
+  return found.problems ? found : { ...found, observed: await observing };
 }
 
 /**

@@ -1,5 +1,5 @@
 import type { Cluster } from "../engine/cluster.ts";
-import type { Observed } from "../engine/refresh.ts";
+import type { Observed } from "../engine/run.ts";
 import type { SourceText } from "../sources/manifests/sources.ts";
 import type { Host } from "../system/host.ts";
 import type { TfObject } from "../tfplugin/values.ts";
@@ -24,8 +24,8 @@ export interface ProviderProcess {
   /** The resources that this process has refreshed, by id, with what the refresh read until the plan has used it. */
   refreshed: Map<string, Observed | undefined>;
   planned: PlannedStack[];
-  /** By `planId`. Terraform plans again just before it applies, and the apply uses that plan's manifests. */
-  rendered: Map<string, DesiredStack>;
+  /** By `planId`. Terraform plans again just before it applies, and the apply uses that plan's manifests and reads. */
+  rendered: Map<string, DesiredStack & { observed?: Observed }>;
 }
 
 export function createProvider(host: Host, signal: AbortSignal): ProviderProcess {

@@ -4,7 +4,8 @@ import { existsSync, readFileSync } from "node:fs";
 import { createServer, type RequestListener } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { writeCertificates } from "../support/certificates.ts";
-import { onCleanup, type Sandbox } from "../support/index.ts";
+import { onCleanup } from "../support/cleanup.ts";
+import type { Sandbox } from "../support/index.ts";
 import { listen } from "../support/loopback.ts";
 
 const digestOf = (bytes: Buffer) => `sha256:${createHash("sha256").update(bytes).digest("hex")}`;

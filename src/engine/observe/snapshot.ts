@@ -9,7 +9,7 @@ import type { Stack } from "../../model/stack.ts";
 import type { ResolvedManifests } from "../plan/desired.ts";
 import { absentEntryOf } from "../plan/entries.ts";
 import { outlivesManifest } from "../plan/hooks.ts";
-import { started, type Run } from "../run.ts";
+import { started, type Observed, type Run } from "../run.ts";
 import { readInventoryConfigMap } from "../store/inventory-config-map.ts";
 import type { StoredStack } from "../store/inventory.ts";
 import { holderOf } from "../store/lock.ts";
@@ -126,7 +126,21 @@ export function withPrefetch(run: Run): Run {
 }
 
 /** The prefetched objects, unless the inventory has been read again since: another run may then have changed them. */
-export async function prefetchedSince({ prefetch }: Run, { configMap }: StoredStack): Promise<LiveStates | undefined> {
+export async function prefetchedSince({ prefetch }: Run, { configMap, waited }: StoredStack): Promise<LiveStates | undefined> {
   const first = await prefetch?.configMap.catch(() => undefined);
-  return configMap && configMap === first ? prefetch?.liveStates : undefined;
+  return configMap === first && !waited ? prefetch?.liveStates.catch(() => undefined) : undefined;
+}
+
+/** Waits for the reads that `withPrefetch` has started. */
+export async function observe({ discovery, prefetch, operation }: Run): Promise<Observed> {
+  await Promise.all([discovery, prefetch?.liveStates]);
+  return { discovery, prefetch, redactor: operation.redactor };
+}
+
+/** What a plan has read, for the apply that follows it. Undefined if any read failed, since the apply should try again. */
+export async function observedWith({ discovery, prefetch, operation }: Run, liveStates: LiveStates): Promise<Observed | undefined> {
+  const [configMap] = await Promise.allSettled([prefetch?.configMap]);
+  const hasFailed = configMap.status === "rejected" || [...liveStates.values()].some(({ state }) => state === "unknown");
+  if (!prefetch || hasFailed || holderOf(configMap.value)) return undefined;
+  return { discovery, prefetch: { ...prefetch, liveStates: Promise.resolve(liveStates) }, redactor: operation.redactor };
 }

@@ -74,6 +74,7 @@ export async function transact(
       throw new Failure({ object: inventoryId(stack), message, next: "Run again.", timedOut: true });
     }
     run.discovery = started(discover(client));
+    run.prefetch = undefined;
   }
 }
 

@@ -23,6 +23,7 @@ const FOREGROUND = "foregroundDeletion";
 const RUN_AGAIN = advice`Run again to keep waiting, or allow more time with ${option("timeout")}.`;
 const COLLECTOR_DELAY = 3000;
 const MOST_PODS = 3;
+const MOST_SINGLE_READS = 8;
 // A Pod that is still there this long after its grace period is on a node that does not answer, or has a finalizer.
 const KILL_DELAY = 5000;
 
@@ -36,11 +37,12 @@ export async function waitUntilGone(
   deleted: DeletedObject[],
   onGone: (key: string) => void = () => undefined,
 ): Promise<Problem[]> {
-  // Most are gone by now, and this read finds that out in the fewest requests.
+  // Most are gone by now. Many are looked for in a list, and a few one by one, which saves a round trip.
+  const expected = deleted.length > MOST_SINGLE_READS;
   const liveStates = await fetchLive(
     client,
     stack,
-    deleted.map((target) => ({ ...target, expected: true })),
+    deleted.map((target) => ({ ...target, expected })),
   );
   const awaitingPods = new Map<string, DeletedObject & { live: KubeObject }>();
   const problems = deleted.map(async ({ id, resource, uid }): Promise<Problem[]> => {

@@ -28,6 +28,7 @@ export function applyStack(provider: ProviderProcess, change: StackChange, plann
   return runCall(provider, { about: config, failed: "was not applied in full", unchanged }, async (call) => {
     const { redactor, ...desired } =
       provider.rendered.get(planId) ?? desiredStackOf(call, change, await render(call, config));
+    const observed = provider.rendered.get(planId)?.observed;
     provider.rendered.delete(planId);
     call.redactor.include(redactor);
     const stack = stackIn(config);
@@ -50,13 +51,14 @@ export function applyStack(provider: ProviderProcess, change: StackChange, plann
     const approve = (review: Review): boolean =>
       typeof privateData.refreshed === "string" &&
       refuseUnplanned(review, stack.namespace, new Set([...objectsIn(prior).keys(), ...(privateData.unlisted ?? [])]));
-    const cluster = await clusterFor(call, given, { mayBeNew: expected === undefined });
+    const cluster = await clusterFor(call, given, { mayBeNew: expected === undefined && !observed });
     const report = await cluster.stack(stack).apply(
       load,
       {
         ...options,
         ...readOptionsOf(config),
         prune: prior !== null,
+        observed,
         owner: { id, adopt: options.adopt, isImported: imported, isNew: !prior },
       },
       { ...operationFor(call, config), approve },

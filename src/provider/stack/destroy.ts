@@ -3,6 +3,7 @@ import type { StackClient } from "../../engine/cluster.ts";
 import type { DestroyOptions } from "../../engine/destroy.ts";
 import { isOtherCluster } from "../../engine/identify.ts";
 import type { Review } from "../../engine/operation.ts";
+import type { Observed } from "../../engine/run.ts";
 import type { ClusterView } from "../../model/cluster-view.ts";
 import { capped } from "../../model/collections.ts";
 import { Failure, type Problem } from "../../model/errors.ts";
@@ -11,15 +12,7 @@ import type { Manifest } from "../../model/manifest.ts";
 import { nameOf } from "../../model/object.ts";
 import type { TfObject } from "../../tfplugin/values.ts";
 import { runCall, stackIn, type ProviderCall } from "../call.ts";
-import {
-  clusterArgumentsOf,
-  clusterFor,
-  hasOwnCluster,
-  identify,
-  knownClusterArguments,
-  operationFor,
-  type ClusterArguments,
-} from "../connection.ts";
+import { clusterArgumentsOf, clusterFor, hasOwnCluster, identify, identifyAndObserve, knownClusterArguments, operationFor, type ClusterArguments } from "../connection.ts";
 import { jsonOf, textIn } from "../inputs.ts";
 import type { ProviderProcess } from "../provider.ts";
 import { chartLoader, render } from "../render.ts";
@@ -62,7 +55,7 @@ export function planDestroy(
       problems,
       owned,
       dataLost = [],
-    } = await found.stack.planDestroy(optionsOf(call, state, privateData), operationFor(call, state));
+    } = await found.stack.planDestroy({ ...optionsOf(call, state, privateData), observed: found.observed }, operationFor(call, state));
     if (owned) register(provider, { ...planned, clusters: clustersOf(hasOwnCluster(state), found.identity), changes });
     // A chart's objects are not in `objects`, so only this warning lists them.
     const listed = objectsIn(state);
@@ -95,7 +88,7 @@ export function deleteStack(
       const found = await open(call, given, state);
       const approve = (review: Review): false => refuseUnreviewed(review, state, privateData);
       const operation = { ...operationFor(call, state), approve };
-      const report = await found?.stack.destroy(optionsOf(call, state, privateData), operation);
+      const report = await found?.stack.destroy({ ...optionsOf(call, state, privateData), observed: found.observed }, operation);
       if (report?.problems.length) throw new Failure(withConsentNote(report.problems));
     } else if (privateData.creates === undefined)
       throw new Failure({
@@ -149,8 +142,8 @@ async function open(
   call: ProviderCall,
   given: ClusterArguments,
   state: TfObject,
-): Promise<{ stack: StackClient; identity: string } | undefined> {
-  const found = await identify(call, given, state);
+): Promise<{ stack: StackClient; identity: string; observed?: Observed } | undefined> {
+  const found = await identifyAndObserve(call, given, state);
   const { identity } = found;
   const isOnOtherCluster = identity !== undefined && isOtherCluster(textIn(state, "cluster_uid") ?? identity, identity);
   const isGone = found.problems ? found.unreachable : isOnOtherCluster;
@@ -162,7 +155,7 @@ async function open(
       ...(isGone ? [IF_GONE] : []),
     ]);
   if (!isOnOtherCluster)
-    return { stack: (await clusterFor(call, given)).stack(stackIn(state)), identity: found.identity };
+    return { stack: (await clusterFor(call, given)).stack(stackIn(state)), identity: found.identity, observed: found.observed };
   const message = "This is another cluster than the one that the stack was applied to, so nothing is deleted.";
   throw new Failure([{ message, next: "Point the connection back at that one." }, IF_GONE]);
 }

@@ -85,7 +85,7 @@ async function plan(call: ProviderCall, change: StackChange): Promise<CallResult
   if (isSameCluster && isCurrent) return { state: prior, privateData };
 
   const planId = randomUUID();
-  provider.rendered.set(planId, desired);
+  provider.rendered.set(planId, { ...desired, observed: isFirstPlan ? undefined : seen.observed });
   const plannedDigest = digest ?? (await checkedFilesDigest(config, rendered));
   const stays = expectedToStay(change, desired, { digest: plannedDigest, inputsDiffer: hasNewInputs });
   const state: TfObject = {

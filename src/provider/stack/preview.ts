@@ -1,6 +1,7 @@
 // The part of a plan that asks the cluster, and the warnings that report what it found.
 import type { ManifestLoader } from "../../engine/cluster.ts";
 import { isOtherCluster } from "../../engine/identify.ts";
+import type { Observed } from "../../engine/run.ts";
 import { RESTART_PATH } from "../../merge/flatten.ts";
 import { isOmitted } from "../../merge/placeholders.ts";
 import { isPending, type Change, type FieldChange } from "../../model/change.ts";
@@ -18,7 +19,7 @@ import { noteOf, unverifiedText } from "../../report/reasons.ts";
 import { rollbackText } from "../../report/text.ts";
 import { isWhollyKnown } from "../../tfplugin/values.ts";
 import type { ProviderCall } from "../call.ts";
-import { clusterFor, hasOwnCluster, identify, operationFor, type ClusterArguments } from "../connection.ts";
+import { clusterFor, hasOwnCluster, identifyAndObserve, operationFor, type ClusterArguments } from "../connection.ts";
 import { fieldsOf, jsonOf, readOptionsOf, textIn } from "../inputs.ts";
 import type { ProviderProcess } from "../provider.ts";
 import { chartLoader, hasChart, mayRenderLater } from "../render.ts";
@@ -39,6 +40,7 @@ export interface ClusterPreview {
   settledValues?: Record<string, string>;
   /** The claims and volumes whose data the apply would delete. Undefined if that is not known yet. */
   dataLost?: string[];
+  observed?: Observed;
 }
 
 interface PreviewInput {
@@ -72,7 +74,7 @@ export async function preview(
 ): Promise<ClusterPreview> {
   const { provider } = call;
   const id = textIn(prior, "id");
-  const { identity, problems = [] } = given ? await identify(call, given, config) : {};
+  const { identity, problems = [], observed: early } = given ? await identifyAndObserve(call, given, config) : {};
   if (problems.length > 0) {
     if ((prior && !hasMoved) || Object.keys(given?.fields ?? {}).length === 0) throw new Failure(problems);
     const message = "This plan has not seen the cluster. That is as it should be only if the same apply makes it.";
@@ -105,7 +107,7 @@ export async function preview(
     load,
     // A create cannot show what it would prune, so it leaves pruning to the next plan. Its dry runs are only sampled,
     // since Terraform plans a create twice and the two calls look the same.
-    { ...options, ...readOptionsOf(config), prune: prior !== null, sampled: !prior, tentative: true, owner, observed },
+    { ...options, ...readOptionsOf(config), prune: prior !== null, sampled: !prior, tentative: true, owner, observed: observed ?? early },
     operationFor(call, config),
   );
   const { changes, ownerConflict, writes = true, values, settledValues, dataLost } = report;
@@ -130,6 +132,7 @@ export async function preview(
     pending: writes || changes.some(isPending),
     values,
     settledValues,
+    observed: report.observed,
     dataLost: hasUnknown ? undefined : dataLost,
   };
 }
