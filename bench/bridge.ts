@@ -12,7 +12,7 @@ import { namespace } from "../test/support/manifests.ts";
 import { outputOf } from "../test/support/process.ts";
 import { providerDirectory } from "../test/support/programs.ts";
 
-const [OBJECTS, PASSES] = [1000, 50];
+const [OBJECTS, PASSES] = [1000, 20];
 /** In each pass. */
 const SAMPLES = 10;
 const TICK = 10;
@@ -56,7 +56,11 @@ export async function benchBridge(): Promise<string> {
   const objects = Array.from({ length: OBJECTS }, (_, i) => ({
     ...KIND,
     metadata: { name: `file-${i}`, namespace: "shop" },
-    spec: { arguments: { filename: `${i}.txt`, content: `File ${i}` } },
+    // They form a tree, in which ten objects refer to each parent.
+    spec: {
+      references: i === 0 ? undefined : { parent: { kind: KIND.kind, name: `file-${Math.floor((i - 1) / 10)}` } },
+      arguments: { filename: `${i}.txt`, content: i === 0 ? "The root" : `File ${i} below $(parent.id)` },
+    },
   }));
   await Promise.all(objects.map((object) => api.create(object)));
 
@@ -83,9 +87,11 @@ export async function benchBridge(): Promise<string> {
   const ready = new Set<string>();
   const samples: ReturnType<typeof usageOf>[] = [];
   let looks = 0;
+  const start = performance.now();
+  const created = { count: 0, seconds: 0 };
   for await (const line of createInterface(bridge.stderr)) {
     const [, object = "", reason] = line.split(" ");
-    if (reason !== "UpToDate:" && reason !== "Created:") console.error(line);
+    if (reason === "Created:" && ++created.count === OBJECTS) created.seconds = (performance.now() - start) / 1000;
     if (reason !== "UpToDate:" || ready.add(object).size < OBJECTS || looks++ % (OBJECTS / SAMPLES) > 0) continue;
     const taken = samples.push(usageOf(bridge.pid!)) - 1;
     if (taken % SAMPLES === 0) console.error(`bridge, pass ${taken / SAMPLES}: ${JSON.stringify(samples.at(-1))}`);
@@ -103,7 +109,8 @@ export async function benchBridge(): Promise<string> {
     return `| ${name} | ${each.toFixed(1)} ms | ${peaks.join(", ")} |`;
   });
   return [
-    `The bridge with ${OBJECTS} objects of local_file, over ${PASSES} passes with no change, Node ${process.versions.node}.\n`,
+    `The bridge created ${OBJECTS} objects of local_file that refer to each other in ${created.seconds.toFixed(1)} s.`,
+    `Over ${PASSES} passes with no change, Node ${process.versions.node}:\n`,
     "| Process | CPU for each object in a pass | Peak MB in each ten passes |",
     "| --- | ---: | ---: |",
     ...rows,

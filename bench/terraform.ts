@@ -100,7 +100,11 @@ export async function terraformCharts(link: Link, tools: Tool[]): Promise<void> 
       tool === "tfk8s"
         ? [2, `resource "tfk8s_stack" "bench" {\n ${place}\n chart = {\n ref = "shop"\n ${chart}\n }\n}`]
         : [1, `resource "helm_release" "bench" {\n ${place}\n chart = "shop"\n ${chart}\n}`];
-    await init(tool, cwd, [...configuration(tool, kubeconfig, namespace)!.slice(0, head), `variable "tag" {}`, resource]);
+    await init(tool, cwd, [
+      ...configuration(tool, kubeconfig, namespace)!.slice(0, head),
+      `variable "tag" {}`,
+      resource,
+    ]);
 
     const timed = (work: string, ...args: string[]) => run(`terraform ${work}, 30 charts`, [binary, ...args]);
     await timed("create", "apply", "-auto-approve", "-var=tag=1");

@@ -141,7 +141,10 @@ function stackClient(
 
   return {
     async observe(operation) {
-      const read = async (run: Run): Promise<{ observed: Observed; problems: [] }> => ({ observed: await observe(withPrefetch(run)), problems: [] });
+      const read = async (run: Run): Promise<{ observed: Observed; problems: [] }> => ({
+        observed: await observe(withPrefetch(run)),
+        problems: [],
+      });
       return (await call({ ...operation, onEvent: undefined }, read)).observed;
     },
     plan: (load, options, operation) =>
@@ -158,7 +161,8 @@ function stackClient(
         (run) => loadWith(run, load, { ...options, purpose: "write" }),
         options.observed,
       ),
-    planDestroy: (options, operation) => call(operation, (run) => planDestroy(run, options), undefined, options.observed),
+    planDestroy: (options, operation) =>
+      call(operation, (run) => planDestroy(run, options), undefined, options.observed),
     destroy: (options, operation) => call(operation, (run) => destroy(run, options), undefined, options.observed),
     rollback: (options, operation) =>
       call(operation, async (run) => (await import("./rollback.ts")).rollback(run, options)),

@@ -14,14 +14,28 @@ import { dependentsOfDraft } from "./observe/dependents.ts";
 import { fetchEntries } from "./observe/fetch.ts";
 import { serverChecksFor } from "./observe/server-checks.ts";
 import { prefetchedSince } from "./observe/snapshot.ts";
-import { isDestroyedWith, ownerConflict, ownerIn, planWithNoChanges, warnIfTerraformOwns, type OwnerOptions } from "./owner.ts";
+import {
+  isDestroyedWith,
+  ownerConflict,
+  ownerIn,
+  planWithNoChanges,
+  warnIfTerraformOwns,
+  type OwnerOptions,
+} from "./owner.ts";
 import { changesOf } from "./plan/changes.ts";
 import { confirmAdoption } from "./plan/confirmations.ts";
 import { refuseSharedDestroy } from "./plan/derived-name.ts";
 import { hookSteps } from "./plan/hooks.ts";
 import { allowedBy, judgePlan } from "./plan/judge.ts";
 import { faultsOf } from "./plan/planner.ts";
-import { forgetting, homeEntry, keepingHookSecret, markedIfAtRisk, removalsOf, retainingNeeded } from "./plan/removals.ts";
+import {
+  forgetting,
+  homeEntry,
+  keepingHookSecret,
+  markedIfAtRisk,
+  removalsOf,
+  retainingNeeded,
+} from "./plan/removals.ts";
 import { isAdoption } from "./plan/steps.ts";
 import { tasksOfDestroy } from "./plan/tasks.ts";
 import { changeContextOf, type Observed, type Run } from "./run.ts";
@@ -144,7 +158,10 @@ async function select(
   const home = homeEntry(stack);
   const unrecorded = objects.length === 0 && !stored.inventory.entries.has(keyOf(home.id)) ? [home] : [];
   operation.emit({ type: "activity", text: "Reading the cluster" });
-  const liveStates = await fetchEntries(client, stack, discovery, [...chosen, ...unrecorded], { optional: true, earlier: await prefetchedSince(run, stored) });
+  const liveStates = await fetchEntries(client, stack, discovery, [...chosen, ...unrecorded], {
+    optional: true,
+    earlier: await prefetchedSince(run, stored),
+  });
   const found = unrecorded.filter(({ id }) => isOwnedBy(liveIn(liveStates.get(keyOf(id))) ?? {}, stack));
   if (!stored.exists && found.length === 0) throw unknownStack(run);
   return {

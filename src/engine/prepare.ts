@@ -79,5 +79,9 @@ export async function observeAndPlan(
     derivation: run.derivation,
     folder: { path: run.host.cwd, exists: existsSync },
   };
-  return { ...(await planApply(desired, snapshot, plannerOptions, serverChecksFor(run))), releases, liveStates: snapshot.liveStates };
+  return {
+    ...(await planApply(desired, snapshot, plannerOptions, serverChecksFor(run))),
+    releases,
+    liveStates: snapshot.liveStates,
+  };
 }

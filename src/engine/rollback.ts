@@ -103,7 +103,10 @@ async function planRollback(
   // A Secret that is not pruned stays in the stack, so the new revision holds it too.
   const notPruned = exact.plan.removals.filter(({ key }) => changed.has(key));
   const staying = notPruned.flatMap(({ live }) => (live ? manifestOfSecret(live, run.stack) : []));
-  const release = await releaseOf([...manifests, ...staying], new Set([...skipped, ...notPruned.map(({ key }) => key)]));
+  const release = await releaseOf(
+    [...manifests, ...staying],
+    new Set([...skipped, ...notPruned.map(({ key }) => key)]),
+  );
   return { release, keptFields: [...completed.kept, ...fields] };
 }
 
@@ -258,7 +261,14 @@ function manifestOfSecret(live: KubeObject, stack: Stack): StoredManifest {
   const { apiVersion, kind, type, data } = live;
   const applied = baselineOf(live, stack);
   const { name, namespace } = idOf(live);
-  const object = { ...applied, apiVersion, kind, metadata: { ...objectAt(applied, "metadata"), name, namespace }, type, data };
+  const object = {
+    ...applied,
+    apiVersion,
+    kind,
+    metadata: { ...objectAt(applied, "metadata"), name, namespace },
+    type,
+    data,
+  };
   return { object, source: { file: "the cluster" }, sensitive: [] };
 }
 

@@ -126,7 +126,10 @@ export function withPrefetch(run: Run): Run {
 }
 
 /** The prefetched objects, unless the inventory has been read again since: another run may then have changed them. */
-export async function prefetchedSince({ prefetch }: Run, { configMap, waited }: StoredStack): Promise<LiveStates | undefined> {
+export async function prefetchedSince(
+  { prefetch }: Run,
+  { configMap, waited }: StoredStack,
+): Promise<LiveStates | undefined> {
   const first = await prefetch?.configMap.catch(() => undefined);
   return configMap === first && !waited ? prefetch?.liveStates.catch(() => undefined) : undefined;
 }
@@ -138,9 +141,17 @@ export async function observe({ discovery, prefetch, operation }: Run): Promise<
 }
 
 /** What a plan has read, for the apply that follows it. Undefined if any read failed, since the apply should try again. */
-export async function observedWith({ discovery, prefetch, operation }: Run, liveStates: LiveStates): Promise<Observed | undefined> {
+export async function observedWith(
+  { discovery, prefetch, operation }: Run,
+  liveStates: LiveStates,
+): Promise<Observed | undefined> {
   const [configMap] = await Promise.allSettled([prefetch?.configMap]);
-  const hasFailed = configMap.status === "rejected" || [...liveStates.values()].some(({ state }) => state === "unknown");
+  const hasFailed =
+    configMap.status === "rejected" || [...liveStates.values()].some(({ state }) => state === "unknown");
   if (!prefetch || hasFailed || holderOf(configMap.value)) return undefined;
-  return { discovery, prefetch: { ...prefetch, liveStates: Promise.resolve(liveStates) }, redactor: operation.redactor };
+  return {
+    discovery,
+    prefetch: { ...prefetch, liveStates: Promise.resolve(liveStates) },
+    redactor: operation.redactor,
+  };
 }

@@ -12,7 +12,16 @@ import type { Manifest } from "../../model/manifest.ts";
 import { nameOf } from "../../model/object.ts";
 import type { TfObject } from "../../tfplugin/values.ts";
 import { runCall, stackIn, type ProviderCall } from "../call.ts";
-import { clusterArgumentsOf, clusterFor, hasOwnCluster, identify, identifyAndObserve, knownClusterArguments, operationFor, type ClusterArguments } from "../connection.ts";
+import {
+  clusterArgumentsOf,
+  clusterFor,
+  hasOwnCluster,
+  identify,
+  identifyAndObserve,
+  knownClusterArguments,
+  operationFor,
+  type ClusterArguments,
+} from "../connection.ts";
 import { jsonOf, textIn } from "../inputs.ts";
 import type { ProviderProcess } from "../provider.ts";
 import { chartLoader, render } from "../render.ts";
@@ -55,7 +64,10 @@ export function planDestroy(
       problems,
       owned,
       dataLost = [],
-    } = await found.stack.planDestroy({ ...optionsOf(call, state, privateData), observed: found.observed }, operationFor(call, state));
+    } = await found.stack.planDestroy(
+      { ...optionsOf(call, state, privateData), observed: found.observed },
+      operationFor(call, state),
+    );
     if (owned) register(provider, { ...planned, clusters: clustersOf(hasOwnCluster(state), found.identity), changes });
     // A chart's objects are not in `objects`, so only this warning lists them.
     const listed = objectsIn(state);
@@ -88,7 +100,10 @@ export function deleteStack(
       const found = await open(call, given, state);
       const approve = (review: Review): false => refuseUnreviewed(review, state, privateData);
       const operation = { ...operationFor(call, state), approve };
-      const report = await found?.stack.destroy({ ...optionsOf(call, state, privateData), observed: found.observed }, operation);
+      const report = await found?.stack.destroy(
+        { ...optionsOf(call, state, privateData), observed: found.observed },
+        operation,
+      );
       if (report?.problems.length) throw new Failure(withConsentNote(report.problems));
     } else if (privateData.creates === undefined)
       throw new Failure({
@@ -155,7 +170,11 @@ async function open(
       ...(isGone ? [IF_GONE] : []),
     ]);
   if (!isOnOtherCluster)
-    return { stack: (await clusterFor(call, given)).stack(stackIn(state)), identity: found.identity, observed: found.observed };
+    return {
+      stack: (await clusterFor(call, given)).stack(stackIn(state)),
+      identity: found.identity,
+      observed: found.observed,
+    };
   const message = "This is another cluster than the one that the stack was applied to, so nothing is deleted.";
   throw new Failure([{ message, next: "Point the connection back at that one." }, IF_GONE]);
 }

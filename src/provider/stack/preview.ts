@@ -107,7 +107,15 @@ export async function preview(
     load,
     // A create cannot show what it would prune, so it leaves pruning to the next plan. Its dry runs are only sampled,
     // since Terraform plans a create twice and the two calls look the same.
-    { ...options, ...readOptionsOf(config), prune: prior !== null, sampled: !prior, tentative: true, owner, observed: observed ?? early },
+    {
+      ...options,
+      ...readOptionsOf(config),
+      prune: prior !== null,
+      sampled: !prior,
+      tentative: true,
+      owner,
+      observed: observed ?? early,
+    },
     operationFor(call, config),
   );
   const { changes, ownerConflict, writes = true, values, settledValues, dataLost } = report;

@@ -29,7 +29,9 @@ export function defaultPasswords(chart: Chart, cwd: string): Scalar[] {
   if (!isLocal(chart, cwd)) return [];
   try {
     const defaults = load(readFileSync(resolve(cwd, chart.ref, "values.yaml"), "utf8"), { json: true }) as Json;
-    return passwordPositions(defaults).filter((position) => CREDENTIAL.test(ownWords(defaults, position))).flatMap((position) => stringAt(defaults, ...position) ?? []);
+    return passwordPositions(defaults)
+      .filter((position) => CREDENTIAL.test(ownWords(defaults, position)))
+      .flatMap((position) => stringAt(defaults, ...position) ?? []);
   } catch {
     // An archive has no such file, and helm says what is wrong with one that cannot be parsed.
     return [];
@@ -40,7 +42,10 @@ export function defaultPasswords(chart: Chart, cwd: string): Scalar[] {
 export function isPassword(values: Json, position: Position): boolean {
   const value = at(values, ...position);
   if (typeof value === "boolean" || value === "" || value === "true" || value === "false") return false;
-  const [own, parent] = [ownWords(values, position), wordsOf(position.filter((step) => typeof step === "string").at(-2))];
+  const [own, parent] = [
+    ownWords(values, position),
+    wordsOf(position.filter((step) => typeof step === "string").at(-2)),
+  ];
   if (ABOUT.test(own) || REFERENCE.test(own) || REFERENCE.test(parent)) return false;
   return CREDENTIAL.test(own) || (typeof value === "string" && CREDENTIAL.test(parent) && !ABOUT.test(parent));
 }

@@ -118,9 +118,7 @@ describe("by its key, a value is", () => {
   test.each(
     `existingSecret existingSecret.key secretName secret.name secretKeyRef.key imagePullSecrets imagePullSecrets.name
     extraEnvVarsSecret adminPasswordKey passwordFile tokenTTL token_url secretStore.provider sealed-secrets.image.tag bypass tokenizer
-    tlsSecretPerReplica.prefix secretFieldSelector`.split(
-      /\s+/,
-    ),
+    tlsSecretPerReplica.prefix secretFieldSelector`.split(/\s+/),
   )("shown: %s", (path) => expect(isHidden(path)).toBe(false));
 });
 
