@@ -10,7 +10,7 @@ import type { Manifest } from "../model/manifest.ts";
 import { keyOf, nameOf, type ObjectId } from "../model/object.ts";
 import type { Plan } from "../model/plan.ts";
 import type { Loaded } from "./cluster-view.ts";
-import { recordGeneratedHooks } from "./helm/last-applied.ts";
+import { recordGeneratedHooks } from "./observe/last-applied.ts";
 import { takeOwnership, type OwnerOptions } from "./owner.ts";
 import { changesOf } from "./plan/changes.ts";
 import { allOf, type ResolvedManifests } from "./plan/desired.ts";

@@ -123,7 +123,7 @@ function viewOf(
       });
     },
     async ifApplied(manifests, others) {
-      const { ifApplied } = await import("./helm/last-applied.ts");
+      const { ifApplied } = await import("./observe/last-applied.ts");
       return ifApplied(view, (await stored()).inventory.entries, manifests, others);
     },
   };

@@ -5,7 +5,7 @@ import { SECRETS_CHOICES } from "../model/history.ts";
 import { keyOf } from "../model/object.ts";
 import type { Report } from "../model/result.ts";
 import type { Loaded } from "./cluster-view.ts";
-import { recordGeneratedHooks } from "./helm/last-applied.ts";
+import { recordGeneratedHooks } from "./observe/last-applied.ts";
 import { observedWith } from "./observe/snapshot.ts";
 import { ownerConflict, ownerIn, warnOfOwnerChange, type OwnerOptions } from "./owner.ts";
 import { changesOf } from "./plan/changes.ts";

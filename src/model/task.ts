@@ -26,7 +26,7 @@ export type Task =
   /** Runs hooks one after another, and then deletes those whose delete policy says so. */
   | { type: "run-hooks"; steps: HookStep[] }
   /** Reports the new or changed hooks that do not run now. It writes nothing. */
-  | { type: "record-hooks"; steps: Step<HookObject>[] }
+  | { type: "report-stored-hooks"; steps: Step<HookObject>[] }
   /** Waits for the Pods of these workloads that are shutting down, and may still use one of the objects `toBeDeleted`. */
   | { type: "wait-for-old-pods"; workloads: KubeObject[]; toBeDeleted: ObjectId[] }
   /** Takes objects out of the stack. Each round must be gone before the next begins. */

@@ -63,7 +63,7 @@ export function tasksOfApply(plan: Plan, options: ApplyTaskOptions): Task[] {
 
   const unknownEndings = wait && !plan.isRollback ? awaitedUnknownEndings(plan.steps) : [];
   if (postEvent && unknownEndings.length === 0) tasks.push(...runHooks(post), { type: "finish-hooks" });
-  if (plan.hooks.recorded.length > 0) tasks.push({ type: "record-hooks", steps: plan.hooks.recorded });
+  if (plan.hooks.recorded.length > 0) tasks.push({ type: "report-stored-hooks", steps: plan.hooks.recorded });
   tasks.push({ type: "end-rollout" });
   if (unknownEndings.length > 0) return [...tasks, { type: "fail", problems: unknownEndings }];
 

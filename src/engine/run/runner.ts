@@ -37,7 +37,7 @@ async function runTask(run: Run, task: Task, progress: Progress): Promise<void> 
       return waitUntilReady(run, task, progress);
     case "run-hooks":
       return runHooks(run, task.steps, progress);
-    case "record-hooks":
+    case "report-stored-hooks":
       for (const step of task.steps)
         recordChange(run, progress, step.item.key, changeOfHook(step, changeContextOf(run)));
       return;

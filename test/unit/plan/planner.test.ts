@@ -58,7 +58,13 @@ describe("the tasks of an apply", () => {
         hook("migrate", "pre-upgrade"),
       ],
       {},
-      ["run-hooks first second", "write settings", "wait-until-ready", "run-hooks smoke", "record-hooks migrate"],
+      [
+        "run-hooks first second",
+        "write settings",
+        "wait-until-ready",
+        "run-hooks smoke",
+        "report-stored-hooks migrate",
+      ],
     ],
     [
       "run post hooks before the prune",
