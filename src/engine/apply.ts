@@ -107,7 +107,7 @@ export async function apply(
     loading,
   );
   const notes = report.problems.length === 0 && report.changes.some(isPending) ? chart?.release.notes.trim() : "";
-  return notes ? { ...report, notes: run.operation.redactor.redact(notes) } : report;
+  return notes ? { ...report, notes: run.operation.redactor.redactProse(notes) } : report;
 }
 
 /** A revision leaves out a chart's tests, which never run, and the Namespace that only `--create-namespace` asks for. */

@@ -44,6 +44,8 @@ export interface Redactor {
   include: (other: Redactor) => void;
   /** Hides known secrets in text that tfk8s did not write, such as a server's message or a program's errors. */
   redact: (text: string) => string;
+  /** As `redact`, for a chart's notes. An ordinary word is masked only where a password would be. */
+  redactProse: (text: string) => string;
   /** For what a container prints. Also masks service account tokens, and each value within a file that a Secret holds. */
   redactLog: (text: string) => string;
   /**
@@ -100,6 +102,11 @@ export function createRedactor(spell: (secret: string) => string[] = spellingsAn
         merged(find("names", text)),
       );
     },
+    redactProse: (text) =>
+      redact(text, ([start, end]) => {
+        const found = text.slice(start, end);
+        return !COMMON_VALUE.test(found) && (!isWord(found) || standsAsPassword(text, start, end));
+      }),
     redactCopies: (text) =>
       redact(text, ([start, end]) => {
         const found = text.slice(start, end);

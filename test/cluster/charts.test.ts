@@ -132,6 +132,31 @@ describe.concurrent("a chart", () => {
     expect([await hooksRun(), await hooksRun(), await hooksRun("--set", "a=1")]).toEqual([1, 0, 1]);
   });
 
+  test("hides what it makes of a Secret that lookup finds, and shows ordinary words in its notes", async () => {
+    const box = await chartProject();
+    box.write({ "theirs.yaml": object("Secret", "theirs", "stringData: { password: swordfish }") });
+    await succeeds(box.tfk8s(["apply", "-f", "theirs.yaml", "--name", "theirs"]));
+    const password = '((lookup "v1" "Secret" .Release.Namespace "theirs").data.password | b64dec)';
+    const header = `{{ print "u:" ${password} | b64enc }}`;
+    box.write(
+      chartFiles({
+        "a.yaml": object("ConfigMap", "a", `data: { header: ${header}, mode: open }`),
+        "login.yaml": object(
+          "Secret",
+          "login",
+          'stringData: { user: admin, database: orders, tls: "true", password: redis }',
+        ),
+        "NOTES.txt": `Log in to orders as admin with tls=true and password=redis or ${header}`,
+      }),
+    );
+    const run = (command: string) => box.tfk8s([command, "--chart", "chart", "--name", "shop"]);
+    expect((await run("plan")).stdout).toContain("+   header: (sensitive)\n+   mode: open\n");
+    expect((await run("apply")).stdout).toContain(
+      "Log in to orders as admin with tls=true and password=(sensitive) or (sensitive)\n",
+    );
+    expect((await box.api.get("cm/a")).data.header).toBe(btoa("u:swordfish"));
+  });
+
   test("hides all that it makes of a secret, which reaches no argument and no file", async () => {
     const box = await chartProject();
     const env = `[{ name: UPPER, value: {{ upper .Values.password }} }, { name: BASIC, value: {{ print "u:" .Values.password | b64enc }} },

@@ -57,7 +57,8 @@ async function firstInstall(renderer: Renderer, known: Manifest[]): Promise<Rend
       !isContainer(idOf(object)) && !ofOthers.has(key) && (ofChart.has(key) || belongsToRelease(object, view.stack))
     );
   };
-  return unlessRefused(renderRevision({ ...renderer, relay: relay.without(isHidden) }, 1));
+  const withoutRelease = relay.showing((object) => (isHidden(object) ? undefined : object));
+  return unlessRefused(renderRevision({ ...renderer, relay: withoutRelease }, 1));
 }
 
 function unlessRefused(rendering: Promise<Render>): Promise<Render | undefined> {

@@ -1,8 +1,12 @@
 // A chart may encode, hash or cut up a secret. Whatever changes when the secrets do has been made from them.
+import { decodedData } from "../../model/base64.ts";
 import { Failure } from "../../model/errors.ts";
 import { at, type JsonObject, type Scalar } from "../../model/json.ts";
+import { isSecret } from "../../model/kinds.ts";
 import type { Manifest } from "../../model/manifest.ts";
+import { idOf, type KubeObject } from "../../model/object.ts";
 import { MASK } from "../../redact/redactor.ts";
+import { isWordUnder } from "../../redact/words.ts";
 import type { Position } from "../manifests/yaml.ts";
 import { counterparts, differingPositions } from "./generated.ts";
 import { assign } from "./set.ts";
@@ -52,6 +56,17 @@ export function withOtherSecrets(values: Values, secrets = values.secrets): Json
     if (typeof value !== "boolean" && secrets.has(value)) assign(tree, position, altered(value));
   }
   return tree;
+}
+
+/** A Secret with other values. Ordinary words stay, and so do certificates and keys, which a chart may have to parse. */
+export function withOtherData(object: KubeObject): KubeObject {
+  if (!isSecret(idOf(object))) return object;
+  const entries = decodedData(object).map(([key, bytes]): [string, string] => {
+    const text = bytes.toString("latin1");
+    const stays = text === "" || isWordUnder(key, text) || text.includes("-----BEGIN ");
+    return [key, Buffer.from(stays ? text : String(altered(text)), "latin1").toString("base64")];
+  });
+  return { ...object, data: Object.fromEntries(entries) };
 }
 
 function altered(value: string | number | bigint): Scalar {

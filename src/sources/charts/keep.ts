@@ -9,7 +9,7 @@ import type { Manifest } from "../../model/manifest.ts";
 import { idOf, nameOf, type KubeObject } from "../../model/object.ts";
 import type { Position } from "../manifests/yaml.ts";
 import { isSecretKey, withGenerated } from "./generated.ts";
-import { valueOf, type LostKey } from "./lost-secrets.ts";
+import { isWrittenOn, valueOf, type LostKey } from "./lost-secrets.ts";
 import type { Render } from "./render.ts";
 import { assign } from "./set.ts";
 
@@ -32,6 +32,7 @@ export function withLostKeysKept(render: Render, lost: LostKey[]): { manifests: 
   const secondOf = new Map(render.manifests.map((manifest, i) => [manifest, render.again[i]]));
   const { keptWhole, replacements } = chooseKeptValues(lost, secondOf);
   const dropped = new Set(lost.map(({ manifest }) => manifest).filter((manifest) => !secondOf.has(manifest)));
+  const lifecycle = render.revision === 1 ? "install" : "upgrade";
   const generatedAnew: KeptField[] = [];
 
   const manifests = [...render.manifests, ...dropped].map((manifest): Manifest => {
@@ -42,7 +43,8 @@ export function withLostKeysKept(render: Render, lost: LostKey[]): { manifests: 
     for (const position of manifest.generated ?? []) {
       const isKeptWhole = isSecretKey(object, position) && whole.some(({ key }) => key === position[1]);
       if (isKeptWhole || at(object, ...position) === at(second, ...position)) continue;
-      if (!replaceAt(object, second, position, replacements)) generatedAnew.push({ object, name: position.join(".") });
+      const isExplained = replaceAt(object, second, position, replacements);
+      if (!isExplained && isWrittenOn(manifest, lifecycle)) generatedAnew.push({ object, name: position.join(".") });
     }
     for (const { key, live } of whole) object.data = { ...objectAt(object.data), [key]: at(live, "data", key) };
     const keys = whole.map(({ key }) => ["data", key]);

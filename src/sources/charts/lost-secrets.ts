@@ -30,7 +30,7 @@ export interface LostKey {
 
 const isSecretManifest = ({ object }: Manifest): boolean => isSecret(idOf(object));
 
-function isWrittenOn({ object }: Manifest, lifecycle: Lifecycle): boolean {
+export function isWrittenOn({ object }: Manifest, lifecycle: Lifecycle): boolean {
   const hook = hookOf(object);
   return hook === undefined || runsOn(hook.events, lifecycle);
 }

@@ -12,6 +12,8 @@ const CREDENTIAL =
   /passw(or)?d|passphrase|(secret|token|credential)s?\b|pwd?\b|\b(pass|pin|creds)\b|(secret|api|access|account|private|encryption|license|master|signing) ?keys?\b/;
 /** A Secret that exists apart from the chart. All that stands under such a key is names. */
 const REFERENCE = /\bexisting .*secret|\b(pull|from|vars|scripts) ?secrets?$|\bsecret (key )?ref$/;
+/** The settings of a service that keeps secrets elsewhere. Under such a key, each value goes by its own key. */
+const SECRET_SERVICE = /\b(external secrets?|secrets? (manager|provider))$/;
 /** A fact about a credential, such as `secretName` or `tokenTTL`, and not the credential itself. */
 const ABOUT =
   /^(use|create|enable|max|min)\b|\b(enabled|names?|namespace|kind|type|class|store|version|file|path|dir|mode|policy|length|ttl|seconds|interval|job|prefix|suffix|selector|annotations|labels|password key|token (url|uri|endpoint))$/;
@@ -47,7 +49,8 @@ export function isPassword(values: Json, position: Position): boolean {
     wordsOf(position.filter((step) => typeof step === "string").at(-2)),
   ];
   if (ABOUT.test(own) || REFERENCE.test(own) || REFERENCE.test(parent)) return false;
-  return CREDENTIAL.test(own) || (typeof value === "string" && CREDENTIAL.test(parent) && !ABOUT.test(parent));
+  const holdsCredentials = CREDENTIAL.test(parent) && !ABOUT.test(parent) && !SECRET_SERVICE.test(parent);
+  return CREDENTIAL.test(own) || (typeof value === "string" && holdsCredentials);
 }
 
 function ownWords(values: Json, position: Position): string {

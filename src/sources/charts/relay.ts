@@ -7,7 +7,7 @@ import type { ClusterView } from "../../model/cluster-view.ts";
 import { groupBy } from "../../model/collections.ts";
 import { isKubeObject, idOf, type KubeObject } from "../../model/object.ts";
 import { objectAt, stringifyJson, type Json } from "../../model/json.ts";
-import { isCrd } from "../../model/kinds.ts";
+import { isCrd, isSecret } from "../../model/kinds.ts";
 import type { Manifest } from "../../model/manifest.ts";
 import type { Resource } from "../../model/resource.ts";
 import { asHelmWouldMark, keyIn, type LookupReader } from "./lookups.ts";
@@ -25,13 +25,15 @@ export interface Relay {
   hasMissed(): boolean;
   /** The paths that `lookup` has asked for, except those that name one of these objects. */
   pathsBeside(manifests: Manifest[]): string[];
-  /** The same relay at another URL, where `lookup` does not find these objects. */
-  without(isHidden: (object: KubeObject) => boolean): Relay;
+  /** True once `lookup` has found a Secret at this URL. */
+  hasShownSecret(): boolean;
+  /** The same relay at another URL, where `lookup` finds what `change` makes of each object, which may be nothing. */
+  showing(change: Change): Relay;
   close(): void;
 }
 
 type RelayResponse = Awaited<ReturnType<ClusterView["get"]>> & { type?: string };
-type Filter = Parameters<Relay["without"]>[0];
+type Change = (object: KubeObject) => KubeObject | undefined;
 
 const PATH = /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+)(?=\/))?(?:\/([^/]+)(?:\/([^/]+))?)?$/;
 const NOT_FOUND: RelayResponse = {
@@ -50,7 +52,7 @@ export async function openRelay(
   const version = view.get("/version");
   version.catch(() => undefined);
   /** By the secret first step of a URL's path. */
-  const filters = new Map<string, Filter>();
+  const changes = new Map<string, Change>();
   /** The key of the object that each path names. That of a list has no name. */
   const asked = new Map<string, string>();
   const expected: Resource[] = [];
@@ -58,7 +60,7 @@ export async function openRelay(
   const errors: unknown[] = [];
   let hasMissed = false;
 
-  async function answer(path: string, isHidden: Filter): Promise<RelayResponse> {
+  async function answer(path: string, change: Change): Promise<RelayResponse> {
     if (path === "/version") return version;
     const resources = [...(await view.discovery()).resources, ...expected];
     if (path === "/api" || path === "/apis")
@@ -75,7 +77,7 @@ export async function openRelay(
     if (status === 404 || (status === 403 && mayNotRead)) return NOT_FOUND;
     if (status !== 200) return { status, body: stringifyJson(body) };
     const shown = objects
-      .filter((object) => !isHidden(object))
+      .flatMap((object) => change(object) ?? [])
       .map((object) =>
         isCrd(resource) && unmarkedCrds.has(object.metadata.name) ? object : asHelmWouldMark(object, stack),
       );
@@ -85,8 +87,8 @@ export async function openRelay(
 
   const server = createServer(({ method, url = "" }, response) => {
     const [, secret = "", path = ""] = /^\/([^/]*)(.*)/.exec(new URL(url, "http://relay").pathname) ?? [];
-    const filter = method === "GET" ? filters.get(secret) : undefined;
-    void (filter ? answer(path, filter) : Promise.resolve(NOT_FOUND))
+    const change = method === "GET" ? changes.get(secret) : undefined;
+    void (change ? answer(path, change) : Promise.resolve(NOT_FOUND))
       .catch((error: unknown): RelayResponse => {
         errors.push(error);
         return { status: 400, body: "{}" };
@@ -97,9 +99,14 @@ export async function openRelay(
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
 
-  function without(isHidden: Filter): Relay {
+  function showing(change: Change): Relay {
     const secret = randomUUID();
-    filters.set(secret, isHidden);
+    let hasShownSecret = false;
+    changes.set(secret, (object) => {
+      const shown = change(object);
+      hasShownSecret ||= shown !== undefined && isSecret(idOf(shown));
+      return shown;
+    });
     return {
       url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/${secret}`,
       expected,
@@ -110,11 +117,16 @@ export async function openRelay(
         const keys = new Set(manifests.map(({ object }) => keyIn(stack, idOf(object))));
         return [...asked].flatMap(([path, key]) => (keys.has(key) ? [] : path));
       },
-      without,
+      hasShownSecret: () => hasShownSecret,
+      showing: (further) =>
+        showing((object) => {
+          const shown = change(object);
+          return shown && further(shown);
+        }),
       close: () => server.close().closeAllConnections(),
     };
   }
-  return without(() => false);
+  return showing((object) => object);
 }
 
 function ok(body: Json): RelayResponse {

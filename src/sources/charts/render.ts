@@ -6,12 +6,13 @@ import { isCrd, resourcesDefinedBy } from "../../model/kinds.ts";
 import type { Manifest } from "../../model/manifest.ts";
 import { idOf, type KubeObject } from "../../model/object.ts";
 import type { LoadContext } from "../manifests/parse.ts";
-import { derivedPositions, maskedNotes, renderWithOtherSecrets } from "./follow.ts";
+import { derivedPositions, maskedNotes, renderWithOtherSecrets, withOtherData } from "./follow.ts";
 import {
   counterparts,
   differingPositions,
   generatedKeys,
   isSecretKey,
+  mayBeSecret,
   withGenerated,
   withHidden,
 } from "./generated.ts";
@@ -52,8 +53,8 @@ export async function renderRevision(renderer: Renderer, revision: number, isUpg
   const { helm, values, view, relay, context, parse } = renderer;
   const { clock, signal, redactor } = context;
   const release: ReleaseToRender = { ...view.stack, revision, isUpgrade, relay };
-  const dryRun = async (given: Values): Promise<DryRun> => {
-    const record = await helm.dryRun(release, given);
+  const dryRun = async (given: Values, through = relay): Promise<DryRun> => {
+    const record = await helm.dryRun({ ...release, relay: through }, given);
     const { text, notes } = contentsOf(record);
     return { manifests: await parse(text), notes, record };
   };
@@ -68,23 +69,36 @@ export async function renderRevision(renderer: Renderer, revision: number, isUpg
   if (showsTime) await clock.sleep(1000 - (clock.now() % 1000), signal);
   const objectsOf = (manifests: Manifest[]): Json[] => manifests.map(({ object }) => object);
   const isConstant = !showsTime && equal(objectsOf(templated), objectsOf([...crds, ...first.manifests]));
-  const [second, withOtherSecrets] = await Promise.all([
+  const withOtherSecretsFound = (): Promise<DryRun[]> =>
+    dryRun(values, relay.showing(withOtherData)).then(
+      (render) => [render],
+      (error: unknown) => {
+        if (error instanceof Failure) return [];
+        throw error;
+      },
+    );
+  const [second, withOtherSecrets, withOtherLookups] = await Promise.all([
     isConstant ? first : dryRun(values),
     renderWithOtherSecrets(values, first.manifests, dryRun),
+    relay.hasShownSecret() ? withOtherSecretsFound() : [],
   ]);
 
   const pairs = counterparts(first.manifests, second.manifests);
   const again = first.manifests.map((manifest) => pairs.get(manifest)?.object);
   const derived = derivedPositions(first.manifests, withOtherSecrets);
+  const lookedUp = derivedPositions(first.manifests, withOtherLookups);
   const manifests = first.manifests.map((manifest, i) => {
     const generated = differingPositions(manifest.object, [again[i] ?? manifest.object]);
     const isGenerated = new Set(generated.map((position) => JSON.stringify(position)));
-    const fromSecrets = (derived[i] ?? []).filter((position) => !isGenerated.has(JSON.stringify(position)));
+    const fromLookups = (lookedUp[i] ?? []).filter((position) => mayBeSecret(manifest.object, position));
+    const fromSecrets = [...(derived[i] ?? []), ...fromLookups].filter(
+      (position) => !isGenerated.has(JSON.stringify(position)),
+    );
     const marked = withGenerated(withHidden(manifest, fromSecrets), generated);
     redactor.add(hiddenTexts(marked, again[i] ?? manifest.object));
     return marked;
   });
-  const notes = redactor.redact(maskedNotes(first.notes, [second, ...withOtherSecrets]));
+  const notes = redactor.redactProse(maskedNotes(first.notes, [second, ...withOtherSecrets, ...withOtherLookups]));
   return { revision, manifests, crds, notes, again, record: first.record };
 }
 

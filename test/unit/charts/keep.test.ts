@@ -78,6 +78,15 @@ describe("keeping", () => {
     }
   });
 
+  test("does not warn of a hook that the upgrade does not run", async () => {
+    const hook = (random: string) => ({
+      ...configMap({ a: random.toLowerCase() }),
+      metadata: { name: "once", annotations: { "helm.sh/hook": "pre-install" } },
+    });
+    const chart = (random: string) => [secret({ password: random }), hook(random)];
+    expect((await upgrade(chart, secret({ password: "Live" }))).warning).toMatch(/Secret\/login \(password\)\.$/);
+  });
+
   test("leaves two keys their own live values although the chart gives them the same", async () => {
     const live = secret({ a: "First", b: "Rotated" });
     expect((await upgrade((random) => [secret({ a: random, b: random })], live)).kept).toEqual([live]);

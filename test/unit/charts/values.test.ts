@@ -113,12 +113,12 @@ describe("by its key, a value is", () => {
   test.each(
     `auth.password adminPassword rootpassword smtp_auth_password githubSecret users.secretKey AWS_SECRET_ACCESS_KEY
     authorization.token headers.api-key credentials.secretContents.cloud secrets.db DB_PASS bindPW secret_key_base
-    existingDatabase.password tls.privateKey`.split(/\s+/),
+    externalSecrets.token existingDatabase.password tls.privateKey`.split(/\s+/),
   )("hidden: %s", (path) => expect(isHidden(path)).toBe(true));
   test.each(
     `existingSecret existingSecret.key secretName secret.name secretKeyRef.key imagePullSecrets imagePullSecrets.name
     extraEnvVarsSecret adminPasswordKey passwordFile tokenTTL token_url secretStore.provider sealed-secrets.image.tag bypass tokenizer
-    tlsSecretPerReplica.prefix secretFieldSelector`.split(/\s+/),
+    tlsSecretPerReplica.prefix secretFieldSelector externalSecrets.region secretsManager.region`.split(/\s+/),
   )("shown: %s", (path) => expect(isHidden(path)).toBe(false));
 });
 
