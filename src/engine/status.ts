@@ -19,7 +19,7 @@ import { localInventories } from "./store/inventory-files.ts";
 import { loadInventory, mapperOf, unknownStack } from "./store/inventory.ts";
 import { isLocked } from "./store/lock.ts";
 import { readJobEndings } from "./wait/ending.ts";
-import { readinessNow } from "./wait/snapshot.ts";
+import { readinessNow } from "./wait/readiness-now.ts";
 import { currentValues, resolveReads } from "./wait/values.ts";
 
 const BY_ENDING: Record<JobEnding, Pick<ObjectStatus, "state" | "reason">> = {

@@ -93,8 +93,8 @@ export async function runCall(
 }
 
 function detailOf(problems: Problem[], severity: number): string {
-  return problemText(problems)
-    .replace(severity === SEVERITY.warning ? /^Error: /gm : /^Error: /, "")
+  // Terraform prints "Error:" or "Warning:" above the first problem.
+  return problemText(problems, severity === SEVERITY.warning ? "" : "Error", "")
     .replaceAll(UNKNOWN_SCALAR, "(known after apply)")
     .replaceAll(UNKNOWN_VALUE, "(known after apply)");
 }

@@ -11,7 +11,8 @@ const MOST_OBJECTS = 10;
 const MOST_DIAGNOSES = 3;
 const LONGEST_LINE = 2000;
 
-type ProblemLabel = "Error" | "Caution";
+/** The word that starts a problem. It is empty where another program prints its own. */
+type ProblemLabel = "Error" | "Caution" | "";
 
 type ProblemGroup = [Problem, ...Problem[]];
 
@@ -34,7 +35,12 @@ export function withLongCommandsOnce(problems: Problem[]): Problem[] {
 }
 
 /** Groups problems that have the same message. Advice that consecutive groups share is printed once. */
-export function problemLines(problems: Problem[], style: Style, label: ProblemLabel = "Error"): string[] {
+export function problemLines(
+  problems: Problem[],
+  style: Style,
+  label: ProblemLabel = "Error",
+  firstLabel = label,
+): string[] {
   const causes = [
     ...groupBy(withLongCommandsOnce(problems), (one) => JSON.stringify([one.timedOut, one.message, one.next])).values(),
   ];
@@ -44,7 +50,10 @@ export function problemLines(problems: Problem[], style: Style, label: ProblemLa
   const advice = shown.map((cause) => adviceLines(cause, style));
   const blocks = shown.map((cause, i) => {
     const own = advice[i] ?? [];
-    return [...causeLines(cause, style, label), ...(own.join("\n") === advice[i + 1]?.join("\n") ? [] : own)];
+    return [
+      ...causeLines(cause, style, i === 0 ? firstLabel : label),
+      ...(own.join("\n") === advice[i + 1]?.join("\n") ? [] : own),
+    ];
   });
   const hidden = causes.slice(shown.length).flat().length;
   const rest = hidden > 0 ? wrap(`... and ${counted(hidden, "more problem")} (--verbose shows them)`, style) : [];
@@ -53,10 +62,9 @@ export function problemLines(problems: Problem[], style: Style, label: ProblemLa
 
 function causeLines(cause: ProblemGroup, style: Style, label: ProblemLabel): string[] {
   const [first] = cause;
-  const title = `${first.aside ? "Note" : first.timedOut ? "Timed out" : label}:`;
+  const word = first.aside ? "Note" : first.timedOut ? "Timed out" : label;
   const colour = style.paint.bold[first.aside || first.timedOut || label === "Caution" ? "yellow" : "red"];
-  const titled = (text: string): string[] =>
-    wrap(`${title} ${text}`, style, "", "  ").map((line, i) => (i === 0 ? line.replace(title, colour(title)) : line));
+  const titled = (text: string): string[] => withLabel(word, colour, text, style);
   const [opening = "", ...more] = textLines(first.message, style);
   const indented = (lines: string[]): string[] => lines.flatMap((line) => wrap(line, style, "  "));
 
@@ -64,6 +72,14 @@ function causeLines(cause: ProblemGroup, style: Style, label: ProblemLabel): str
   if (cause.length === 1 && subject !== "")
     return [...titled(subject), ...indented([opening, ...more]), ...detailLines(first, "    ", style)];
   return [...titled(opening), ...indented(more), ...memberLines(cause, style)];
+}
+
+/** Wraps `Label: text`, and paints the label. */
+export function withLabel(word: string, paint: (text: string) => string, text: string, style: Style): string[] {
+  if (word === "") return wrap(text, style, "", "  ");
+  const label = `${word}:`;
+  const [first = "", ...rest] = wrap(`${label} ${text}`, style, "", "  ");
+  return [first.replace(label, paint(label)), ...rest];
 }
 
 function memberLines(cause: ProblemGroup, style: Style): string[] {
@@ -106,6 +122,6 @@ function textLines(text: string, { fold }: Style): string[] {
 }
 
 /** Problems for another program, such as Terraform, to show: no colour, no wrapping and no final newline. */
-export function problemText(problems: Problem[]): string {
-  return defuse(problemLines(problems, plainStyle()).join("\n"));
+export function problemText(problems: Problem[], label: ProblemLabel = "Error", firstLabel = label): string {
+  return defuse(problemLines(problems, plainStyle(), label, firstLabel).join("\n"));
 }

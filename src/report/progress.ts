@@ -7,6 +7,7 @@ import { isCrd } from "../model/kinds.ts";
 import { keyOf, nameOf, type ObjectId } from "../model/object.ts";
 import { changeLine, labelled } from "./changes.ts";
 import { linesOf, oneLine, shorten } from "./escape.ts";
+import { withLabel } from "./problems.ts";
 import { widthOf } from "./streams.ts";
 import { firstOf, wrap, type Style } from "./style.ts";
 import { STATE_COLOURS } from "./text.ts";
@@ -161,8 +162,11 @@ function targetLines({ server, origin, stack }: EventOf<"target">, style: Style)
 }
 
 function warningLines(text: string, style: Style): string[] {
-  const lines = linesOf(`Warning: ${text}`).flatMap((line, i) => wrap(line, style, i === 0 ? "" : "  ", "  "));
-  return lines.map((line) => line.replace(/^Warning:/, (label) => style.paint.bold.yellow(label)));
+  const [first = "", ...rest] = linesOf(text);
+  return [
+    ...withLabel("Warning", style.paint.bold.yellow, first, style),
+    ...rest.flatMap((line) => wrap(line, style, "  ", "  ")),
+  ];
 }
 
 function requestLine({ method, path, status, milliseconds }: EventOf<"request">): string {
