@@ -288,7 +288,22 @@ describe.concurrent("rollback", () => {
     expect((await succeeds(on(box, "rollback", "--yes"))).said).toContain("Pod db-0 was not ready and held up");
   });
 
-  test("replaces that Pod also when an earlier rollback, which did not wait, has written the StatefulSet", async () => {
+  test("replaces a Pod of the bad release that breaks only while the rollback waits", async () => {
+    const box = await project();
+    const db = (image: string) => statefulSet("db", { image }, { spec: { replicas: 2 } });
+    const breakPod = (name: string) =>
+      box.api.setStatus(`pod/${name}`, { conditions: [{ type: "Ready", status: "False" }] });
+    await succeeds(box.apply([db("app:good")]));
+    await succeeds(box.apply([db("app:bad")]));
+    await box.api.patch("pod/db-1", { metadata: { finalizers: ["example.test/hold"] } });
+    const rollingBack = on(box, "rollback", "--yes");
+    await eventually(async () => (await box.api.get("pod/db-1")).metadata.deletionTimestamp !== undefined);
+    await breakPod("db-0");
+    await box.api.patch("pod/db-1", { metadata: { finalizers: null } });
+    expect((await succeeds(rollingBack)).said).toContain("Pod db-0 was not ready and held up");
+  });
+
+  test("replaces a broken Pod also when an earlier rollback, which did not wait, has written the StatefulSet", async () => {
     const box = await project();
     await succeeds(box.apply([statefulSet("db")]));
     await succeeds(box.apply([statefulSet("db", { image: "app:crash" })], "--no-wait"));

@@ -1,23 +1,14 @@
 // The waits that tasks use: for rollouts, for an object to exist and for a kind to be served.
-import type { Client } from "../../kube/client.ts";
-import { problemsOf } from "../../kube/explain.ts";
-import { deleteObject } from "../../kube/objects.ts";
 import type { DesiredObject } from "../../model/desired.ts";
 import { Failure, type Problem } from "../../model/errors.ts";
-import { stringAt } from "../../model/json.ts";
-import { isStatefulSet, PODS } from "../../model/kinds.ts";
-import { idOf, isTerminating, keyOf, uidOf, type KubeObject } from "../../model/object.ts";
+import { keyOf } from "../../model/object.ts";
 import { findResource, type Discovery, type Resource } from "../../model/resource.ts";
 import { exists, isReady, type Predicate } from "../../readiness/rollout.ts";
-import { readinessOf } from "../../readiness/rules.ts";
-import { isCurrent, READY, UNSEEN } from "../../readiness/verdict.ts";
-import { awaitsOutdatedPod } from "../../readiness/workload-pods.ts";
 import { servedAs } from "../plan/desired.ts";
 import type { Run } from "../run.ts";
 import { learnStoredSecrets } from "../store/stored-secrets.ts";
-import { groupPodsByWorkload, isUnready, listPods } from "./pods.ts";
 import { problemsFor } from "./problems.ts";
-import { openReader, quote } from "./reader.ts";
+import { quote } from "./reader.ts";
 import { isMet, type Wait, type WaitTarget } from "./wait.ts";
 
 /** A set of waits in which one failure ends all the others. A timeout does not, so each wait reports its own reason. */
@@ -47,15 +38,7 @@ export function waitGroup(run: Run, isRollback = false): WaitGroup {
   }
 
   async function untilReady(target: WaitTarget): Promise<Wait> {
-    if (isRollback && isStatefulSet(target.id) && !(target.known && readinessOf(target.known) === READY)) {
-      const seen = await until(
-        { ...target, isRollout: false },
-        exists((live) => (isCurrent(live, live.status) ? READY : UNSEEN)),
-      );
-      if (!isMet(seen) || !seen.latest) return seen;
-      await deleteStuckPods(client, seen.latest);
-    }
-    const wait = await until({ ...target, isRollout: true }, isReady(target));
+    const wait = await until({ ...target, isRollout: true, isRollback }, isReady(target));
     const { state, reason } = wait.verdict;
     if (state === "waiting" || state === "failed") return wait;
     operation.emit({ type: "ready", id: target.id, state });
@@ -86,29 +69,6 @@ export async function waitUntilExists(run: Run, item: DesiredObject): Promise<Pr
   const waits = waitGroup(run);
   await waits.until(targetOf(item), exists());
   return waits.problems();
-}
-
-/**
- * A StatefulSet that is rolled back never replaces the broken Pod that it has made, so that has to be deleted.
- * https://kubernetes.io/docs/concepts/workloads/controllers/statefulset/#forced-rollback
- */
-export async function deleteStuckPods(client: Client, statefulSet: KubeObject): Promise<void> {
-  if (stringAt(statefulSet, "spec", "updateStrategy", "type") === "OnDelete") return;
-  const [reader, object] = [openReader(client), idOf(statefulSet)];
-  try {
-    const [workloadPods] = await groupPodsByWorkload(reader, [statefulSet], await listPods(reader, [statefulSet]));
-    for (const pod of workloadPods?.outdated ?? []) {
-      if (!isUnready(pod) || isTerminating(pod) || !awaitsOutdatedPod(statefulSet, pod)) continue;
-      await deleteObject(client, PODS, idOf(pod), { uid: uidOf(pod) });
-      const text = `Pod ${pod.metadata.name} was not ready and held up the rollback, so it was deleted to be replaced.`;
-      client.operation.emit({ type: "warning", object, text });
-    }
-  } catch (error) {
-    const text = `Pods that hold up its rollback could not be deleted. ${problemsOf(error)[0]?.message}`;
-    if (!client.operation.signal.aborted) client.operation.emit({ type: "warning", object, text });
-  } finally {
-    reader.stop();
-  }
 }
 
 /**

@@ -1,7 +1,11 @@
 // Lists the Pods of unready workloads every few seconds, and fails the waits whose containers keep failing.
-import type { KubeEvent } from "../../model/api-types.ts";
+import { problemsOf } from "../../kube/explain.ts";
+import { deleteObject } from "../../kube/objects.ts";
+import type { KubeEvent, Pod } from "../../model/api-types.ts";
 import { memoized } from "../../model/collections.ts";
-import { idOf, uidOf, type KubeObject } from "../../model/object.ts";
+import { stringAt } from "../../model/json.ts";
+import { isStatefulSet, PODS } from "../../model/kinds.ts";
+import { idOf, isTerminating, uidOf, type KubeObject } from "../../model/object.ts";
 import { awaitsRetry, observeFailure, type FailureHistory } from "../../readiness/grace-period.ts";
 import type { Need } from "../../readiness/pod-references.ts";
 import {
@@ -10,8 +14,17 @@ import {
   withCauseInEvents,
   type ContainerFailure,
 } from "../../readiness/pod-status.ts";
+import { awaitsOutdatedPod } from "../../readiness/workload-pods.ts";
 import { saveJobLogs } from "./logs.ts";
-import { failingPods, listPods, lookFor, type FailingPod, type Presence } from "./pods.ts";
+import {
+  failingPods,
+  groupPodsByWorkload,
+  isUnready,
+  listPods,
+  lookFor,
+  type FailingPod,
+  type Presence,
+} from "./pods.ts";
 import { eventsAbout, type Reader } from "./reader.ts";
 import { mayServeOthers, type OpenWait } from "./wait.ts";
 
@@ -38,12 +51,14 @@ interface Inspection {
   /** By `keyFor`. */
   histories: Map<string, FailureHistory>;
   presences: Map<string, Presence>;
+  /** The UIDs of the stuck Pods whose deletion has been tried. */
+  stuckPods: Set<string>;
   /** When a rollout of the run last became ready. */
   otherReadyAt?: number;
 }
 
 export async function inspectPods(reader: Reader, surroundings: Surroundings): Promise<never> {
-  const inspection: Inspection = { histories: new Map(), presences: new Map() };
+  const inspection: Inspection = { histories: new Map(), presences: new Map(), stuckPods: new Set() };
   let waits: OpenWait[] = [];
   for (let round = 0; ; round++) {
     await reader.pause(round === 0 ? 1000 : round < 15 ? 2000 : 5000);
@@ -70,7 +85,7 @@ async function findFailures(reader: Reader, waits: OpenWait[], inspection: Inspe
   const { histories, presences } = inspection;
   const waitOf = new Map(waits.flatMap((wait) => (wait.latest ? [[wait.latest, wait] as const] : [])));
   const pods = await listPods(reader, [...waitOf.keys()]);
-  await saveJobLogs(reader, waits, pods);
+  await Promise.all([saveJobLogs(reader, waits, pods), deleteStuckPods(reader, waits, pods, inspection.stuckPods)]);
   for (const [key, presence] of presences) if (presence === "missing") presences.delete(key);
 
   const findings: Finding[] = [];
@@ -149,4 +164,31 @@ async function withMissingNeeds(
     isUnknown ||= presence === "unknown";
   }
   return missing.length > 0 || (isUnknown && failure.kind === "config") ? { ...failure, needs: missing } : undefined;
+}
+
+/**
+ * A StatefulSet that is rolled back never replaces a broken Pod of the bad revision, so that Pod has to be deleted. A Pod
+ * with no probe is ready between its crashes, so this looks again in each round.
+ * https://kubernetes.io/docs/concepts/workloads/controllers/statefulset/#forced-rollback
+ */
+async function deleteStuckPods(reader: Reader, waits: OpenWait[], pods: Pod[], tried: Set<string>): Promise<void> {
+  const { client } = reader;
+  const statefulSets = waits
+    .flatMap(({ target, latest }) => (target.isRollback && isStatefulSet(target.id) && latest ? [latest] : []))
+    .filter((one) => stringAt(one, "spec", "updateStrategy", "type") !== "OnDelete");
+  for (const { workload, outdated } of await groupPodsByWorkload(reader, statefulSets, pods)) {
+    const warn = (text: string): void => client.operation.emit({ type: "warning", object: idOf(workload), text });
+    for (const pod of outdated) {
+      if (!isUnready(pod) || isTerminating(pod) || !awaitsOutdatedPod(workload, pod) || tried.has(uidOf(pod))) continue;
+      tried.add(uidOf(pod));
+      const { name } = pod.metadata;
+      try {
+        await deleteObject(client, PODS, idOf(pod), { uid: uidOf(pod) }, { brief: true });
+        warn(`Pod ${name} was not ready and held up the rollback, so it was deleted to be replaced.`);
+      } catch (error) {
+        reader.signal.throwIfAborted();
+        warn(`Pod ${name} holds up the rollback, and could not be deleted. ${problemsOf(error)[0]?.message}`);
+      }
+    }
+  }
 }

@@ -12,6 +12,8 @@ export interface WaitTarget extends Rollout {
   source?: Source;
   /** True in a wait for readiness. Failures of the object's Pods then count, and other Pods may be waiting for it. */
   isRollout?: boolean;
+  /** The rollout goes back to an earlier revision, so a StatefulSet's stuck Pods are deleted. */
+  isRollback?: boolean;
   /** True while a webhook blocks a write. This workload's Pods may be failing only because that object is missing. */
   mayNeedHeldWrite?: boolean;
 }

@@ -90,5 +90,7 @@ it("a kind that never gets a status holds nothing up", () => {
 it("a reason has its secrets masked before it is cut short", () => {
   const redactor = createRedactor();
   redactor.add("correct-horse-battery");
-  expect(quote({ redactor }, `${"x".repeat(490)} correct-horse-battery`)).toBe(`${"x".repeat(490)} (sensitiv...`);
+  expect(quote({ operation: { redactor } }, `${"x".repeat(490)} correct-horse-battery`)).toBe(
+    `${"x".repeat(490)} (sensitiv...`,
+  );
 });

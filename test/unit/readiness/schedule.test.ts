@@ -23,7 +23,7 @@ const stacks = fc
       const dependsOn = picks.filter((pick) => pick < i).map((pick) => ({ id: ids[pick] }));
       const resource = { ...kind, plural: "things" };
       const item = { id: ids[i], key: keyOf(ids[i]), resource, manifest: { object: {} }, dependsOn, restartOn: [] };
-      return { item, action: "create" } as unknown as Step;
+      return { item, action: "create", after: [] } as unknown as Step;
     });
   });
 
