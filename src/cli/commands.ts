@@ -12,7 +12,7 @@ import { codeOf, Failure, messageOf, type Problem } from "../model/errors.ts";
 import { nameOf } from "../model/object.ts";
 import { checkedStack } from "../model/stack.ts";
 import { printManifests } from "../report/print.ts";
-import { noteOf } from "../report/reasons.ts";
+import { noteOf } from "../model/reason-text.ts";
 import { readVariables } from "../sources/manifests/variables.ts";
 import { MEBIBYTE, readText } from "../system/files.ts";
 import {

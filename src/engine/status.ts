@@ -8,7 +8,7 @@ import type { KubeObject } from "../model/object.ts";
 import { liveIn, type JobEnding, type LiveState } from "../model/observation.ts";
 import { EXISTS, type ObjectStatus, type Readiness, type Report, type StackSummary } from "../model/result.ts";
 import type { Stack } from "../model/stack.ts";
-import { ownerText, unverifiedText } from "../report/reasons.ts";
+import { ownerText, unverifiedText } from "../model/reason-text.ts";
 import { readDrift, type Drift } from "./observe/drift.ts";
 import { fetchEntries } from "./observe/fetch.ts";
 import { ownerOf } from "./plan/owners.ts";

@@ -1,4 +1,4 @@
-// Why a plan does what it does with an object. The engine decides on these values, and report/reasons.ts words them.
+// Why a plan does what it does with an object. The engine decides on these values, and model/reason-text.ts words them.
 import type { Problem } from "./errors.ts";
 import type { HookEvent } from "./hooks.ts";
 import type { DestructiveWrite, Impact } from "./impact.ts";

@@ -7,7 +7,7 @@ import type { Result } from "../model/result.ts";
 import { diffLines, foldDiff } from "./diff.ts";
 import { oneLine } from "./escape.ts";
 import { placeOf } from "./problems.ts";
-import { noteOf, unverifiedText } from "./reasons.ts";
+import { noteOf, unverifiedText } from "../model/reason-text.ts";
 import { firstOf, wrap, type Style } from "./style.ts";
 
 /** One object of a plan: what will happen to it, why, and its diff. */

@@ -5,7 +5,7 @@ import type { Result } from "../model/result.ts";
 import { countActions } from "./changes.ts";
 import { harmlessJson } from "./escape.ts";
 import { withLongCommandsOnce } from "./problems.ts";
-import { noteOf, unverifiedText } from "./reasons.ts";
+import { noteOf, unverifiedText } from "../model/reason-text.ts";
 
 /** The document that docs/output.md describes. Fields may be added; any other change needs a new version. */
 export function resultJson(result: Result): string {

@@ -1,6 +1,6 @@
 // Checks the model that the property test relies on, and the engine with it, against the real garbage collector.
 import { beforeAll, expect, test } from "vitest";
-import { noteOf } from "../../src/report/reasons.ts";
+import { noteOf } from "../../src/model/reason-text.ts";
 import { engineIn } from "../support/engine.ts";
 import {
   claim,

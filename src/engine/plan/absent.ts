@@ -7,7 +7,7 @@ import type { LiveState } from "../../model/observation.ts";
 import type { Removal, RemovalCause } from "../../model/plan.ts";
 import { hasReason, type Reason } from "../../model/reason.ts";
 import type { Stack } from "../../model/stack.ts";
-import { noteOf, ownerText } from "../../report/reasons.ts";
+import { noteOf, ownerText } from "../../model/reason-text.ts";
 import { absentEntryOf } from "./entries.ts";
 import { keepMarkOf, ownerOf, successorOf } from "./owners.ts";
 

@@ -28,7 +28,7 @@ import { planOf, stepFor, type Draft, type Plan, type Removal, type Step } from 
 import type { Reason } from "../../model/reason.ts";
 import { resolverOf, tryResolve, type RestMapper } from "../../model/reference.ts";
 import type { Stack } from "../../model/stack.ts";
-import { collectedText, noteOf, protectedText, reattachedText, someOf } from "../../report/reasons.ts";
+import { collectedText, noteOf, protectedText, reattachedText, someOf } from "../../model/reason-text.ts";
 import { confirmDeletions, type AllowDelete } from "./confirmations.ts";
 import { writeOfRemoval, writeOfStep } from "./destructive-writes.ts";
 import { impactOf } from "./impact.ts";

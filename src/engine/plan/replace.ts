@@ -9,7 +9,7 @@ import { annotationOf, groupKind, nameOf } from "../../model/object.ts";
 import type { Step } from "../../model/plan.ts";
 import type { Reason } from "../../model/reason.ts";
 import { job } from "../../readiness/workloads.ts";
-import { reasonText } from "../../report/reasons.ts";
+import { reasonText } from "../../model/reason-text.ts";
 import { keepMarkOf } from "./owners.ts";
 
 // For these kinds, only the matching fields of `spec` may change. The server's refusal does not say which other one did.

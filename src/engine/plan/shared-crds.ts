@@ -13,7 +13,7 @@ import { isOwnedBy, LAST_APPLIED } from "../../model/marks.ts";
 import { annotationOf, idOf, keyOf, nameOf, type KubeObject } from "../../model/object.ts";
 import { stepFor, type Step } from "../../model/plan.ts";
 import type { Stack } from "../../model/stack.ts";
-import { ownerText } from "../../report/reasons.ts";
+import { ownerText } from "../../model/reason-text.ts";
 import { ownerOf } from "./owners.ts";
 
 /** In place of a digest: it matches no manifest, so the next run tries to write the CRD again. */

@@ -15,7 +15,7 @@ import type { OtherOwner, Reason } from "../../model/reason.ts";
 import type { Stack } from "../../model/stack.ts";
 import { READY } from "../../readiness/verdict.ts";
 import { job } from "../../readiness/workloads.ts";
-import { ownerText } from "../../report/reasons.ts";
+import { ownerText } from "../../model/reason-text.ts";
 import { afterEnding, hasRun } from "./jobs.ts";
 import { helmReleaseOf, ownerOf } from "./owners.ts";
 import { rerunningIfFailed } from "./replace.ts";

@@ -13,7 +13,7 @@ import type { HookStep, Plan } from "../../model/plan.ts";
 import { exists } from "../../readiness/rollout.ts";
 import { readinessOf } from "../../readiness/rules.ts";
 import { waiting, type Verdict } from "../../readiness/verdict.ts";
-import { hookProtectionText, someOf } from "../../report/reasons.ts";
+import { hookProtectionText, someOf } from "../../model/reason-text.ts";
 import { fetchOne } from "../observe/fetch.ts";
 import { rememberLiveSecrets } from "../observe/live-secrets.ts";
 import { changeOfHook } from "../plan/changes.ts";

@@ -21,7 +21,7 @@ import { historyLabels } from "../../model/marks.ts";
 import { groupOf, idOf, isKubeObject, nameOf, type KubeObject, type ObjectId } from "../../model/object.ts";
 import { isFieldPath, type FieldPath } from "../../model/sensitive.ts";
 import { inventoryId, type Stack } from "../../model/stack.ts";
-import { noteOf } from "../../report/reasons.ts";
+import { noteOf } from "../../model/reason-text.ts";
 import { MEBIBYTE } from "../../system/files.ts";
 import type { IndexEntry, PartCount } from "./history-index.ts";
 

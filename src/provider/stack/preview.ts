@@ -15,7 +15,7 @@ import type { Stack } from "../../model/stack.ts";
 import { sharedStart } from "../../model/text.ts";
 import { holdsUnknown } from "../../model/values.ts";
 import { oneLine, shorten } from "../../report/escape.ts";
-import { noteOf, unverifiedText } from "../../report/reasons.ts";
+import { noteOf, unverifiedText } from "../../model/reason-text.ts";
 import { rollbackText } from "../../report/text.ts";
 import { isWhollyKnown } from "../../tfplugin/values.ts";
 import type { ProviderCall } from "../call.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { namesIn } from "../../../src/model/impact.ts";
 import { idOf, nameOf } from "../../../src/model/object.ts";
-import { noteOf } from "../../../src/report/reasons.ts";
+import { noteOf } from "../../../src/model/reason-text.ts";
 import { generate } from "./graphs.ts";
 import { carryOut } from "./teardown-model.ts";
 import { planFor } from "./world.ts";

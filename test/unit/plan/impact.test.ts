@@ -4,7 +4,7 @@ import { adviceText } from "../../../src/model/advice.ts";
 import { markedIfAtRisk, forgetting, leftBehind, decideRemoval } from "../../../src/engine/plan/removals.ts";
 import { mergeInto } from "../../../src/merge/apply.ts";
 import { patchInto } from "../../../src/merge/patch-mode.ts";
-import { noteOf } from "../../../src/report/reasons.ts";
+import { noteOf } from "../../../src/model/reason-text.ts";
 import type { Json } from "../../support/api.ts";
 import { stack } from "./support.ts";
 import { boundTo, entryFor, KEEP, labelsOf, leaves, ownedBy, planFor, stays, theirs, told } from "./world.ts";

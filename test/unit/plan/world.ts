@@ -3,7 +3,7 @@ import { judgePlan } from "../../../src/engine/plan/judge.ts";
 import { decideRemoval, retainingNeeded } from "../../../src/engine/plan/removals.ts";
 import { idOf, keyOf } from "../../../src/model/object.ts";
 import { stepFor } from "../../../src/model/plan.ts";
-import { noteOf } from "../../../src/report/reasons.ts";
+import { noteOf } from "../../../src/model/reason-text.ts";
 import type { Json } from "../../support/api.ts";
 import { merged } from "../../support/manifests.ts";
 import { objectFrom, stack } from "./support.ts";

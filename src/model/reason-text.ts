@@ -1,10 +1,10 @@
-// The words for the engine's typed reasons.
-import { counted } from "../model/collections.ts";
-import { isEmptyImpact, mustBeKept, namesIn, protectedIn, type Impact } from "../model/impact.ts";
-import { KEEP } from "../model/marks.ts";
-import { nameOf } from "../model/object.ts";
-import type { JobEnding } from "../model/observation.ts";
-import type { HookProtection, OtherOwner, Reason, Unverified } from "../model/reason.ts";
+// The words for typed reasons. Plans print them, and so do the errors that the engine makes.
+import { counted } from "./collections.ts";
+import { isEmptyImpact, mustBeKept, namesIn, protectedIn, type Impact } from "./impact.ts";
+import { KEEP } from "./marks.ts";
+import { nameOf } from "./object.ts";
+import type { JobEnding } from "./observation.ts";
+import type { HookProtection, OtherOwner, Reason, Unverified } from "./reason.ts";
 
 const NAMED_IN_A_NOTE = 5;
 
