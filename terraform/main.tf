@@ -3,9 +3,14 @@
 # nonsensitive(sensitive(x)) clears the mark whether or not x had one.
 
 locals {
-  has_chart    = nonsensitive(sensitive(var.chart != null))
-  chart_values = local.has_chart ? var.chart.values : []
-  chart_set    = local.has_chart ? merge(var.chart.set, var.chart.set_string) : {}
+  has_chart = nonsensitive(sensitive(var.chart != null))
+  # With try() or lookup(), one unknown value would make every member unknown.
+  chart = merge(
+    { ref = null, repository = null, dependency_update = null, values_files = null, values = null, set = null, set_string = null },
+    var.chart,
+  )
+  chart_values = nonsensitive(sensitive(local.chart.values == null)) ? [] : local.chart.values
+  chart_set    = merge({}, local.chart.set, local.chart.set_string)
 }
 
 # Read during plan, so that a saved plan keeps it.
@@ -16,7 +21,7 @@ data "tfk8s_files" "this" {
   kustomize   = var.kustomize
   raw         = var.raw
   enable_helm = var.enable_helm
-  chart       = local.has_chart ? { ref = var.chart.ref, repository = var.chart.repository, values_files = var.chart.values_files, dependency_update = var.chart.dependency_update } : null
+  chart       = local.has_chart ? { ref = local.chart.ref, repository = local.chart.repository, values_files = local.chart.values_files, dependency_update = local.chart.dependency_update } : null
 }
 
 resource "tfk8s_stack" "this" {
@@ -34,9 +39,11 @@ resource "tfk8s_stack" "this" {
   manifests      = var.manifests
   show_manifests = [for i in range(nonsensitive(sensitive(length(var.manifests)))) : !issensitive(var.manifests[i])]
 
-  chart    = var.chart
-  secrets  = var.secrets
-  rerender = var.rerender
+  chart               = var.chart
+  set_sensitive       = var.set_sensitive
+  repository_password = var.repository_password
+  secrets             = var.secrets
+  rerender            = var.rerender
   show_chart_values = concat(
     [for i in range(nonsensitive(sensitive(length(local.chart_values)))) : issensitive(local.chart_values[i]) ? "" : "values[${i}]"],
     [for key in nonsensitive(sensitive(keys(local.chart_set))) : issensitive(local.chart_set[key]) ? "" : key],

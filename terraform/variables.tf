@@ -63,27 +63,25 @@ variable "enable_helm" {
   nullable    = false
 }
 
+# An object type would silently drop a misspelt key, so the provider checks the keys of chart and exec.
 variable "chart" {
-  description = "A Helm chart, rendered by helm. Values that Terraform marks sensitive stay so."
-  type = object({
-    ref          = string
-    version      = optional(string)
-    repository   = optional(string)
-    values_files = optional(list(string), [])
-    values       = optional(list(string), [])
-    set          = optional(map(string), {})
+  description = "A Helm chart, with the keys that tfk8s_stack takes. Values that Terraform marks sensitive stay so."
+  type        = any
+  default     = null
+}
 
-    set_string          = optional(map(string))
-    set_sensitive       = optional(map(string))
-    repository_username = optional(string)
-    repository_password = optional(string)
-    repository_ca_file  = optional(string)
-    verify              = optional(bool)
-    keyring             = optional(string)
-    dependency_update   = optional(bool)
-    skip_crds           = optional(bool)
-  })
-  default = null
+variable "set_sensitive" {
+  description = "Like chart.set, for values that are never shown."
+  type        = map(string)
+  default     = null
+  sensitive   = true
+}
+
+variable "repository_password" {
+  description = "The password of chart.repository_username. The default is TFK8S_CHART_PASSWORD."
+  type        = string
+  default     = null
+  sensitive   = true
 }
 
 variable "manifests" {
@@ -132,7 +130,7 @@ variable "wait" {
 }
 
 variable "timeout" {
-  description = "When a plan, an apply or a destroy gives up."
+  description = "When a plan, an apply or a destroy gives up, as a duration or in seconds."
   type        = string
   default     = "5m"
   nullable    = false
@@ -277,14 +275,9 @@ variable "password" {
 }
 
 variable "exec" {
-  description = "A credential plugin. Plan, apply and destroy each get a fresh token from it."
-  type = object({
-    api_version = optional(string)
-    command     = string
-    args        = optional(list(string))
-    env         = optional(map(string))
-  })
-  default = null
+  description = "A credential plugin, as command, args, env and api_version. Plan, apply and destroy each get a fresh token from it."
+  type        = any
+  default     = null
 }
 
 variable "config_path" {

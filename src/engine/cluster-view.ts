@@ -34,14 +34,22 @@ export interface LoadOptions extends ChartOptions {
 
 /** Calls the loader with a view of the cluster. */
 export async function loadWith(run: Run, load: ManifestLoader, options: LoadOptions): Promise<Loaded> {
-  let loading: Promise<StoredStack> | undefined;
-  // The verb reads the inventory again, and tells what is wrong with it.
-  const quiet = { ...run, operation: { ...run.operation, emit: () => undefined } };
-  const stored = (): Promise<StoredStack> =>
-    (loading ??= loadInventory(quiet, options.purpose, run.prefetch?.configMap));
+  const stored = inventoryReader(run, options.purpose);
   let chart: LoadedChart | undefined;
   const manifests = await load(viewOf(run, options, stored, (loaded) => (chart = loaded)));
   return { manifests, chart: chart && { ...chart, follows: (await stored()).inventory.chartRevision } };
+}
+
+/** The view that a plan's loader gets, for a caller that plans nothing. */
+export function readOnlyView(run: Run, options: Omit<LoadOptions, "purpose">): ClusterView {
+  return viewOf(run, { ...options, purpose: "read" }, inventoryReader(run, "read"), () => undefined);
+}
+
+/** Reads the inventory once. It emits no warnings, since the verb reads the inventory again and reports its faults. */
+function inventoryReader(run: Run, purpose: LoadOptions["purpose"]): () => Promise<StoredStack> {
+  let loading: Promise<StoredStack> | undefined;
+  const quiet = { ...run, operation: { ...run.operation, emit: () => undefined } };
+  return () => (loading ??= loadInventory(quiet, purpose, run.prefetch?.configMap));
 }
 
 function viewOf(

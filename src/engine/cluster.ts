@@ -2,12 +2,13 @@
 import { discover } from "../kube/discovery.ts";
 import { openTransport } from "../kube/transport.ts";
 import type { Access } from "../model/access.ts";
+import type { ClusterView } from "../model/cluster-view.ts";
 import type { Derivation } from "../model/inventory.ts";
 import type { Report } from "../model/result.ts";
 import { checkedStack, type Stack } from "../model/stack.ts";
 import type { Host } from "../system/host.ts";
 import { apply, type ApplyOptions, type ApplyReport } from "./apply.ts";
-import { loadWith, type Loaded, type ManifestLoader } from "./cluster-view.ts";
+import { loadWith, readOnlyView, type Loaded, type ManifestLoader } from "./cluster-view.ts";
 import { destroy, forget, planDestroy, type DestroyOptions, type DestroyPlanReport } from "./destroy.ts";
 import { history } from "./history.ts";
 import { identifyCluster, type Identification } from "./identify.ts";
@@ -55,6 +56,12 @@ export interface StackClient {
     options: ApplyOptions,
     operation: OperationOptions,
   ): Promise<Report & Partial<ApplyReport>>;
+  /** Calls `look` with the view of the cluster that a plan's loader gets, and plans nothing. */
+  inspect<T>(
+    look: (view: ClusterView) => Promise<T>,
+    options: Pick<PreviewOptions, "takeOver" | "secrets" | "rerender" | "observed">,
+    operation: OperationOptions,
+  ): Promise<Report & { found?: T }>;
   planDestroy(options: DestroyOptions, operation: OperationOptions): Promise<Report & Partial<DestroyPlanReport>>;
   destroy(options: DestroyOptions, operation: OperationOptions): Promise<Report>;
   rollback(options: RollbackOptions, operation: OperationOptions): Promise<Report>;
@@ -159,6 +166,13 @@ function stackClient(
         operation,
         (run, loaded) => apply(run, loaded, options),
         (run) => loadWith(run, load, { ...options, purpose: "write" }),
+        options.observed,
+      ),
+    inspect: (look, options, operation) =>
+      call(
+        operation,
+        async (run) => ({ problems: [], found: await look(readOnlyView(run, options)) }),
+        undefined,
         options.observed,
       ),
     planDestroy: (options, operation) =>

@@ -29,6 +29,8 @@ export interface FlatField {
   text: string;
   /** Whether it holds something sensitive, so that its value can change while its text does not. */
   masked: boolean;
+  /** The annotation's text, where `text` hides more than the annotation does. It must not be printed. */
+  recorded?: string;
   /** The real value, which may be secret. */
   value: Field;
   /** Where `value` stands in the object. */
@@ -50,10 +52,13 @@ export const RESTART_PATH = pathToField(POD_ANNOTATIONS, RESTART_CHECKSUM);
  */
 const UNLISTED = new Set(["kind", "metadata", "metadata.name", "metadata.namespace", POD_ANNOTATIONS, RESTART_PATH]);
 
-/** The fields of a manifest, which must be normalised. */
-export function flattenManifest(manifest: Manifest): FlatField[] {
+/**
+ * The fields of a manifest, which must be normalised. A large object's annotation has a digest in place of each list of
+ * maps that does not merge. With `everyList`, those lists are flattened too.
+ */
+export function flattenManifest(manifest: Manifest, { everyList = false } = {}): FlatField[] {
   const { object, sensitive } = manifest;
-  const form = lastAppliedForm(manifest);
+  const form = lastAppliedForm(manifest, undefined, everyList ? Infinity : undefined);
   return flatten(sensitive.length > 0 ? revealKeys(form, [object]) : form, object, masksFor([], manifest));
 }
 
@@ -73,7 +78,9 @@ export function flattenLive(
   const masks = masksFor([live], undefined);
   // A value may have become a secret since the annotation was written.
   const fields = flatten(form, live, masks).map((field) =>
-    redactor.redactCopies(field.text) === field.text ? field : { ...field, text: MASK, masked: true },
+    redactor.redactCopies(field.text) === field.text
+      ? field
+      : { ...field, text: MASK, masked: true, recorded: field.masked ? MASK : field.text },
   );
   if (drifted.length === 0) return fields;
 

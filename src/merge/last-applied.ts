@@ -81,11 +81,12 @@ export function isLastAppliedCurrent(live: KubeObject, lastApplied: JsonObject, 
 export function lastAppliedForm(
   { object, sensitive, sensitiveKeys }: Manifest,
   strategy: MergeStrategy = storedStrategyOf(object),
+  largestWhole = LARGEST_WHOLE,
 ): JsonObject {
   const masks = { paths: pathTree([...sensitive, ...secretValuePaths(object)]), keys: new Set(sensitiveKeys) };
   const masked = objectAt(withPlaceholders(object, masks, strategy, object));
   const whole = withoutIgnored(masked, ignoredPaths(object), strategy);
-  const isLarge = stringifyJson(whole).length > LARGEST_WHOLE;
+  const isLarge = stringifyJson(whole).length > largestWhole;
   const lastApplied = isLarge ? objectAt(omitLongValues(whole, strategy, LONGEST_VALUE)) : whole;
   const directives = directivesOf(masked);
   if (lastApplied === masked || !directives) return lastApplied;

@@ -23,6 +23,9 @@ const UNKNOWN_PREFIX = "tfk8sxunknownuntilapplyx";
 export const UNKNOWN_SCALAR = `${UNKNOWN_PREFIX}text`;
 /** Stands for a value that may be a list or a map. */
 export const UNKNOWN_VALUE = `${UNKNOWN_PREFIX}tree`;
+/** Stands for a text that a template writes unquoted as a whole value. YAML may read that text as a list or a map. */
+export const UNKNOWN_YAML = `${UNKNOWN_PREFIX}yaml`;
+export const ANY_UNKNOWN = new RegExp(`${UNKNOWN_PREFIX}(text|tree|yaml)`, "g");
 
 /** Whether an unknown stands anywhere in a value, its keys included. */
 export function holdsUnknown(value: Json | undefined): boolean {

@@ -1,11 +1,12 @@
 // Runs one of Terraform's calls, and turns its events and errors into progress lines and diagnostics.
+import { randomBytes } from "node:crypto";
 import { appendFileSync } from "node:fs";
 import { explained } from "../command/lifetime.ts";
 import { Failure, type Problem } from "../model/errors.ts";
 import type { Emit } from "../model/events.ts";
 import { nameOf } from "../model/object.ts";
 import type { Stack } from "../model/stack.ts";
-import { UNKNOWN_SCALAR, UNKNOWN_VALUE } from "../model/values.ts";
+import { ANY_UNKNOWN } from "../model/values.ts";
 import { createRedactor } from "../redact/redactor.ts";
 import { defuse, linesOf, oneLine } from "../report/escape.ts";
 import { problemText } from "../report/problems.ts";
@@ -52,10 +53,12 @@ export async function runCall(
   const subject = stack.name === "" ? "" : ` ${stack.name}`;
   const progress = terraformProgress(`tfk8s${subject}`, host.env);
   const warnings: Problem[] = [];
-  const emit: Emit = (event) =>
-    event.type === "warning"
-      ? void warnings.push({ object: event.object, message: event.text, next: event.next })
-      : progress.emit(event);
+  let server: string | undefined;
+  const emit: Emit = (event) => {
+    if (event.type === "target") server = event.server;
+    if (event.type === "warning") warnings.push({ object: event.object, message: event.text, next: event.next });
+    else progress.emit(event);
+  };
   const call: ProviderCall = { ...host, provider, signal, redactor: createRedactor(), emit, warnings };
   const {
     problems = [],
@@ -68,35 +71,40 @@ export async function runCall(
     }))
     .finally(progress.stop);
 
-  const diagnostic = (severity: number, summary: string, some: Problem[]): Message<"Diagnostic">[] =>
-    some.length === 0
-      ? []
-      : [{ severity, summary, detail: detailOf(inTerraformWords(some, stack, "resource"), severity) }];
-  // Terraform shows only the first of the warnings that have one summary.
+  const detail = (some: Problem[], severity: number): string =>
+    detailOf(inTerraformWords(some, stack, "resource"), severity);
   const where = stack.namespace === "" ? "" : ` in namespace ${stack.namespace}`;
-  return {
-    ...answer,
-    diagnostics: [
-      ...diagnostic(SEVERITY.warning, `About the stack${subject}${where}`, warnings),
-      ...(notes
-        ? [
-            {
-              severity: SEVERITY.warning,
-              summary: `Notes of the chart${subject}${where}`,
-              detail: defuse(linesOf(notes).join("\n")),
-            },
-          ]
-        : []),
-      ...diagnostic(SEVERITY.error, `The stack${subject} ${failed}`, problems),
-    ],
+  const diagnostics: Message<"Diagnostic">[] = [];
+  const warn = (topic: string, text: string): void => {
+    const summary = distinctSummary(provider, `${topic}${subject}${where}`, server);
+    diagnostics.push({ severity: SEVERITY.warning, summary, detail: text });
   };
+  if (warnings.length > 0) warn("About the stack", detail(warnings, SEVERITY.warning));
+  if (notes) warn("Notes of the chart", defuse(linesOf(notes).join("\n")));
+  if (problems.length > 0) {
+    const summary = `The stack${subject} ${failed}`;
+    diagnostics.push({ severity: SEVERITY.error, summary, detail: detail(problems, SEVERITY.error) });
+  }
+  return { ...answer, diagnostics };
+}
+
+/**
+ * Terraform shows only the first of the warnings that have one summary. The server tells apart stacks of one name. Where
+ * it is not known, another provider's process may have the same summary, so a random tag is added.
+ */
+function distinctSummary({ summaries }: ProviderProcess, title: string, server: string | undefined): string {
+  const summary = server === undefined ? title : `${title} on ${server}`;
+  const isDistinct = server !== undefined && !summaries.has(summary);
+  summaries.add(summary);
+  return isDistinct ? summary : `${summary} (#${randomBytes(3).toString("hex")})`;
 }
 
 function detailOf(problems: Problem[], severity: number): string {
   // Terraform prints "Error:" or "Warning:" above the first problem.
-  return problemText(problems, severity === SEVERITY.warning ? "" : "Error", "")
-    .replaceAll(UNKNOWN_SCALAR, "(known after apply)")
-    .replaceAll(UNKNOWN_VALUE, "(known after apply)");
+  return problemText(problems, severity === SEVERITY.warning ? "" : "Error", "").replace(
+    ANY_UNKNOWN,
+    "(known after apply)",
+  );
 }
 
 /** If `work` fails, adds `message` to its problems as a note. */

@@ -5,14 +5,15 @@ import type { OperationOptions } from "../engine/operation.ts";
 import type { Observed } from "../engine/run.ts";
 import type { Access } from "../model/access.ts";
 import { Failure, type Problem } from "../model/errors.ts";
-import { isObject, stringifyJson, type JsonObject } from "../model/json.ts";
+import { isObject, objectAt, stringifyJson, type JsonObject } from "../model/json.ts";
 import { accessFromProviderArguments } from "../sources/tfstate/provider-arguments.ts";
 import type { HostContext } from "../system/host.ts";
 import { isTfObject, isWhollyKnown, type TfObject } from "../tfplugin/values.ts";
+import { clusterArgument, providerConnection } from "./arguments.ts";
 import { stackIn, type ProviderCall } from "./call.ts";
 import { jsonOf, textIn } from "./inputs.ts";
 import type { ProviderProcess } from "./provider.ts";
-import { CONNECTION } from "./schema.ts";
+import { durationOf } from "./request.ts";
 
 /** The arguments that name a cluster, and where they were given. */
 export interface ClusterArguments {
@@ -24,17 +25,17 @@ export interface ClusterArguments {
  * True if the resource sets `cluster`. One whose attributes are all null does not count, so a module can pass its
  * inputs through.
  */
-export function hasOwnCluster({ cluster = null }: TfObject): boolean {
-  return isTfObject(cluster) ? Object.values(cluster).some((value) => value !== null) : cluster !== null;
+export function hasOwnCluster(attributes: TfObject): boolean {
+  const cluster = clusterArgument(attributes);
+  return isTfObject(cluster) ? Object.keys(cluster).length > 0 : cluster !== null;
 }
 
 /** The arguments of the resource's `cluster`, or else of the provider block. Undefined while any of them is unknown. */
 export function clusterArgumentsOf({ config }: ProviderProcess, attributes: TfObject): ClusterArguments | undefined {
-  const [given, origin] = hasOwnCluster(attributes) ? [attributes.cluster, "cluster"] : [config, "the provider block"];
-  if (!isTfObject(given)) return undefined;
-  const entries = Object.entries(given).filter(([name, value]) => name in CONNECTION && value !== null);
-  if (!entries.every(([, value]) => isWhollyKnown(value))) return undefined;
-  return { fields: Object.fromEntries(entries.map(([name, value]) => [name, jsonOf(value)])), origin };
+  const [given, origin] = hasOwnCluster(attributes)
+    ? [clusterArgument(attributes), "cluster"]
+    : [providerConnection(config), "the provider block"];
+  return isWhollyKnown(given) ? { fields: objectAt(jsonOf(given)), origin } : undefined;
 }
 
 /** Like `clusterArgumentsOf`, but throws if an argument is unknown. During apply, none is. */
@@ -64,7 +65,7 @@ export function clusterFor(
 }
 
 export function operationFor(call: ProviderCall, attributes: TfObject): OperationOptions {
-  return operationOf(call, { timeout: textIn(attributes, "timeout") }, call.emit);
+  return operationOf(call, { timeout: durationOf(textIn(attributes, "timeout")) }, call.emit);
 }
 
 export type ClusterIdentity =

@@ -9,6 +9,10 @@ import { problemText } from "../report/problems.ts";
 import { writeErr, writeOut } from "../report/streams.ts";
 import { MEBIBYTE, readText } from "../system/files.ts";
 import { processHost } from "../system/host.ts";
+import type { Attribute } from "../tfplugin/schema.ts";
+import type { TfValue } from "../tfplugin/values.ts";
+import { converted } from "./arguments.ts";
+import { CONNECTION } from "./schema.ts";
 
 // A query holds only strings. Each reader gives undefined for one that is not of its type.
 const TYPES = {
@@ -55,6 +59,8 @@ const KEYS = new Map<string, QueryType>(
     kustomize: "text",
     enable_helm: "flag",
     chart: "map",
+    set_sensitive: "map",
+    repository_password: "text",
     secrets: "text",
     rerender: "text",
     manifests: "list",
@@ -107,6 +113,7 @@ export function queryFields(query: JsonObject): JsonObject {
     const value = text === undefined ? undefined : TYPES[type].read(text);
     if (value === undefined)
       throw new Failure({ message: `The query's ${key} cannot be read.`, next: `Give it as ${TYPES[type].expected}.` });
+    if (key === "exec") converted(value as TfValue, CONNECTION.exec as Attribute, key);
     fields[key === "path" ? "paths" : key] = value;
   }
   return fields;

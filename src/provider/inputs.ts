@@ -17,10 +17,11 @@ import {
   type TfType,
   type TfValue,
 } from "../tfplugin/values.ts";
+import { chartArgument } from "./arguments.ts";
 
 const SCALARS: TfType[] = ["string", "number", "bool"];
 export const VARIABLES = ["vars", "sensitive_vars", "vars_wo"];
-const NOT_FIELDS = [...VARIABLES, "objects"];
+const NOT_FIELDS = [...VARIABLES, "objects", "chart_changes", "cluster"];
 
 export function jsonOf(value: TfValue | undefined, type: TfType = "dynamic"): Json {
   if (value instanceof Dynamic) return jsonOf(value.value, value.type);
@@ -80,7 +81,7 @@ export async function scopeOf(
 
 /** The attributes that `requestOf` reads, without those that are null or not wholly known. */
 export function fieldsOf(config: TfObject): JsonObject {
-  const known = Object.entries(config).filter(
+  const known = Object.entries({ ...config, chart: chartArgument(config) }).filter(
     ([name, value]) => !NOT_FIELDS.includes(name) && value !== null && isWhollyKnown(value),
   );
   return Object.fromEntries(known.map(([name, value]) => [name, jsonOf(value)]));
@@ -88,8 +89,21 @@ export function fieldsOf(config: TfObject): JsonObject {
 
 /** The configuration as a state or a plan may hold it. */
 export function withoutWriteOnly(config: TfObject): TfObject {
-  const { chart = null } = config;
-  return { ...config, vars_wo: null, chart: isTfObject(chart) ? { ...chart, repository_password_wo: null } : chart };
+  return { ...config, vars_wo: null, repository_password_wo: null };
+}
+
+/**
+ * The names in `vars` that an unknown entry of `show_vars` may turn out to be. The module's list has one entry for each
+ * variable, in order: its name, or "". In any other list, an unknown entry may be any name.
+ */
+export function undecidedVariables(config: TfObject): Set<string> {
+  const { show_vars: shown = null } = config;
+  if (isWhollyKnown(shown)) return new Set();
+  const names = Object.keys(objectAt(jsonOf(config.vars))).sort();
+  const entries = Array.isArray(shown) ? shown : [];
+  const isInOrder =
+    entries.length === names.length && entries.every((one, i) => isUnknown(one) || one === "" || one === names[i]);
+  return new Set(names.filter((name, i) => (isInOrder ? isUnknown(entries[i]) : !entries.includes(name))));
 }
 
 export function showsManifest(config: TfObject, index: number): boolean {

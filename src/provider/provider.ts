@@ -24,6 +24,8 @@ export interface ProviderProcess {
   /** The resources that this process has refreshed, by id, with what the refresh read until the plan has used it. */
   refreshed: Map<string, Observed | undefined>;
   planned: PlannedStack[];
+  /** The summaries of the warnings so far. */
+  summaries: Set<string>;
   /** By `planId`. Terraform plans again just before it applies, and the apply uses that plan's manifests and reads. */
   rendered: Map<string, DesiredStack & { observed?: Observed }>;
 }
@@ -39,6 +41,7 @@ export function createProvider(host: Host, signal: AbortSignal): ProviderProcess
     files: new Map(),
     refreshed: new Map(),
     planned: [],
+    summaries: new Set(),
     rendered: new Map(),
   };
 }

@@ -7,18 +7,21 @@ import { stringifyJson } from "../model/json.ts";
 import { declaredPaths, type Manifest } from "../model/manifest.ts";
 import { annotationOf, idOf } from "../model/object.ts";
 import { holdsUnknown, type Scope } from "../model/values.ts";
-import { addVariableNames } from "../redact/copies.ts";
+import { addVariableNames, secretValuesOf, withCopiesOfSecrets } from "../redact/copies.ts";
+import { createRedactor, spellings, type Redactor } from "../redact/redactor.ts";
 import { isLocal, RenderFailure, type Chart } from "../sources/charts/chart.ts";
 import { digestOnDisk } from "../sources/charts/disk-digest.ts";
 import { localDependencies } from "../sources/charts/download.ts";
-import { manifestsIn } from "../sources/manifests/load.ts";
+import { unmarkedManifestsIn } from "../sources/manifests/load.ts";
 import { readSources, type Sources, type SourceText } from "../sources/manifests/sources.ts";
 import { whollySensitive } from "../sources/manifests/structure.ts";
 import { isTfObject, isWhollyKnown, type TfObject } from "../tfplugin/values.ts";
+import { chartArgument } from "./arguments.ts";
 import type { ProviderCall } from "./call.ts";
 import { fieldsOf, scopeOf, showsManifest, variablesOf } from "./inputs.ts";
 import { NO_MANIFESTS, requestOf } from "./request.ts";
-import { FILES } from "./schema.ts";
+import { CHART_FILES, FILES } from "./schema.ts";
+import { literalSecrets } from "./secret-copies.ts";
 
 /** A stack's manifests, as far as they can be known before the apply. */
 export interface RenderedStack {
@@ -29,6 +32,8 @@ export interface RenderedStack {
   files?: { text: string }[];
   /** The variables that must leave no trace in the state. */
   writeOnly: Set<string>;
+  /** Knows the values of Secrets that the files spell out. */
+  literalSecrets: Redactor;
 }
 
 const SALT = "tfk8s files";
@@ -47,15 +52,18 @@ export async function render(call: ProviderCall, config: TfObject): Promise<Rend
   const scope = await scopeOf(values, call);
   for (const name of scope.vars.keys()) if (!values.has(name)) writeOnly.add(name);
 
-  const gaps = [...Object.keys(FILES), "manifests"]
+  const gaps = [...Object.keys(FILES), "manifests", ...(inline.some(Boolean) ? ["show_manifests"] : [])]
     .filter((name) => !isWhollyKnown(config[name]))
     .map((name): Problem => ({ message: `${name} is not known until apply.` }));
-  if (unknown)
-    return { manifests: [], gaps: [{ message: "The variables are not known until apply." }], files, writeOnly };
-  if (texts.length === 0 && hasChart(config)) return { manifests: [], gaps, files, writeOnly };
+  const empty: RenderedStack = { manifests: [], gaps, files, writeOnly, literalSecrets: createRedactor(spellings) };
+  if (texts.length === 0 && hasChart(config)) return empty;
+  if (unknown) return { ...empty, gaps: [{ message: "The variables are not known until apply." }] };
   if (texts.length === 0 && gaps.length === 0) throw new Failure(NO_MANIFESTS);
 
-  const rendered = await knownManifests(call, texts, scope, gaps);
+  const unmarked = await knownManifests(call, texts, scope, gaps);
+  const secrets = await literalSecrets(unmarked, texts, scope, call);
+  empty.literalSecrets.add(secrets.flatMap(secretValuesOf));
+  const rendered = withCopiesOfSecrets(secrets, unmarked, call.redactor);
   const hidden = new Set(inlineTexts.filter((_, i) => !showsManifest(config, i)).map(({ file }) => file));
   const manifests: Manifest[] = [];
   for (const manifest of rendered) {
@@ -66,7 +74,7 @@ export async function render(call: ProviderCall, config: TfObject): Promise<Rend
       gaps.push({ source, message: "Whether this object is a test is not known until apply." });
     else manifests.push(hidden.has(source.file) ? whollySensitive(manifest, call.redactor) : manifest);
   }
-  return { manifests, gaps, files, writeOnly };
+  return { ...empty, manifests };
 }
 
 /**
@@ -81,7 +89,7 @@ async function knownManifests(
 ): Promise<Manifest[]> {
   if (gaps.length > 0 && !texts.some(({ text }) => text !== "")) return [];
   try {
-    return await manifestsIn(texts, scope, call);
+    return await unmarkedManifestsIn(texts, scope, call);
   } catch (error) {
     const unknown = [...scope.vars].filter(([, { value }]) => holdsUnknown(value)).map(([name]) => name);
     const mentionsUnknown = ({ text }: SourceText): boolean =>
@@ -122,35 +130,55 @@ export async function filesDigest(texts: { text: string }[]): Promise<string> {
 }
 
 // A chart's render may depend on the cluster, and Terraform requires the apply to match every value that the plan
-// showed. So `objects` does not list a chart's objects. The engine's plan decides whether they change, and a warning
-// lists the changes.
+// showed. So `objects` does not list a chart's objects: see stack/planned-chart.ts.
 
 export function hasChart(stack: TfObject | null): boolean {
-  return (stack?.chart ?? null) !== null;
+  return stack !== null && chartArgument(stack) !== null;
 }
 
 function chartIn(config: TfObject): Chart | undefined {
   return requestOf(fieldsOf(config)).sources?.chart;
 }
 
-/**
- * Returns a function that adds the chart's manifests to the stack's others. Undefined while a chart value is unknown.
- */
+/** The chart with only these keys. Undefined if there is no chart, or one of them is unknown. */
+function chartWith(config: TfObject, isWanted: (key: string) => boolean, beside: TfObject = {}): Chart | undefined {
+  const chart = chartArgument(config);
+  if (!isTfObject(chart) || !isWhollyKnown(beside)) return undefined;
+  return chartIn({ ...beside, chart: Object.fromEntries(Object.entries(chart).filter(([key]) => isWanted(key))) });
+}
+
+/** The chart without its values. Undefined while it is not known which chart it is, or how to get it. */
+export function chartReferenceIn(config: TfObject): Chart | undefined {
+  const { repository_password = null, repository_password_wo = null } = config;
+  return chartWith(config, (key) => !/^(values|set)/.test(key), { repository_password, repository_password_wo });
+}
+
+export interface ChartLoader {
+  /** Adds the chart's manifests to the stack's others. */
+  load(others: Manifest[], cluster: ClusterView): Promise<Manifest[]>;
+  /** True if the chart's values mention a variable that no plan keeps. */
+  usesWriteOnly: boolean;
+}
+
+/** Undefined while a chart value is unknown. `version` replaces the chart's own. */
 export async function chartLoader(
   call: ProviderCall,
   config: TfObject,
-): Promise<((others: Manifest[], cluster: ClusterView) => Promise<Manifest[]>) | undefined> {
-  if (!hasChart(config)) return (others) => Promise.resolve(others);
-  const [chart, { values }] = [chartIn(config), variablesOf(config)];
-  if (!chart || !isWhollyKnown([config.show_chart_values ?? null, config.show_vars ?? null])) return undefined;
+  version?: string,
+): Promise<ChartLoader | undefined> {
+  if (!hasChart(config)) return { load: (others) => Promise.resolve(others), usesWriteOnly: false };
+  const [given, { values, writeOnly, unknown }] = [chartIn(config), variablesOf(config)];
+  const inputs = ["set_sensitive", "repository_password", "repository_password_wo", "show_chart_values"];
+  if (!given || unknown || !inputs.every((name) => isWhollyKnown(config[name]))) return undefined;
+  const chart = { ...given, version: version ?? given.version };
   const { loadWithChart, readValuesFiles } = await import("../sources/charts/load.ts");
   const files = await readValuesFiles(chart, call);
   const texts = [...files, ...(chart.values ?? []), ...chart.set].map(({ text }) => text);
-  if ([...values].some(([name, { value }]) => holdsUnknown(value) && texts.some((text) => text.includes(name))))
-    return undefined;
   const scope = await scopeOf(values, call);
+  const mentioned = [...scope.vars].filter(([name]) => texts.some((text) => text.includes("{") && text.includes(name)));
+  if (mentioned.some(([, { value }]) => holdsUnknown(value))) return undefined;
   addVariableNames(scope, call.redactor);
-  return (others, cluster) => {
+  const load: ChartLoader["load"] = (others, cluster) => {
     const unmarked = others.map((manifest) => ({
       ...manifest,
       sensitive: declaredPaths(manifest),
@@ -158,6 +186,7 @@ export async function chartLoader(
     }));
     return loadWithChart({ chart, files, beside: () => Promise.resolve(unmarked) }, scope, call, cluster);
   };
+  return { load, usesWriteOnly: mentioned.some(([name]) => writeOnly.has(name) || !values.has(name)) };
 }
 
 /**
@@ -175,13 +204,7 @@ export function mayRenderLater(error: unknown, { provider }: ProviderCall): erro
  */
 export async function chartContents(call: ProviderCall, config: TfObject): Promise<{ text: string }[] | undefined> {
   if (!hasChart(config)) return [];
-  const {
-    ref = null,
-    repository = null,
-    values_files = null,
-    dependency_update = null,
-  } = isTfObject(config.chart) ? config.chart : {};
-  const chart = ref === null ? undefined : chartIn({ chart: { ref, repository, values_files, dependency_update } });
+  const chart = chartWith(config, (key) => key in CHART_FILES);
   if (!chart) return undefined;
   const { readValuesFiles } = await import("../sources/charts/load.ts");
   const files = await readValuesFiles(chart, call);

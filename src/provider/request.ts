@@ -23,6 +23,9 @@ import {
 import type { Chart, SetText } from "../sources/charts/chart.ts";
 import { literalText } from "../sources/charts/set.ts";
 import { pathsOf, type Sources } from "../sources/manifests/sources.ts";
+import type { TfValue } from "../tfplugin/values.ts";
+import { converted } from "./arguments.ts";
+import { jsonOf } from "./inputs.ts";
 import { CHART } from "./schema.ts";
 
 /** What Terraform asks for, through a resource or the external data source. */
@@ -57,7 +60,7 @@ export function requestOf(fields: JsonObject): StackRequest {
       kustomize: stringAt(fields, "kustomize"),
       inline: list("manifests"),
     }),
-    timeout: stringAt(fields, "timeout"),
+    timeout: durationOf(stringAt(fields, "timeout")),
     options: {
       reads: entriesOf(objectAt(fields, "read")).map(([name, text]) => `${name}=${stringAt(text) ?? ""}`),
       ...historyOptionsOf({
@@ -81,6 +84,11 @@ export function requestOf(fields: JsonObject): StackRequest {
   };
 }
 
+/** A number without a unit is seconds, as for the `timeout` of `helm_release`. */
+export function durationOf(timeout: string | undefined): string | undefined {
+  return timeout?.replace(/^\d+(\.\d+)?$/, "$&s");
+}
+
 function secretsChoiceOf(text: string | undefined): SecretsChoice | undefined {
   const choice = SECRETS_CHOICES.find((one) => one === text);
   if (choice !== undefined || text === undefined) return choice;
@@ -88,29 +96,27 @@ function secretsChoiceOf(text: string | undefined): SecretsChoice | undefined {
 }
 
 function chartOf(fields: JsonObject): Chart | undefined {
-  const { chart, show_chart_values: shown } = fields;
+  const shown = fields.show_chart_values;
+  // The external data source's chart is JSON that nothing has checked yet.
+  const chart = jsonOf(converted(fields.chart as TfValue, { type: CHART }, "chart"));
   if (!isObject(chart)) return undefined;
-  for (const [key, value] of entriesOf(chart)) checkChartAttribute(key, value);
-  const text = (key: string): string | undefined => stringAt(chart, key) || undefined;
-  const ref = stringAt(chart, "ref");
-  if (ref === undefined)
-    throw new Failure({ message: "The chart has no ref.", next: "Add ref, with its folder, URL or name." });
+  const text = (key: string, holder: Json = chart): string | undefined => stringAt(holder, key) || undefined;
   const isHidden = (name: string): boolean => shown !== true && !stringsAt(shown).includes(name);
   // Unlike in --set, each entry holds one value, so commas and backslashes are literal, except in a list in braces.
   const literal = (value: string): string => (/^\{[^{}"]*\}$/.test(value) ? value : literalText(value));
   const setIn = (attribute: string, type: SetText["type"]): SetText[] =>
-    entriesOf(objectAt(chart, attribute)).map(([key, value]) => ({
+    entriesOf(objectAt(attribute === "set_sensitive" ? fields : chart, attribute)).map(([key, value]) => ({
       text: `${key}=${literal(stringAt(value) ?? stringifyJson(value))}`,
       type,
-      name: attribute === "set_sensitive" ? "An entry of chart.set_sensitive" : `chart.${attribute}["${key}"]`,
+      name: attribute === "set_sensitive" ? "An entry of set_sensitive" : `chart.${attribute}["${key}"]`,
       sensitive: attribute === "set_sensitive" || isHidden(key),
     }));
   return {
-    ref,
+    ref: stringAt(chart, "ref") ?? "",
     version: text("version"),
     repository: text("repository"),
     username: text("repository_username"),
-    password: text("repository_password_wo") ?? text("repository_password"),
+    password: text("repository_password_wo", fields) ?? text("repository_password", fields),
     caFile: text("repository_ca_file"),
     verify: chart.verify === true,
     keyring: text("keyring"),
@@ -120,23 +126,6 @@ function chartOf(fields: JsonObject): Chart | undefined {
     values: stringsAt(chart, "values").map((text, i) => ({ text, sensitive: isHidden(`values[${i}]`) })),
     set: [...setIn("set", "auto"), ...setIn("set_string", "string"), ...setIn("set_sensitive", "auto")],
   };
-}
-
-/** The external data source's chart is JSON, which Terraform has not checked against the schema. */
-function checkChartAttribute(key: string, value: Json): void {
-  const attribute = Object.hasOwn(CHART, key) ? CHART[key] : undefined;
-  const message = `The chart's ${key} cannot be read.`;
-  if (!attribute)
-    throw new Failure({
-      message: `The chart has an unknown key, "${key}".`,
-      next: `Its keys are ${Object.keys(CHART).join(", ")}.`,
-    });
-  const { type } = attribute;
-  const expected = Array.isArray(type) ? type[0] : type === "bool" ? "bool" : "string";
-  const isList = Array.isArray(value) && value.every((item) => typeof item === "string");
-  const actual = isList ? "list" : isObject(value) ? "map" : typeof value === "boolean" ? "bool" : typeof value;
-  if (value !== null && actual !== expected)
-    throw new Failure({ message, next: `Give it as a ${expected === "list" ? "list of strings" : expected}.` });
 }
 
 function sourcesOf(sources: Sources): Sources | undefined {

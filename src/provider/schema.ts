@@ -33,10 +33,14 @@ export const CONNECTION: Attributes = {
   config_context: text("The context of config_path."),
 };
 
+// `exec`, `cluster` and `chart` are dynamic so that arguments.ts can refuse a misspelt key. Terraform can hide a dynamic
+// value only as a whole, so `cluster` is sensitive, and a chart's secrets are inputs beside `chart`.
+
 export const PROVIDER: Schema = {
   description: "Applies Kubernetes manifests as stacks. The cluster is named in the kubernetes provider's words.",
   attributes: {
     ...CONNECTION,
+    exec: any("A credential plugin, as command, args, env and api_version. Each run gets a fresh token from it."),
     allow_delete: list("Objects or tokens: the deletions that a guard holds back to allow when a stack is destroyed."),
     no_hooks: flag("Run no delete hooks when a stack is destroyed."),
     forget_if_gone: flag(
@@ -54,7 +58,7 @@ export const FILES: Attributes = {
   enable_helm: flag("Let the kustomization run helm."),
 };
 
-const CHART_FILES: Attributes = {
+export const CHART_FILES: Attributes = {
   ref: { ...text("A folder, an archive, repo/name, an oci:// URL, or a name in repository."), required: true },
   repository: text("The URL of the repository or OCI registry that holds it."),
   dependency_update: flag("Fetch the dependencies that the chart's folder lacks."),
@@ -67,13 +71,7 @@ export const CHART: Attributes = {
   values: list("YAML strings, which win over values_files."),
   set: map("Single values by their paths, as for Helm's --set. They win over values."),
   set_string: map("Like set, with each value as text. They win over set."),
-  set_sensitive: { ...map("Like set, for values that are never shown. They win over the rest."), sensitive: true },
   repository_username: text("A user of the repository."),
-  repository_password: secret("That user's password. The default is TFK8S_CHART_PASSWORD."),
-  repository_password_wo: {
-    ...secret("Like repository_password, but kept in neither state nor plan. It takes ephemeral values."),
-    writeOnly: true,
-  },
   repository_ca_file: text("A file with the repository's CA."),
   verify: flag("Refuse a chart that is not signed."),
   keyring: text("A file with the public keys for verify."),
@@ -82,12 +80,12 @@ export const CHART: Attributes = {
 
 const READING: Attributes = {
   cluster: {
-    type: CONNECTION,
-    description: "A cluster in place of the provider's, as for for_each. Its credentials are kept in the state.",
+    ...any("The provider's connection arguments, for another cluster. Its credentials are kept in the state."),
+    sensitive: true,
   },
   read: map('Live values to return, as NAME = "OBJECT:JSONPATH".'),
   sensitive_read: map("Like read, for values that must not be shown."),
-  timeout: text('When to give up. The default is "5m".'),
+  timeout: text('When to give up, as a duration or in seconds. The default is "5m".'),
   values: computed(map("What read asked for, except from Secrets.")),
   sensitive_values: {
     ...computed(map("What sensitive_read asked for, and what read asked for from Secrets, with their data decoded.")),
@@ -96,7 +94,7 @@ const READING: Attributes = {
 };
 
 /** The format of a stack's state. When you raise it, add the migration to `upgradeState`. */
-export const STATE_VERSION = 1;
+export const STATE_VERSION = 2;
 
 export const STACK: Schema = {
   version: STATE_VERSION,
@@ -108,7 +106,16 @@ export const STACK: Schema = {
     ),
     create_namespace: flag("Create the home namespace if it is missing."),
     ...FILES,
-    chart: { type: CHART, description: "A Helm chart, rendered by helm. The release is named after the stack." },
+    chart: any(`A Helm chart, as ${Object.keys(CHART).join(", ")}. The release is named after the stack.`),
+    set_sensitive: {
+      ...map("Like chart.set, for values that are never shown. They win over the rest."),
+      sensitive: true,
+    },
+    repository_password: secret("The password of chart.repository_username. The default is TFK8S_CHART_PASSWORD."),
+    repository_password_wo: {
+      ...secret("Like repository_password, but kept in neither state nor plan. It takes ephemeral values."),
+      writeOnly: true,
+    },
     show_chart_values: any(
       'true, or a list of "values[0]" and keys of set and set_string: what a plan may show of the chart\'s values.',
     ),
@@ -147,6 +154,16 @@ export const STACK: Schema = {
     digest: computed(text("Of the files at the last change. It keeps a saved plan from applying other files.")),
     status: computed(text('How the last apply ended: "ready", "applied" if it did not wait, or "incomplete".')),
     data_lost: computed(list("The claims and volumes whose data this change deletes.")),
+    chart_version: computed(text("The version of the chart that is installed.")),
+    chart_changes: computed({
+      type: ["map", ["object", { action: "string", objects: "string", fields: ["map", "string"] }]],
+      description:
+        "What this change does to the chart's objects. It is there for the plan to show, and a refresh empties it.",
+    }),
+    migrated_chart_set: {
+      ...computed(map("The chart.set of a state from release 0.2.0, until the next update.")),
+      sensitive: true,
+    },
     objects: computed({
       type: ["map", ["map", "string"]],
       description: "Each object's fields by path, with secrets hidden. It is there for the plan to show.",

@@ -29,6 +29,7 @@ import {
   type TfObject,
   type TfValue,
 } from "../tfplugin/values.ts";
+import { chartArgument, clusterArgument, providerConnection } from "./arguments.ts";
 import { createProvider, type ProviderProcess } from "./provider.ts";
 import { FILES_DIGEST, PROVIDER, STACK, VALUES } from "./schema.ts";
 import { decodePrivateData, encodePrivateData, upgradeState, type CallResponse } from "./state.ts";
@@ -81,8 +82,13 @@ function typedHandlers(provider: ProviderProcess, stop: () => void): CallHandler
       dataSources: { tfk8s_values: schemaMessage(VALUES), tfk8s_files: schemaMessage(FILES_DIGEST) },
       capabilities: { planDestroy: true, schemaOptional: true, moveResourceState: true },
     }),
-    ValidateProviderConfig: () => ({}),
-    ValidateDataResourceConfig: () => ({}),
+    ValidateProviderConfig: ({ config }) => ({
+      diagnostics: errorsOf(mistakesIn(providerConnection, objectIn(config, PROVIDER) ?? {})),
+    }),
+    ValidateDataResourceConfig: ({ typeName, config }) => ({
+      diagnostics:
+        typeName === "tfk8s_values" ? errorsOf(mistakesIn(clusterArgument, objectIn(config, VALUES) ?? {})) : [],
+    }),
     ValidateResourceConfig: ({ config, capabilities }) => ({
       diagnostics: validateStack(decodeStack(config) ?? {}, capabilities?.writeOnlyAllowed === true),
     }),
@@ -158,7 +164,7 @@ function responseOf(
 
 /** Checks what the schema's types cannot express about a stack's inputs. */
 export function validateStack(config: TfObject, takesWriteOnly: boolean): Message<"Diagnostic">[] {
-  const mistakes: [summary: string, detail: string][] = [];
+  const mistakes = [...mistakesIn(chartArgument, config), ...mistakesIn(clusterArgument, config)];
   for (const name of ["vars", "sensitive_vars", "vars_wo"]) {
     if (!passes(config[name], isTfObject)) mistakes.push([`${name} is not a map`, `Write ${name} = { NAME = VALUE }.`]);
   }
@@ -169,11 +175,30 @@ export function validateStack(config: TfObject, takesWriteOnly: boolean): Messag
     mistakes.push(["show_chart_values is not a bool", 'Give true, or a list of "values[0]" and keys of set.']);
   if (!takesWriteOnly && (config.vars_wo ?? null) !== null)
     mistakes.push(["vars_wo needs Terraform or OpenTofu 1.11 or later", "Upgrade, or use sensitive_vars."]);
-  if (!takesWriteOnly && isTfObject(config.chart) && (config.chart.repository_password_wo ?? null) !== null)
+  if (!takesWriteOnly && (config.repository_password_wo ?? null) !== null)
     mistakes.push([
-      "chart.repository_password_wo needs Terraform or OpenTofu 1.11 or later",
+      "repository_password_wo needs Terraform or OpenTofu 1.11 or later",
       "Upgrade, or set TFK8S_CHART_PASSWORD.",
     ]);
+  return errorsOf(mistakes);
+}
+
+type Mistake = [summary: string, detail: string];
+
+function mistakesIn(read: (config: TfObject) => TfValue, config: TfObject): Mistake[] {
+  try {
+    read(config);
+    return [];
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    return error.problems.map(({ message, next }) => [
+      message.replace(/\.$/, ""),
+      typeof next === "string" ? next : "",
+    ]);
+  }
+}
+
+function errorsOf(mistakes: Mistake[]): Message<"Diagnostic">[] {
   return mistakes.map(([summary, detail]) => ({ severity: SEVERITY.error, summary, detail }));
 }
 

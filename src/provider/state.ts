@@ -1,16 +1,26 @@
 // What Terraform stores for a tfk8s_stack: its state and its private data. Every stored form is checked here, and older
 // forms are migrated here, so the rest of the provider sees only the current ones.
-import { createDecipheriv, createHmac } from "node:crypto";
+import { createDecipheriv, createHmac, randomUUID } from "node:crypto";
 import * as v from "valibot";
-import { at, isObject, stringAt, tryParseJson, type Json, type JsonObject } from "../model/json.ts";
+import {
+  at,
+  entriesOf,
+  isObject,
+  objectAt,
+  stringAt,
+  tryParseJson,
+  type Json,
+  type JsonObject,
+} from "../model/json.ts";
 import { SEVERITY, type Message } from "../tfplugin/messages.ts";
-import type { TfObject } from "../tfplugin/values.ts";
-import { STATE_VERSION } from "./schema.ts";
+import { objectType } from "../tfplugin/schema.ts";
+import { Dynamic, type TfObject } from "../tfplugin/values.ts";
+import { CONNECTION, STATE_VERSION } from "./schema.ts";
 
 const texts = v.record(v.string(), v.nullable(v.string()));
 
 /**
- * Format 1 of the state: the stack's identity and the computed attributes. Terraform checks the other attributes, which
+ * Formats 1 and 2 of the state: the stack's identity and the computed attributes. Terraform checks the other attributes, which
  * are the user's inputs, against `STACK`. After an import or a move, most of these are null until the first apply.
  */
 const STATE = v.object({
@@ -33,15 +43,61 @@ export function upgradeState(version: number, json: Uint8Array | undefined): Mes
   });
   if (version > STATE_VERSION)
     return refusal(`A newer tfk8s wrote this stack's state, in format ${version}`, "Upgrade tfk8s.");
-  const { issues } = v.safeParse(STATE, tryParseJson(Buffer.from(json ?? []).toString()));
-  // Format 1 is the only one so far, so a valid state needs no migration.
-  if (!issues) return { state: { json } };
+  const text = Buffer.from(json ?? []).toString();
+  const { issues } = v.safeParse(STATE, tryParseJson(text));
+  if (!issues) return { state: { json: version < 2 ? Buffer.from(editedJson(text, inFormat2)) : json } };
   // The issue's own message quotes the value, which may be sensitive.
   return refusal(
     `This stack's state has no valid ${v.getDotPath(issues[0]) ?? "content"}`,
     "Restore the state from a backup. Or remove the resource with state rm, and import it as NAMESPACE/NAME.",
   );
 }
+
+/**
+ * In format 1, `chart` and `cluster` had object types. Now they are dynamic, and have the types that the user wrote.
+ *
+ * Terraform keeps sensitive marks by their paths, and plans an update if the configuration's differ from the state's.
+ * The paths into `chart.set` and `cluster` differ between the formats. So both move to where no path leads, within
+ * attributes that are sensitive as a whole: `chart.set` to `migrated_chart_set`, and `cluster` into a list of one.
+ */
+function inFormat2({ chart, cluster, ...state }: JsonObject): JsonObject {
+  const typeOf = (value: Json): Json => {
+    if (Array.isArray(value)) return ["tuple", value.map(typeOf)];
+    if (isObject(value))
+      return ["object", Object.fromEntries(entriesOf(value).map(([key, item]) => [key, typeOf(item)]))];
+    return typeof value === "boolean" ? "bool" : "string";
+  };
+  const dynamic = (value: Json): Json => ({ value, type: typeOf(value) });
+  const given = entriesOf(objectAt(chart)).filter(([key, value]) => key !== "set" && value !== null);
+  return {
+    ...state,
+    chart: isObject(chart) ? dynamic(Object.fromEntries(given)) : null,
+    migrated_chart_set: isObject(chart) ? objectAt(chart, "set") : null,
+    cluster: isObject(cluster) ? dynamic([cluster]) : null,
+  };
+}
+
+/** Edits JSON with each number held as a string, since Terraform's numbers may have more digits than a double. */
+function editedJson(text: string, edit: (json: JsonObject) => JsonObject): string {
+  const mark = randomUUID();
+  const held = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|(-?\d[\d.eE+-]*)/g, (token, number?: string) =>
+    number ? `"${mark}${number}"` : token,
+  );
+  return JSON.stringify(edit(objectAt(tryParseJson(held)))).replace(new RegExp(`"${mark}([^"]+)"`, "g"), "$1");
+}
+
+/** What a refresh records about a chart. chart-baseline.ts writes and reads it. */
+const CHART_BASELINE = v.object({
+  /** Tells the stored render, and the versions of its live Secrets, from any other. */
+  render: v.string(),
+  /** The cluster's version and APIs, as JSON under deflate in base64. */
+  capabilities: v.string(),
+  /** By object and path: the live text where that is not the stored render's, or null where the field is missing. */
+  drift: v.record(v.string(), texts),
+  /** The keys of the objects that hooks have left. */
+  hooks: v.array(v.string()),
+});
+export type ChartBaseline = v.InferOutput<typeof CHART_BASELINE>;
 
 const PRIVATE_VERSION = 1;
 
@@ -56,6 +112,10 @@ const PRIVATE_DATA = v.object({
   unread: v.optional(v.array(v.string())),
   /** Set by a refresh: the keys of the chart's objects, which `objects` does not list. */
   unlisted: v.optional(v.array(v.string())),
+  /** Set by a refresh that could read the chart's stored render. */
+  chartBaseline: v.optional(CHART_BASELINE),
+  /** Set by a refresh: the version that the chart's range led to. */
+  latestVersion: v.optional(v.string()),
   /** Set by a refresh: the cluster's identity, or null if the connection was still unknown. An apply clears it. */
   refreshed: v.nullish(v.string()),
   /** Set by an import: the first apply or destroy may take the stack from another owner. */
@@ -100,7 +160,9 @@ export function migrateModuleState(json: string): TfObject | undefined {
   const { id, input, triggers_replace } = parsed.output;
   const { name, namespace, secrets = "" } = triggers_replace.value;
   const { connection = "", timeout = null } = input.value;
-  const cluster = decryptConnection(connection, tryParseJson(secrets)) as TfObject | null;
+  const decrypted = decryptConnection(connection, tryParseJson(secrets));
+  const given = entriesOf(decrypted ?? {}).filter(([key]) => key in CONNECTION);
+  const cluster = decrypted && new Dynamic(objectType(CONNECTION), Object.fromEntries(given) as TfObject);
   return { id, name, namespace, timeout, cluster };
 }
 

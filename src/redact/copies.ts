@@ -47,6 +47,17 @@ export function withCopiesMarked(manifests: Manifest[], scope: Scope, redactor?:
   return manifests.map((manifest) => copiesMarked(manifest, secrets, redactor));
 }
 
+/** Like `withCopiesMarked`, but the only secrets to look for are the values of these Secrets. */
+export function withCopiesOfSecrets(secrets: KubeObject[], manifests: Manifest[], redactor: Redactor): Manifest[] {
+  const values = secretsAmong(
+    [],
+    secrets.map((object) => ({ object })),
+  ) ?? { all: createRedactor(), inputs: createRedactor() };
+  for (const { object } of manifests) addObjectNames(object, values.all);
+  const isPlain = ({ object }: Manifest): boolean => secrets.length === 0 && secretValuePaths(object).length === 0;
+  return manifests.map((manifest) => (isPlain(manifest) ? manifest : copiesMarked(manifest, values, redactor)));
+}
+
 /** Completes the sensitive paths of `manifests` with every copy of a secret that `others` hold. */
 export function withCopiesOf<T extends Manifest>(others: Manifest[], manifests: T[]): T[] {
   const inputs = others
@@ -72,7 +83,7 @@ interface Secrets {
 }
 
 /** Undefined if there are none. */
-function secretsAmong(inputs: Scalar[], manifests: Manifest[]): Secrets | undefined {
+function secretsAmong(inputs: Scalar[], manifests: Pick<Manifest, "object">[]): Secrets | undefined {
   const redactorOf = (values: Scalar[]): Redactor => {
     const redactor = createRedactor(spellings);
     const known = values.filter((value) => !holdsUnknown(value) && value !== MASK);
@@ -117,11 +128,14 @@ export function secretValuesOf(object: JsonObject): Scalar[] {
   return [...scalarsOf(valuesAt(object, paths)), ...decodedData(object).map(([, bytes]) => bytes.toString())];
 }
 
-/** Tells the redactor what needs no masking: the object's names, and the ordinary words among a Secret's values. */
-export function addNames(object: KubeObject, redactor: Redactor): void {
-  const { apiVersion, kind, metadata } = object;
+function addObjectNames({ apiVersion, kind, metadata }: KubeObject, redactor: Redactor): void {
   for (const name of [apiVersion, kind, metadata.name, stringAt(metadata, "namespace")])
     if (name) redactor.addName(name);
+}
+
+/** Tells the redactor what needs no masking: the object's names, and the ordinary words among a Secret's values. */
+export function addNames(object: KubeObject, redactor: Redactor): void {
+  addObjectNames(object, redactor);
   if (secretValuePaths(object).length === 0) return;
   for (const [key, bytes] of decodedData(object)) redactor.addKey(key, bytes.toString());
   for (const [key, value] of entriesOf(objectAt(object.stringData))) redactor.addKey(key, value);

@@ -25,7 +25,7 @@ export interface Schema {
   attributes: Attributes;
 }
 
-function isNested(type: Attribute["type"]): type is Attributes {
+export function isNested(type: Attribute["type"]): type is Attributes {
   return typeof type === "object" && !Array.isArray(type);
 }
 

@@ -51,14 +51,16 @@ describe.concurrent("a chart", () => {
       ref: '"shop"',
       repository: `"oci://${repository.host}/charts"`,
       repository_username: '"me"',
-      repository_password_wo: "var.login",
       repository_ca_file: `"${repository.caFile}"`,
       skip_crds: "true",
       set: "{ uid = 1000680000, tag = 1 }",
       set_string: "{ tag = 2 }",
-      set_sensitive: '{ port = 8080, "db.password" = "73915528" }',
     });
-    box.write({ "main.tf": providerBlock() + stackBlock({ paths: undefined, chart }) });
+    const secrets = {
+      repository_password_wo: "var.login",
+      set_sensitive: '{ port = 8080, "db.password" = "73915528" }',
+    };
+    box.write({ "main.tf": providerBlock() + stackBlock({ paths: undefined, chart, ...secrets }) });
     box.set({ login: "token-1" });
     await box.init();
     await box.apply();

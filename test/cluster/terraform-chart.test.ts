@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { configMap } from "../support/index.ts";
-import { moduleBlock, terraformProject } from "../support/terraform.ts";
+import { configMap, crd, onCleanup } from "../support/index.ts";
+import { moduleBlock, providerBlock, stackBlock, terraformProject } from "../support/terraform.ts";
 import { chartFiles, object } from "./charts-support.ts";
 import { project } from "./stack-support.ts";
 
@@ -68,6 +68,92 @@ test.concurrent("a chart that depends on the cluster is planned and applied by t
   box.write({ "chart/templates/more.yaml": configMap("more") });
   expect((await box.attempt(["apply", "saved"])).text).toContain("have changed since the plan was made");
   expect(box.transcript.join()).not.toMatch(/swordfish|marlinspike/i);
+});
+
+test.concurrent(
+  "a saved plan holds what a chart's upgrade does, and the apply does that",
+  async () => {
+    const box = await terraformProject("tofu", { programs: ["helm"], pluginTls: false });
+    const labelled = (name: string, rest = "") =>
+      `apiVersion: v1\nkind: ConfigMap\nmetadata: { name: ${name}, labels: { chart: v{{ .Chart.Version }} } }\n${rest}\n`;
+    const files = chartFiles({
+      "all.yaml": ["a", "b", "c"].map((name) => labelled(name)).join("---\n"),
+      "stamp.yaml": labelled(
+        "stamp",
+        'data: { level: "{{ .Values.level }}", fixed: same, id: a{{ randAlphaNum 20 }} }',
+      ),
+      "cache.yaml": `{{ if .Values.cache }}\n${object("ConfigMap", "cache", "")}{{ end }}`,
+      "monitor.yaml": `{{ if .Capabilities.APIVersions.Has "${box.namespace}.test/v1" }}\n${object("ConfigMap", "monitor", "")}{{ end }}`,
+    });
+    const main = (set: string) =>
+      providerBlock() +
+      'resource "terraform_data" "level" { input = "warn" }\n' +
+      stackBlock({
+        paths: undefined,
+        create_namespace: "true",
+        timeout: "300",
+        chart: `{ ref = "./chart", set = ${set} }`,
+        show_chart_values: "true",
+      });
+    box.write({ ...files, "main.tf": main('{ level = "info", cache = true }') });
+    await box.init();
+    expect(await box.apply()).toMatch(/chart_version = "1.0.0".*create ConfigMap\/\S+\/cache/);
+
+    box.write({
+      "main.tf": main('{ level = "debug", cache = false }'),
+      "chart/Chart.yaml": box.read("chart/Chart.yaml").replace("1.0.0", "1.1.0"),
+    });
+    await box.api.patch("cm/stamp", { data: { fixed: "edited" } });
+    expect(await box.succeed(["plan", "-out=saved"])).not.toMatch(/About the stack|Namespace\//);
+    const { resource_changes } = JSON.parse((await box.run("tofu", ["show", "-json", "saved"])).stdout);
+    const key = (name: string) => `ConfigMap/${box.namespace}/${name}`;
+    const { after } = resource_changes.find(({ type }) => type === "tfk8s_stack").change;
+    expect([after.chart_version, after.chart_changes]).toEqual([
+      "1.1.0",
+      {
+        [key("cache")]: { action: "delete", fields: null, objects: null },
+        [key("stamp")]: {
+          action: "update",
+          objects: null,
+          fields: {
+            "data.fixed": "(changed in the cluster) -> same (drift)",
+            "data.id": "(sensitive) -> (generated)",
+            "data.level": "info -> debug",
+          },
+        },
+        "4 objects": {
+          action: "update",
+          objects: ["a", "b", "c", "stamp"].map(key).join(", "),
+          fields: { "metadata.labels.chart": "v1.0.0 -> v1.1.0" },
+        },
+      },
+    ]);
+
+    // Neither later drift nor a new API makes the plan inconsistent.
+    await box.api.patch("cm/a", { metadata: { labels: { chart: "edited" } } });
+    const definition = await box.api.create(crd(`${box.namespace}.test`));
+    onCleanup(() => box.api.delete(definition));
+    expect(await box.succeed(["apply", "saved"])).toContain(
+      `which did not show this of the chart: create ${key("monitor")}`,
+    );
+    expect(await box.api.exists("cm/cache")).toBe(false);
+    await box.expectEmptyPlan();
+
+    box.write({ "main.tf": main("{ level = terraform_data.level.output }") });
+    const plan = await box.succeed(["plan", "-out=saved", "-replace=terraform_data.level"]);
+    expect(plan).toMatch(/These may be deleted.*\/monitor/);
+    await box.succeed(["apply", "saved"]);
+    expect((await box.api.get("cm/stamp")).data.level).toBe("warn");
+  },
+  600_000,
+);
+
+test.concurrent("the module refuses a misspelt key", async () => {
+  const box = await terraformProject("terraform", { pluginTls: false });
+  const inputs = { chart: '{ ref = "chart", value_files = ["a"] }', exec: '{ command = "a", arg = ["b"] }' };
+  box.write({ ...chart, "main.tf": moduleBlock({ ...inputs, paths: undefined }) });
+  await box.init();
+  expect(await box.fail(["plan"])).toMatch(/"value_files".*Did you mean values_files\?.*"arg".*Did you mean args\?/);
 });
 
 test.concurrent("the external data source applies a chart", async () => {

@@ -7,16 +7,18 @@ import { capped } from "../../model/collections.ts";
 import { Failure } from "../../model/errors.ts";
 import type { Manifest } from "../../model/manifest.ts";
 import { groupKind, nameOf } from "../../model/object.ts";
-import type { TfObject } from "../../tfplugin/values.ts";
+import { isTfObject, isUnknown, type TfObject } from "../../tfplugin/values.ts";
 import { runCall, stackIn } from "../call.ts";
 import { clusterFor, identify, knownClusterArguments, operationFor } from "../connection.ts";
 import { fieldsOf, readOptionsOf, textIn } from "../inputs.ts";
 import type { ProviderProcess } from "../provider.ts";
-import { chartLoader, render } from "../render.ts";
+import { render } from "../render.ts";
 import { requestOf } from "../request.ts";
 import type { CallResponse, StackChange } from "../state.ts";
 import { liveKeys, objectsIn, objectsValue } from "./objects.ts";
 import { desiredStackOf } from "./plan.ts";
+import { baselineOf, checkAgainstPlan, stackLoader } from "./planned-chart.ts";
+import { OTHER_CLUSTER_THAN_PLANNED } from "./preview.ts";
 import { appliedValues, readFromOf } from "./values.ts";
 
 const PLAN_AGAIN = "Nothing was changed. Plan again.";
@@ -37,15 +39,21 @@ export function applyStack(provider: ProviderProcess, change: StackChange, plann
     const id = textIn(prior, "id") ?? randomUUID();
     const { options } = requestOf(fieldsOf(config));
 
-    const withChart = await chartLoader(call, config);
-    if (!withChart) throw new Error("The chart is unknown during apply.");
+    const baseline = isTfObject(planned.chart_changes) ? baselineOf(change) : undefined;
+    const loadStack = await stackLoader(call, change, desired, { baseline, purpose: "apply" });
+    if (!loadStack) throw new Error("The chart is unknown during apply.");
 
+    let version: string | undefined;
     const load = async (view: ClusterView): Promise<Manifest[]> => {
-      if (expected === undefined) return withChart(desired.manifests, view);
-      const { identity, problems } = await identify(call, given, config);
-      if (problems) throw new Failure(problems);
-      if (!isOtherCluster(expected, identity)) return withChart(desired.manifests, view);
-      throw new Failure({ message: "This is another cluster than the one that the plan saw.", next: PLAN_AGAIN });
+      if (expected !== undefined) {
+        const { identity, problems } = await identify(call, given, config);
+        if (problems) throw new Failure(problems);
+        if (isOtherCluster(expected, identity)) throw new Failure(OTHER_CLUSTER_THAN_PLANNED);
+      }
+      const { manifests, chart } = await loadStack(view);
+      checkAgainstPlan(call, planned, chart);
+      version = chart.version;
+      return manifests;
     };
     // Without a refresh, the state may lack objects that the plan saw, so the check is skipped.
     const approve = (review: Review): boolean =>
@@ -74,6 +82,8 @@ export function applyStack(provider: ProviderProcess, change: StackChange, plann
       cluster_uid: expected ?? (await identify(call, given, config)).identity ?? null,
       status: failed ? "incomplete" : options.wait ? "ready" : "applied",
       data_lost: Array.isArray(planned.data_lost) ? planned.data_lost : [],
+      chart_version: version ?? null,
+      chart_changes: isUnknown(planned.chart_changes) ? {} : (planned.chart_changes ?? null),
       objects: failed && prior ? (prior.objects ?? null) : objectsValue(desired.objects),
     };
     const remembered = {

@@ -28,7 +28,8 @@ import { chartLoader, render } from "../render.ts";
 import type { CallResponse, PrivateData } from "../state.ts";
 import { clustersOf } from "./conflicts.ts";
 import { objectsIn } from "./objects.ts";
-import { notesOn, register } from "./preview.ts";
+import { notesOn } from "./notes.ts";
+import { register } from "./preview.ts";
 import { forgotten, IF_GONE } from "./read.ts";
 
 const STORED_CREDENTIALS: Problem = {
@@ -208,7 +209,7 @@ function withConsentNote(problems: Problem[]): Problem[] {
 async function lastManifests(call: ProviderCall, state: TfObject, view: ClusterView): Promise<Manifest[]> {
   try {
     const { manifests } = await render(call, state);
-    return (await (await chartLoader(call, state))?.(manifests, view)) ?? manifests;
+    return (await (await chartLoader(call, state))?.load(manifests, view)) ?? manifests;
   } catch (error) {
     if (error instanceof Failure) return [];
     throw error;

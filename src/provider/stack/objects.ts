@@ -2,7 +2,6 @@
 // alike.
 import { createHmac } from "node:crypto";
 import type { FlatField } from "../../merge/flatten.ts";
-import { isOmitted } from "../../merge/placeholders.ts";
 import { digestOf } from "../../model/digest.ts";
 import { sortKeys, stringifyJson } from "../../model/json.ts";
 import { MASK } from "../../redact/redactor.ts";
@@ -17,8 +16,8 @@ export type ObjectsAttribute = Map<string, ObjectFields>;
 
 /** The only field of an object that is too large to list. Its value is the number of fields and a digest. */
 export const CONTENT = "(content)";
-const MOST_FIELDS = 200;
-const MOST_LONG_VALUES = 10;
+export const MOST_FIELDS = 200;
+export const DRIFTED = "(changed in the cluster)";
 const DIGEST_LENGTH = 6;
 
 export function objectsIn(state: TfObject | null): ObjectsAttribute {
@@ -35,9 +34,8 @@ export function objectsValue(objects: ObjectsAttribute): TfObject {
  * of a variable, which may be unknown.
  */
 export function summaryOf(fields: FlatField[]): string | undefined {
-  if (fields.length <= MOST_FIELDS && fields.filter(({ text }) => isOmitted(text)).length <= MOST_LONG_VALUES)
-    return undefined;
-  const digest = digestOf(fields.map(({ path, text, masked }) => [path, masked ? MASK : text]));
+  if (fields.length <= MOST_FIELDS) return undefined;
+  const digest = digestOf(fields.map(({ path, text, masked, recorded }) => [path, recorded ?? (masked ? MASK : text)]));
   return `${fields.length} fields #${digest.slice(0, 10)}`;
 }
 

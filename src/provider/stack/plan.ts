@@ -3,23 +3,25 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { isOtherCluster } from "../../engine/identify.ts";
-import { capped } from "../../model/collections.ts";
-import { Failure, type Problem } from "../../model/errors.ts";
+import { Failure } from "../../model/errors.ts";
 import { REPLACE } from "../../model/marks.ts";
 import { annotationOf } from "../../model/object.ts";
 import { checkedStack } from "../../model/stack.ts";
 import { GOOGLE_TOKEN_PREFIX, tokenExpiry } from "../../sources/tfstate/clouds.ts";
-import { isTfObject, isWhollyKnown, UNKNOWN, type TfObject, type TfValue } from "../../tfplugin/values.ts";
+import { Dynamic, isTfObject, isWhollyKnown, UNKNOWN, type TfObject, type TfValue } from "../../tfplugin/values.ts";
+import { chartArgument, clusterArgument } from "../arguments.ts";
 import { runCall, stackIn, withNote, type CallResult, type ProviderCall } from "../call.ts";
 import { clusterArgumentsOf, operationFor } from "../connection.ts";
-import { textIn, VARIABLES, withoutWriteOnly } from "../inputs.ts";
+import { textIn, undecidedVariables, withoutWriteOnly } from "../inputs.ts";
 import type { ProviderProcess } from "../provider.ts";
-import { filesDigest, render, type RenderedStack } from "../render.ts";
+import { filesDigest, hasChart, render, type RenderedStack } from "../render.ts";
 import { STACK } from "../schema.ts";
 import type { CallResponse, StackChange } from "../state.ts";
+import { cannotList } from "./notes.ts";
 import { objectsIn } from "./objects.ts";
+import { plannedChartAttributes, type PlannedChart } from "./planned-chart.ts";
 import { desiredOf, type DesiredStack } from "./planned-objects.ts";
-import { preview, type ClusterPreview } from "./preview.ts";
+import { preview, repeatChart, type ClusterPreview } from "./preview.ts";
 import { expectedToStay, hasAllValues, plannedValues, valuesHaveChanged } from "./values.ts";
 
 const BLOCKS_DESTROY = "terraform destroy makes this plan first. To destroy the stack regardless, add -refresh=false.";
@@ -42,12 +44,12 @@ async function plan(call: ProviderCall, change: StackChange): Promise<CallResult
   const rendered = await render(call, config);
   const desired = desiredStackOf(call, change, rendered);
   const isWhole = rendered.gaps.length === 0 && stack.namespace !== "" && isWhollyKnown(config.create_namespace);
-  const leaving = [...desired.changed].filter((key) => !desired.objects.has(key));
+  const { leaving } = desired;
   if (prior && !isWhole) call.warnings.push(cannotList(leaving), ...rendered.gaps);
 
   const given = clusterArgumentsOf(provider, config);
   const hasMoved = prior !== null && !isDeepStrictEqual(given, clusterArgumentsOf(provider, prior));
-  const mayLoseData = consentsToLoss(config, desired);
+  const mayLoseData = consentsToLoss(config, desired, isWhole);
   const lastCluster = textIn(prior, "cluster_uid");
   const isOnOtherCluster = (identity?: string | null): boolean =>
     typeof identity !== "string" || isOtherCluster(lastCluster ?? identity, identity);
@@ -65,6 +67,8 @@ async function plan(call: ProviderCall, change: StackChange): Promise<CallResult
     // The first plan leaves this to the engine. If that finds nothing to do, `objects` differs only in formatting,
     // which no apply would change.
     (!isFirstPlan && (hasMoved || desired.changed.size > 0 || digest !== prior.digest)) ||
+    // An update's first plan has the inputs as they are written, which the prior state would not repeat.
+    (!isFirstPlan && inputsDiffer(prior, withoutWriteOnly(config), { exactly: true })) ||
     (privateData.refreshed !== undefined && !hasMoved && isOnOtherCluster(privateData.refreshed));
 
   // The engine plans again when it applies. So Terraform's second plan, which follows a refresh in another process,
@@ -74,15 +78,17 @@ async function plan(call: ProviderCall, change: StackChange): Promise<CallResult
   // With -replace, the plan of a create follows that of an update, and gets its private data.
   const isRepeat = prior ? isSecondPlan && canRepeat && !hasMoved : privateData.version !== undefined;
   const isListed = isWhole && stack.name !== "";
+  const input = { given, stack, desired: isListed ? desired : undefined, leaving, hasMoved };
   const seen: ClusterPreview = isRepeat
-    ? { identity: privateData.refreshed ?? undefined, pending: true }
-    : await preview(call, change, { given, stack, desired: isListed ? desired : undefined, leaving, hasMoved });
+    ? { identity: privateData.refreshed ?? undefined, pending: true, chart: await repeatChart(call, change, input) }
+    : await preview(call, change, input);
 
   const isSameCluster = prior !== null && !isOnOtherCluster(seen.identity);
   if (prior && !isSameCluster && seen.identity !== undefined) call.warnings.push(OTHER_CLUSTER);
 
   const isCurrent = !differs && !seen.pending && !valuesHaveChanged(change, seen.values);
-  if (isSameCluster && isCurrent) return { state: prior, privateData };
+  if (isSameCluster && isCurrent && (isFirstPlan || chartStays(prior, seen.chart)))
+    return { state: prior, privateData };
 
   const planId = randomUUID();
   provider.rendered.set(planId, { ...desired, observed: isFirstPlan ? undefined : seen.observed });
@@ -91,6 +97,7 @@ async function plan(call: ProviderCall, change: StackChange): Promise<CallResult
   const state: TfObject = {
     ...withoutWriteOnly(config),
     ...plannedValues(change, (key) => isSameCluster && stays(key), isSameCluster ? seen.settledValues : undefined),
+    ...(await plannedChartAttributes(call, change, seen.chart ?? {})),
     id: prior?.id ?? UNKNOWN,
     cluster_uid: (prior && (isSameCluster ? (lastCluster ?? seen.identity) : seen.identity)) ?? UNKNOWN,
     digest: plannedDigest,
@@ -107,22 +114,33 @@ export function desiredStackOf(
   { prior, config, privateData }: StackChange,
   rendered: RenderedStack,
 ): DesiredStack {
+  const { namespace } = stackIn(prior ?? config);
+  const objects = objectsIn(prior);
+  // If the stack has objects and its namespace is not among them, someone else created that namespace.
+  const unlisted = prior ? privateData.unlisted : [];
+  const isEmpty = objects.size === 0 && (unlisted ? unlisted.length === 0 : !hasChart(prior));
   return desiredOf(rendered, {
-    namespace: stackIn(prior ?? config).namespace,
-    createNamespace: config.create_namespace === true,
-    prior: objectsIn(prior),
+    namespace,
+    createsNamespace: config.create_namespace === true && (isEmpty || objects.has(`Namespace/${namespace}`)),
+    prior: objects,
     digests: prior ? privateData.digests : undefined,
-    isShowUnknown: !isWhollyKnown([config.show_vars ?? null, config.show_manifests ?? null]),
-    hasUnknownVariable: !isWhollyKnown(VARIABLES.map((name) => config[name] ?? null)),
+    undecided: undecidedVariables(config),
+    // Only a stored render tells which objects of an imported stack are its chart's.
+    mayBeInChart: privateData.imported === true && !privateData.chartBaseline && hasChart(config),
     redactor,
   });
 }
 
-/** True if the configuration allows a deletion or replacement that could lose data. Otherwise the guards refuse any. */
-function consentsToLoss(config: TfObject, { manifests }: DesiredStack): boolean {
+/** False if a first plan would have shown anything of the chart that the prior state does not repeat. */
+function chartStays(prior: TfObject, chart: PlannedChart | undefined): boolean {
+  return !chart?.changes?.length && (chart?.version ?? null) === (prior.chart_version ?? null);
+}
+
+/** True if the configuration allows, or may turn out to allow, a deletion or replacement that could lose data. Otherwise the guards refuse any. */
+function consentsToLoss(config: TfObject, { manifests }: DesiredStack, isWhole: boolean): boolean {
   const isGiven = (list: TfValue | undefined): boolean => (Array.isArray(list) ? list.length > 0 : list !== null);
   const isMarked = manifests.some(({ object }) => annotationOf(object, REPLACE) !== undefined);
-  return isGiven(config.allow_delete) || isGiven(config.replace) || isMarked;
+  return isGiven(config.allow_delete) || isGiven(config.replace) || isMarked || !isWhole;
 }
 
 async function checkedFilesDigest(config: TfObject, { files }: RenderedStack): Promise<TfValue> {
@@ -132,18 +150,6 @@ async function checkedFilesDigest(config: TfObject, { files }: RenderedStack): P
     message: "The manifests have changed since the plan was made.",
     next: "Nothing was changed. Plan again.",
   });
-}
-
-function cannotList(leaving: string[]): Problem {
-  const fate =
-    leaving.length > 0
-      ? "Only these may be deleted, if no manifest turns out to hold them:"
-      : "None of them is deleted.";
-  return {
-    message: `The objects cannot be listed until apply, so the diff prints each as removed. Guards hold then. ${fate}`,
-    details: capped(leaving),
-    next: "To see the changes first, apply what these inputs come from with -target. Or pass the unknown values in vars, outside of loops, conditions and names.",
-  };
 }
 
 const OTHER_CLUSTER = {
@@ -161,9 +167,14 @@ export function refuseRename(prior: TfObject, config: TfObject): void {
   });
 }
 
-export function inputsDiffer(prior: TfObject, config: TfObject): boolean {
-  const comparable = (state: TfObject, name: string): TfValue | undefined =>
-    name === "cluster" ? withoutExpiringToken(state.cluster) : state[name];
+/** With `exactly`, inputs differ even if they mean the same: in the form of a migrated state, or with a newer token. */
+export function inputsDiffer(prior: TfObject, config: TfObject, { exactly = false } = {}): boolean {
+  const comparable = (state: TfObject, name: string): TfValue | undefined => {
+    const value = state[name] instanceof Dynamic && state[name].value === null ? null : state[name];
+    if (exactly) return value;
+    if (name === "cluster") return withoutExpiringToken(clusterArgument(state));
+    return name === "chart" && prior.migrated_chart_set ? chartArgument(state) : value;
+  };
   return Object.entries(STACK.attributes).some(
     ([name, { computed, writeOnly }]) =>
       !computed && !writeOnly && !isDeepStrictEqual(comparable(prior, name), comparable(config, name)),

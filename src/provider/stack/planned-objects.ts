@@ -4,23 +4,24 @@ import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { flattenManifest, type FlatField } from "../../merge/flatten.ts";
 import { normalise } from "../../merge/normalise.ts";
-import { isOmitted } from "../../merge/placeholders.ts";
 import { addTo } from "../../model/collections.ts";
 import { hookOf, isTest, runsOn } from "../../model/hooks.ts";
 import { isObject, scalarsOf, type Json } from "../../model/json.ts";
-import { isSecret, namespaceId } from "../../model/kinds.ts";
-import { declaredPaths, type Manifest, type SensitiveReference } from "../../model/manifest.ts";
+import { isCustom, isSecret, namespaceId } from "../../model/kinds.ts";
+import { type Manifest, type SensitiveReference } from "../../model/manifest.ts";
 import { IGNORE, RESTART_ON } from "../../model/marks.ts";
 import { annotationOf, idOf, listIn, nameOf } from "../../model/object.ts";
-import { holdsUnknown, UNKNOWN_VALUE } from "../../model/values.ts";
+import { holdsUnknown, UNKNOWN_VALUE, UNKNOWN_YAML } from "../../model/values.ts";
 import { MASK, type Redactor } from "../../redact/redactor.ts";
 import { UNKNOWN, type TfObject, type TfValue } from "../../tfplugin/values.ts";
+import type { RenderedStack } from "../render.ts";
 import type { PrivateData } from "../state.ts";
 import {
   CONTENT,
   hiddenDigest,
   lastPart,
   manifestKeys,
+  MOST_FIELDS,
   splitDigests,
   storable,
   summaryOf,
@@ -42,6 +43,8 @@ export interface DesiredStack {
   digests: NonNullable<PrivateData["digests"]>;
   /** The keys whose entries differ from the prior state's, including the keys that are removed. */
   changed: Set<string>;
+  /** The keys of the prior state's objects that no known manifest holds. */
+  leaving: string[];
   /**
    * The keys of objects that may change although their entries do not: through a write-only variable, a hook's run or
    * `restart-on`.
@@ -51,21 +54,20 @@ export interface DesiredStack {
 
 export interface PlanBasis {
   namespace: string;
-  createNamespace: boolean;
+  /** True if `create_namespace` makes the home namespace, or has made it. */
+  createsNamespace: boolean;
   prior: ObjectsAttribute;
   digests: PrivateData["digests"];
-  /** True while `show_vars` or `show_manifests` is unknown. */
-  isShowUnknown: boolean;
-  /** A variable is unknown, so any text may yet turn out to be a copy of a secret. */
-  hasUnknownVariable: boolean;
+  /** The variables that may or may not be shown, because `show_vars` is unknown. */
+  undecided: Set<string>;
+  /** True if the objects that no manifest holds may be the chart's. Their entries then stay as they are. */
+  mayBeInChart: boolean;
   redactor: Redactor;
 }
 
-export function desiredOf(
-  { manifests, writeOnly }: { manifests: Manifest[]; writeOnly: Set<string> },
-  basis: PlanBasis,
-): DesiredStack {
-  const { namespace, prior, isShowUnknown, hasUnknownVariable } = basis;
+export function desiredOf(rendered: RenderedStack, basis: PlanBasis): DesiredStack {
+  const { manifests } = rendered;
+  const { namespace, prior } = basis;
   const secretKey = basis.digests?.key ?? randomBytes(16).toString("base64url");
   const [before, after] = [splitDigests(basis.digests?.all ?? ""), new Set<string>()];
   const desired = {
@@ -84,46 +86,25 @@ export function desiredOf(
   }
 
   for (const [key, manifest] of listed) {
-    const [old, hasUnknown] = [prior.get(key), holdsUnknown(manifest.object)];
-    const flat = flattenLikePrior(manifest, old);
-    const referencesAt = referenceFinder(manifest);
-    const summary = summaryOf(flat);
-    const fields: ObjectFields = new Map(summary === undefined ? [] : [[CONTENT, summary]]);
-    const unknown = new Set<string>();
-
-    for (const field of flat) {
-      const path = summary === undefined ? storable(field.path) : CONTENT;
-      const references = field.masked ? referencesAt(field) : [];
-      let text = shownText(field, references, manifest, basis.redactor, old?.get(path));
-      if (references.some(({ variables }) => variables.some((name) => writeOnly.has(name)))) {
-        desired.mayChangeUnseen.add(key);
-        text = MASK;
-      } else if (field.masked) {
-        const digest = hiddenDigest(secretKey, key, field);
-        after.add(digest);
-        const isChanging = old?.has(path) === true && !before.has(digest);
-        if (isChanging || (hasUnknown && (isShowUnknown || isUnknownField(field, manifest)))) unknown.add(path);
-        else if (old?.get(path) === MASK) text = MASK;
-      } else if (hasUnknown && holdsUnknown(field.value)) unknown.add(path);
-      else if (hasUnknownVariable && old?.get(path)?.startsWith(MASK)) unknown.add(path);
-      if (summary === undefined) fields.set(path, storable(text));
-    }
-
-    if (hasUnknownVariable && old && summary !== undefined && summary !== old.get(CONTENT)) unknown.add(CONTENT);
-    const mayShorten = hasUnknown ? noLongerShortened(fields, old) : [];
-    for (const path of mayShorten) unknown.add(path);
-    const hasUnknownPaths =
-      hasUnknown &&
-      (holdsUnknown(annotationOf(manifest.object, IGNORE)) ||
-        mayShorten.some((path) => !fields.has(path)) ||
-        flat.some((field) => shapeIsUnknown(field, isShowUnknown)));
+    const old = prior.get(key);
+    const entry = entryOf(manifest, old, {
+      ...rendered,
+      ...basis,
+      before,
+      digestOf: (field) => hiddenDigest(secretKey, key, field),
+    });
+    const { fields, unknown } = entry;
+    for (const digest of entry.digests) after.add(digest);
+    if (entry.hasWriteOnly) desired.mayChangeUnseen.add(key);
     desired.objects.set(key, fields);
     const entries = [...fields].map(([path, text]): [string, TfValue] => [path, unknown.has(path) ? UNKNOWN : text]);
-    planned.set(key, hasUnknownPaths ? UNKNOWN : Object.fromEntries(entries));
-    if (hasUnknownPaths || unknown.size > 0 || !isDeepStrictEqual(old, fields)) desired.changed.add(key);
+    planned.set(key, entry.hasUnknownPaths ? UNKNOWN : Object.fromEntries(entries));
+    if (entry.hasUnknownPaths || unknown.size > 0 || !isDeepStrictEqual(old, fields)) desired.changed.add(key);
   }
 
-  for (const [key, fields] of keptNamespaces(desired.objects, basis)) {
+  const namespaces = new Map(keptNamespaces(desired.objects, basis));
+  const others = [...prior].filter(([key]) => !planned.has(key) && !namespaces.has(key));
+  for (const [key, fields] of [...namespaces, ...(basis.mayBeInChart ? others : [])]) {
     desired.objects.set(key, fields);
     planned.set(key, Object.fromEntries(fields));
     if (!isDeepStrictEqual(prior.get(key), fields)) desired.changed.add(key);
@@ -136,7 +117,72 @@ export function desiredOf(
     if (restarts || runsOn(hookOf(object)?.events, "upgrade")) desired.mayChangeUnseen.add(key);
   }
   const digests = { key: secretKey, all: [...after].join("") };
-  return { ...desired, manifests, redactor: basis.redactor, planned: Object.fromEntries(planned), digests };
+  const leaving = others.map(([key]) => key);
+  return { ...desired, leaving, manifests, redactor: basis.redactor, planned: Object.fromEntries(planned), digests };
+}
+
+/** One object's entry in `objects`. */
+interface Entry {
+  fields: ObjectFields;
+  /** The paths whose texts are known only after apply. */
+  unknown: Set<string>;
+  /** True if the apply may find other paths, which makes the whole entry unknown. */
+  hasUnknownPaths: boolean;
+  /** Of the hidden values. */
+  digests: string[];
+  hasWriteOnly: boolean;
+}
+
+interface EntryBasis extends Pick<RenderedStack, "writeOnly" | "literalSecrets">, Pick<PlanBasis, "undecided"> {
+  /** The digests of the hidden values in the prior state. */
+  before: Set<string>;
+  digestOf: (field: FlatField) => string;
+}
+
+function entryOf(manifest: Manifest, old: ObjectFields | undefined, basis: EntryBasis): Entry {
+  const { object } = manifest;
+  const refersTo = (references: SensitiveReference[], names: Set<string>): boolean =>
+    references.some(({ variables }) => variables.some((name) => names.has(name)));
+  const [hasUnknown, hasUndecided] = [holdsUnknown(object), refersTo(manifest.references ?? [], basis.undecided)];
+  // An unknown value has an unknown length. So an object's size in bytes decides its paths only if it has many values,
+  // and then any unknown value makes all of it unknown.
+  const isSmall = scalarsOf(object).length <= MOST_FIELDS;
+  const flat = flattenManifest(normalise(manifest), { everyList: isSmall });
+  const summary = summaryOf(flat);
+  const entry: Entry = {
+    fields: new Map(summary === undefined ? [] : [[CONTENT, summary]]),
+    unknown: new Set(),
+    hasUnknownPaths: ((hasUnknown || hasUndecided) && !isSmall) || holdsUnknown(annotationOf(object, IGNORE)),
+    digests: [],
+    hasWriteOnly: false,
+  };
+
+  const referencesAt = referenceFinder(manifest);
+  for (const field of flat) {
+    const path = summary === undefined ? storable(field.path) : CONTENT;
+    const references = field.masked ? referencesAt(field) : [];
+    let text = shownText(field, references, manifest, basis.literalSecrets, old?.get(path));
+    // A field with no reference of its own may be hidden for the sake of another item of its list.
+    const mayBeShown =
+      hasUndecided && field.masked && (references.length === 0 || refersTo(references, basis.undecided));
+    const isUnknown = (hasUnknown && isUnknownField(field, manifest)) || (mayBeShown && !isSecretData(field, manifest));
+    entry.hasUnknownPaths ||= (hasUnknown && shapeIsUnknown(field, manifest)) || (mayBeShown && mayHidePaths(field));
+
+    if (refersTo(references, basis.writeOnly)) {
+      entry.hasWriteOnly = true;
+      text = MASK;
+    } else if (field.masked || old?.get(path) === MASK) {
+      const digest = basis.digestOf(field);
+      const stays = basis.before.has(digest);
+      // A value that the state hides stays hidden until it changes.
+      if (stays && old?.get(path) === MASK) text = MASK;
+      if (field.masked || stays) entry.digests.push(digest);
+      if (field.masked && !stays && old?.has(path)) entry.unknown.add(path);
+    }
+    if (isUnknown) entry.unknown.add(path);
+    if (summary === undefined) entry.fields.set(path, storable(text));
+  }
+  return entry;
 }
 
 /**
@@ -176,18 +222,39 @@ function referenceFinder({ object, references = [] }: Manifest): (field: FlatFie
   };
 }
 
+function isSecretData({ position }: FlatField, { object }: Manifest): boolean {
+  return isSecret(idOf(object)) && position[0] === "data";
+}
+
 /** A Secret's `stringData` has been encoded into `data` by now, so a placeholder there is in base64. */
-function isUnknownField({ value, position }: FlatField, { object }: Manifest): boolean {
-  const isEncoded = isSecret(idOf(object)) && position[0] === "data" && typeof value === "string";
+function isUnknownField(field: FlatField, manifest: Manifest): boolean {
+  const { value } = field;
+  const isEncoded = isSecretData(field, manifest) && typeof value === "string";
   return holdsUnknown(value) || (isEncoded && holdsUnknown(Buffer.from(value, "base64").toString()));
 }
 
 /**
  * True if the field's paths may differ during apply: an unknown may turn out to be a map, or is the key of a list item.
+ * An empty `caBundle` is left out of its object.
  */
-function shapeIsUnknown({ path, value, masked }: FlatField, isShowUnknown: boolean): boolean {
-  if (holdsUnknown(path) || scalarsOf(value).includes(UNKNOWN_VALUE)) return true;
-  return isShowUnknown && masked && (/\[\d+\]/.test(path) || hasMembers(value));
+function shapeIsUnknown({ path, value, position }: FlatField, { object }: Manifest): boolean {
+  const scalars = scalarsOf(value);
+  if (holdsUnknown(path) || scalars.includes(UNKNOWN_VALUE) || holdsUnknown(position.map(String))) return true;
+  if (position.at(-1) === "caBundle" || hasMembers(value)) return holdsUnknown(value);
+  const place = position.filter((step) => typeof step === "string").join(" ");
+  const isNeverMap =
+    TEXT_IN_ANY_KIND.test(place) || (!isCustom(idOf(object).group) && TEXT_IN_BUILT_IN_KINDS.test(place));
+  return scalars.includes(UNKNOWN_YAML) && !isNeverMap;
+}
+
+// Common places where the API takes no map, as the keys that lead to them, joined by spaces.
+const TEXT_IN_ANY_KIND = /^metadata (labels|annotations) \S+$/;
+const TEXT_IN_BUILT_IN_KINDS =
+  /^(data|binaryData) \S+$| (labels|annotations|matchLabels|nodeSelector|limits|requests) \S+$| (image|value|name|\w+Name|hosts?|path|server|args|command|replicas|\w+Replicas|schedule|\w+IP|ip|cidr|volumeHandle)$/;
+
+/** True if a hidden field may have other paths once it is shown: its keys, or the names of its list's items. */
+function mayHidePaths({ path, value }: FlatField): boolean {
+  return /\[\d+\]|\(sensitive/.test(path) || hasMembers(value);
 }
 
 function hasMembers(value: Json | undefined): boolean {
@@ -200,45 +267,13 @@ function hasMembers(value: Json | undefined): boolean {
  */
 function keptNamespaces(
   objects: ObjectsAttribute,
-  { namespace, createNamespace, prior }: PlanBasis,
+  { namespace, createsNamespace, prior }: PlanBasis,
 ): [string, ObjectFields][] {
   const used = new Set([...objects.keys()].map((key) => key.split("/")).flatMap((parts) => parts.slice(1, -1)));
   return [...used.add(namespace)].flatMap((name): [string, ObjectFields][] => {
     const key = nameOf(namespaceId(name));
     if (objects.has(key)) return [];
-    // If the stack already has objects and its namespace is not among them, someone else created that namespace.
-    const isCreated = createNamespace && name === namespace && (prior.size === 0 || prior.has(key));
-    const fields = isCreated ? new Map([["apiVersion", "v1"]]) : prior.get(key);
+    const fields = createsNamespace && name === namespace ? new Map([["apiVersion", "v1"]]) : prior.get(key);
     return fields ? [[key, fields]] : [];
   });
-}
-
-// Whether a field is hidden as a copy of a secret, or shortened because its object is large, depends on other values.
-// Those may be unknown in Terraform's first plan, which the second must repeat. So the functions below follow the prior
-// state where they can.
-
-/** A manifest's fields. A field whose value the state already shows is not hidden as a copy of a secret. */
-export function flattenLikePrior(manifest: Manifest, old: ObjectFields | undefined): FlatField[] {
-  const flat = flattenManifest(normalise(manifest));
-  if (!old) return flat;
-  const isInState = ({ path, text, masked }: FlatField): boolean =>
-    !masked && old.get(storable(path)) === storable(text);
-  const sensitive = declaredPaths(manifest);
-  const hasCopies = sensitive.length < manifest.sensitive.length && flat.some(({ masked }) => masked);
-  const bare = hasCopies ? flattenManifest(normalise({ ...manifest, sensitive, sensitiveKeys: [] })) : [];
-  if (old.has(CONTENT)) return summaryOf(bare) === old.get(CONTENT) ? bare : flat;
-  const unchanged = new Map(bare.filter(isInState).map((field) => [JSON.stringify(field.position), field]));
-  return flat.map((field) => (field.masked ? (unchanged.get(JSON.stringify(field.position)) ?? field) : field));
-}
-
-/**
- * The paths that are shortened to a digest in the state, but not in `fields`. An unknown value may make them that large
- * again.
- */
-export function noLongerShortened(fields: ObjectFields, old: ObjectFields | undefined): string[] {
-  const isShortened = (path: string, text?: string): boolean =>
-    path === CONTENT ? text !== undefined : isOmitted(text);
-  return [...(old ?? [])].flatMap(([path, text]) =>
-    isShortened(path, text) && !isShortened(path, fields.get(path)) ? path : [],
-  );
 }

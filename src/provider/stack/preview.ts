@@ -2,31 +2,27 @@
 import type { ManifestLoader } from "../../engine/cluster.ts";
 import { isOtherCluster } from "../../engine/identify.ts";
 import type { Observed } from "../../engine/run.ts";
-import { RESTART_PATH } from "../../merge/flatten.ts";
-import { isOmitted } from "../../merge/placeholders.ts";
-import { isPending, type Change, type FieldChange } from "../../model/change.ts";
-import { capped, counted, groupBy } from "../../model/collections.ts";
-import { Failure, type Problem } from "../../model/errors.ts";
-import { stringifyJson, stringsAt, type Json } from "../../model/json.ts";
+import { isPending } from "../../model/change.ts";
+import { Failure } from "../../model/errors.ts";
+import { stringsAt } from "../../model/json.ts";
 import { isCrd } from "../../model/kinds.ts";
 import type { Manifest } from "../../model/manifest.ts";
-import { groupOf, nameOf } from "../../model/object.ts";
+import { groupOf } from "../../model/object.ts";
 import type { Stack } from "../../model/stack.ts";
-import { sharedStart } from "../../model/text.ts";
 import { holdsUnknown } from "../../model/values.ts";
-import { oneLine, shorten } from "../../report/escape.ts";
-import { noteOf, unverifiedText } from "../../model/reason-text.ts";
 import { rollbackText } from "../../report/text.ts";
+import { RenderFailure } from "../../sources/charts/chart.ts";
 import { isWhollyKnown } from "../../tfplugin/values.ts";
 import type { ProviderCall } from "../call.ts";
 import { clusterFor, hasOwnCluster, identifyAndObserve, operationFor, type ClusterArguments } from "../connection.ts";
 import { fieldsOf, jsonOf, readOptionsOf, textIn } from "../inputs.ts";
 import type { ProviderProcess } from "../provider.ts";
-import { chartLoader, hasChart, mayRenderLater } from "../render.ts";
+import { hasChart, mayRenderLater } from "../render.ts";
 import { requestOf } from "../request.ts";
 import type { StackChange } from "../state.ts";
 import { clustersOf, conflictsOf, type PlannedStack } from "./conflicts.ts";
-import { CONTENT, liveKeys } from "./objects.ts";
+import { cannotRender, notesOn } from "./notes.ts";
+import { baselineOf, stackLoader, type PlannedChart } from "./planned-chart.ts";
 import type { DesiredStack } from "./planned-objects.ts";
 
 export interface ClusterPreview {
@@ -41,6 +37,7 @@ export interface ClusterPreview {
   /** The claims and volumes whose data the apply would delete. Undefined if that is not known yet. */
   dataLost?: string[];
   observed?: Observed;
+  chart?: PlannedChart;
 }
 
 interface PreviewInput {
@@ -69,9 +66,10 @@ const CONSENTS = [
 
 export async function preview(
   call: ProviderCall,
-  { prior, config, privateData }: StackChange,
+  change: StackChange,
   { given, stack, desired, leaving, hasMoved }: PreviewInput,
 ): Promise<ClusterPreview> {
+  const { prior, config, privateData } = change;
   const { provider } = call;
   const id = textIn(prior, "id");
   const { identity, problems = [], observed: early } = given ? await identifyAndObserve(call, given, config) : {};
@@ -82,8 +80,13 @@ export async function preview(
   }
   const planned: PlannedStack = { clusters: clustersOf(hasOwnCluster(config), identity), stack, id, changes: [] };
   const isKnown = CONSENTS.every((name) => isWhollyKnown(config[name]));
-  const withChart = desired && (await chartLoader(call, config));
-  if (!given || identity === undefined || !desired || !isKnown || !withChart) {
+  const baseline = identity === privateData.refreshed ? baselineOf(change) : undefined;
+  const loadStack = desired && (await stackLoader(call, change, desired, { baseline, purpose: "plan" }));
+  const installed = prior
+    ? privateData.unlisted && [...privateData.unlisted, ...(privateData.imported ? leaving : [])]
+    : [];
+  if (!given || identity === undefined || !desired || !isKnown || !loadStack) {
+    if (hasChart(config) || hasChart(prior)) call.warnings.push(cannotRender(installed));
     const mayDelete = [...leaving, ...(privateData.unlisted ?? [])];
     register(provider, { ...planned, mayDelete, mayTake: stringsAt(jsonOf(config.take_over)) });
     return { identity, pending: true };
@@ -95,9 +98,13 @@ export async function preview(
   const { options } = requestOf(fieldsOf(config));
   const owner = { id: id ?? "", adopt: options.adopt, isImported: privateData.imported };
   let isRenderDeferred = false;
+  let chart: PlannedChart | undefined;
   const load: ManifestLoader = (cluster) =>
-    withChart(desired.manifests, cluster).then(
-      (manifests) => withUnverified(manifests, provider),
+    loadStack(cluster).then(
+      (loaded) => {
+        chart = loaded.chart;
+        return withUnverified(loaded.manifests, provider);
+      },
       (error: unknown) => {
         isRenderDeferred = mayRenderLater(error, call);
         throw error;
@@ -125,7 +132,7 @@ export async function preview(
   register(provider, { ...planned, changes });
   if (isRenderDeferred) {
     const message = "The chart cannot be rendered yet. The apply fails unless something first makes what it lacks.";
-    call.warnings.push({ message }, ...report.problems);
+    call.warnings.push({ message }, ...report.problems, ...(prior ? [cannotRender(installed)] : []));
     return { identity, pending: true };
   }
   if (ownerConflict && (prior || report.owner === undefined)) throw new Failure(ownerConflict);
@@ -133,7 +140,7 @@ export async function preview(
   if (report.problems.length > 0) throw new Failure(report.problems);
   if (report.lastRollback && changes.some(isPending))
     call.warnings.push({ message: rollbackText(report.lastRollback) });
-  call.warnings.push(...notesOn(changes, stack.namespace, desired));
+  call.warnings.push(...notesOn(changes, stack.namespace, { ...desired, chartChanges: chart?.changes }));
   const hasUnknown = hasChart(config) || desired.manifests.some(({ object }) => holdsUnknown(object));
   return {
     identity,
@@ -142,8 +149,41 @@ export async function preview(
     settledValues,
     observed: report.observed,
     dataLost: hasUnknown ? undefined : dataLost,
+    chart,
   };
 }
+
+/** For Terraform's second plan: renders the chart again, so as to repeat the `chart_changes` of the first. */
+export async function repeatChart(
+  call: ProviderCall,
+  change: StackChange,
+  { given, stack, desired }: PreviewInput,
+): Promise<PlannedChart | undefined> {
+  const { config, privateData } = change;
+  const baseline = baselineOf(change);
+  if (!baseline || !given || !desired) return undefined;
+  const { identity, problems, observed } = await identifyAndObserve(call, given, config);
+  if (problems) throw new Failure(problems);
+  const loadStack = await stackLoader(call, change, desired, { baseline, purpose: "plan" });
+  if (!loadStack) return undefined;
+  if (identity !== privateData.refreshed) throw new Failure(OTHER_CLUSTER_THAN_PLANNED);
+  const report = await (await clusterFor(call, given)).stack(stack).inspect(
+    // The apply gives the render's warnings. If the render fails, the first plan's did too.
+    (view) =>
+      loadStack({ ...view, emit: () => undefined }).catch((error: unknown) => {
+        if (!(error instanceof RenderFailure)) throw error;
+      }),
+    { ...requestOf(fieldsOf(config)).options, observed },
+    operationFor(call, config),
+  );
+  if (report.problems.length > 0) throw new Failure(report.problems);
+  return report.found?.chart;
+}
+
+export const OTHER_CLUSTER_THAN_PLANNED = {
+  message: "This is another cluster than the one that the plan saw.",
+  next: "Nothing was changed. Plan again.",
+};
 
 /** Records a stack's plan. Throws if it conflicts with the plan of another resource. */
 export function register({ planned }: ProviderProcess, stack: PlannedStack): void {
@@ -165,67 +205,4 @@ function withUnverified(manifests: Manifest[], { planned }: ProviderProcess): Ma
     if (!groups.has(groupOf(manifest.object.apiVersion))) return manifest;
     return { ...manifest, unverified: { type: "crd-changes-in-other-stack" } };
   });
-}
-
-const MOST_OBJECTS = 50;
-const MOST_FIELDS = 10;
-const LONGEST_VALUE = 200;
-
-/** Warnings for what the engine's plan found and the diff of `objects` cannot show. */
-export function notesOn(
-  changes: Change[],
-  namespace: string,
-  desired?: Pick<DesiredStack, "objects" | "changed">,
-): Problem[] {
-  const ids = changes.map(({ id }) => id);
-  const keys = liveKeys(ids, namespace, new Set([...(desired?.objects.keys() ?? []), ...(desired?.changed ?? [])]));
-  const listed = changes.flatMap((change, i) => {
-    const { action } = change;
-    const fields = (change.fields ?? []).filter(({ path }) => path !== RESTART_PATH);
-    const restarts = action === "update" && fields.length < (change.fields?.length ?? 0);
-    const note = noteOf(change) ?? (restarts ? "restart-on restarts its Pods" : undefined);
-    const entry = desired?.objects.get(keys[i] ?? "");
-    const isShown = desired?.changed.has(keys[i] ?? "") ?? true;
-    const isSummary = entry?.has(CONTENT) === true || [...(entry?.values() ?? [])].some(isOmitted);
-    const showsFields = !isShown || isSummary || action === "adopt";
-    const isPlain =
-      action === "update" ? !showsFields : (action === "create" || action === "delete") && isShown && !note;
-    if (action === "unchanged" || (isPlain && !restarts && !change.takesClaims)) return [];
-    const lines = showsFields && change.unverified?.type !== "unknown-values" ? fields.map(fieldLine) : [];
-    return [
-      [
-        `${action} ${nameOf(change.id)}${note ? ` (${note})` : ""}`,
-        ...capped(lines, MOST_FIELDS).map((line) => `  ${line}`),
-      ],
-    ];
-  });
-  const rest = listed.length > MOST_OBJECTS ? [`and ${listed.length - MOST_OBJECTS} more`] : [];
-  const details = [...listed.slice(0, MOST_OBJECTS).flat(), ...rest];
-  // An unknown value needs no warning, since the diff shows it.
-  const unverified = changes.flatMap(({ id, unverified }) =>
-    unverified && unverified.type !== "unknown-values" ? { id, reason: unverifiedText(unverified) } : [],
-  );
-  return [
-    ...(details.length > 0 ? [{ message: "The diff cannot show all of this:", details }] : []),
-    ...[...groupBy(unverified, ({ reason }) => reason)].map(([reason, some]) => ({
-      message: `The server has not checked ${counted(some.length, "object")}: ${reason}.`,
-      details: capped(
-        some.map(({ id }) => nameOf(id)),
-        MOST_FIELDS,
-      ),
-    })),
-  ];
-}
-
-/** Long values tend to start alike, so each is shown from just before they differ. */
-function fieldLine({ path, before, after, drift }: FieldChange): string {
-  const [from, to] = [valueText(before), valueText(after)];
-  const same = Math.max(from.length, to.length) > LONGEST_VALUE ? sharedStart(from, to) : 0;
-  const start = Math.max(same - LONGEST_VALUE / 4, 0);
-  const cut = (text: string): string => (start > 0 ? "..." : "") + shorten(text.slice(start), LONGEST_VALUE);
-  return oneLine(`${path}: ${cut(from)} -> ${cut(to)}${drift ? " (drift)" : ""}`);
-}
-
-function valueText(value: Json | undefined): string {
-  return value === undefined ? "(none)" : typeof value === "string" ? value : stringifyJson(value);
 }

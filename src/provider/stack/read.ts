@@ -2,6 +2,8 @@
 import { randomBytes } from "node:crypto";
 import type { RefreshReport } from "../../engine/refresh.ts";
 import type { FlatField } from "../../merge/flatten.ts";
+import { isOmitted } from "../../merge/placeholders.ts";
+import type { ClusterView } from "../../model/cluster-view.ts";
 import { Failure } from "../../model/errors.ts";
 import { EXISTS } from "../../model/result.ts";
 import { MASK } from "../../redact/redactor.ts";
@@ -12,8 +14,10 @@ import { readOptionsOf, readsOf, textIn } from "../inputs.ts";
 import type { ProviderProcess } from "../provider.ts";
 import { hasChart } from "../render.ts";
 import type { CallResponse, PrivateData } from "../state.ts";
+import { readInstalledChart, type InstalledChart } from "./chart-baseline.ts";
 import {
   CONTENT,
+  DRIFTED,
   hiddenDigest,
   liveKeys,
   objectsIn,
@@ -24,14 +28,15 @@ import {
   type ObjectFields,
   type ObjectsAttribute,
 } from "./objects.ts";
+import { latestInRange } from "./planned-chart.ts";
 import { readFromOf, refreshedValues } from "./values.ts";
 
-const DRIFTED = "(changed in the cluster)";
 /** Annotations that direct tfk8s. A patch does not write them to its target, except for `tfk8s.io/keep`. */
 const DIRECTS_TFK8S = /^metadata\.annotations\["tfk8s\.io\/(?!keep")/;
 
 /** Writes what the cluster holds into the state, so that the plan's diff shows drift. */
-export function readStack(provider: ProviderProcess, state: TfObject, privateData: PrivateData): Promise<CallResponse> {
+export function readStack(provider: ProviderProcess, state: TfObject, stored: PrivateData): Promise<CallResponse> {
+  const privateData = { ...stored, chartBaseline: undefined, latestVersion: undefined };
   const unchanged = { state, privateData: { ...privateData, refreshed: undefined } };
   return runCall(provider, { about: state, failed: "cannot be read", unchanged }, async (call) => {
     const id = textIn(state, "id") ?? "";
@@ -58,8 +63,23 @@ export function readStack(provider: ProviderProcess, state: TfObject, privateDat
 
     const { namespace } = stackIn(state);
     const { objects, digests } = refreshedObjects(found, namespace, objectsIn(state), privateData.digests);
+    const keys = [...objects.keys()];
+    const byKey = liveKeys(
+      found.map(({ id }) => id),
+      namespace,
+      new Set(keys),
+    ).map((key, i) => [key, found[i] as (typeof found)[number]] as const);
+    const readChart = async (): Promise<InstalledChart | undefined> => {
+      const stack = (await clusterFor(call, given)).stack(stackIn(state));
+      const look = (view: ClusterView): Promise<InstalledChart | undefined> =>
+        readInstalledChart(view, new Map(byKey), state.status === "incomplete");
+      return (await stack.inspect(look, { takeOver: [], observed }, operationFor(call, state))).found;
+    };
+    // An imported state does not say whether the stack has a chart.
+    const [chart, latestVersion] =
+      hasChart(state) || privateData.imported ? await Promise.all([readChart(), latestInRange(call, state)]) : [];
     const listed = hasChart(state) ? objectsIn(state) : objects;
-    const unlisted = [...objects.keys()].filter((key) => !listed.has(key));
+    const unlisted = keys.filter((key) => !listed.has(key) || chart?.keys.has(key));
     const sources = readFromOf(readFrom, namespace, new Set(objects.keys()));
     const { outputs, unread } = refreshedValues(call, state, values);
     for (const key of unlisted) objects.delete(key);
@@ -69,12 +89,16 @@ export function readStack(provider: ProviderProcess, state: TfObject, privateDat
         ...outputs,
         cluster_uid: state.cluster_uid ?? identified.identity,
         data_lost: [],
+        chart_version: chart?.version ?? state.chart_version ?? null,
+        chart_changes: (state.chart_changes ?? null) && {},
         objects: objectsValue(objects),
       },
       privateData: {
         ...privateData,
         digests,
         unlisted,
+        chartBaseline: chart?.baseline,
+        latestVersion,
         readFrom: sources,
         unread,
         refreshed: identified.identity,
@@ -142,6 +166,10 @@ function withDrift(flat: FlatField[], prior: ObjectFields | undefined): ObjectFi
   const fields: ObjectFields = new Map();
   for (const { path: given, text, masked, drift } of flat) {
     const path = storable(given);
+    // A large object's annotation has only a digest of a list whose items a plan shows.
+    const items = isOmitted(text) ? [...(prior ?? [])].filter(([other]) => other.startsWith(`${path}[`)) : [];
+    for (const item of items) fields.set(...item);
+    if (items.length > 0 && !drift) continue;
     const old = prior?.get(path)?.replace(` ${DRIFTED}`, "");
     // Keep the state's text for a hidden field: only a plan knows its template, and a plan may hide more than the
     // annotation does.

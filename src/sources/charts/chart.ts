@@ -49,3 +49,11 @@ export class RenderFailure extends Failure {
 export function isLocal({ ref, repository }: Chart, cwd: string): boolean {
   return repository === undefined && (/^(\.|[/\\]|[a-z]:[/\\])/i.test(ref) || existsSync(resolve(cwd, ref)));
 }
+
+export const EXACT_VERSION = /^=?v?\d+\.\d+\.\d+(-[\w.-]+)?(\+[\w.-]+)?$/;
+
+/** True if a repository or registry chooses the version: the latest, or the latest in a range. */
+export function hasVersionRange(chart: Chart, cwd: string): boolean {
+  const namesOneArchive = /^https?:\/\/|^oci:\/\/.*\/[^/]*[:@][^/]*$/.test(chart.ref);
+  return !isLocal(chart, cwd) && !namesOneArchive && !EXACT_VERSION.test(chart.version ?? "");
+}

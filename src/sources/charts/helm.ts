@@ -2,9 +2,10 @@
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { devNull, tmpdir } from "node:os";
 import { join, relative } from "node:path";
+import { FAILSAFE_SCHEMA, load } from "js-yaml";
 import { memoized } from "../../model/collections.ts";
 import { Failure } from "../../model/errors.ts";
-import { stringifyJson, tryParseJson, type Json, type JsonObject } from "../../model/json.ts";
+import { stringAt, stringifyJson, tryParseJson, type Json, type JsonObject } from "../../model/json.ts";
 import type { Stack } from "../../model/stack.ts";
 import { decodeText } from "../../system/files.ts";
 import type { HostContext } from "../../system/host.ts";
@@ -36,6 +37,8 @@ export interface Helm {
   dryRun(release: ReleaseToRender, values: Values): Promise<Json>;
   /** The files of every `crds/` folder, for a chart that cannot be rendered until it sees their kinds. */
   crds(): Promise<string>;
+  /** The version in its Chart.yaml. */
+  version(): Promise<string>;
 }
 
 // Helm's own way to a cluster is closed, and its debug output would hold values.
@@ -127,6 +130,10 @@ export async function withHelm<T>(chart: Chart, host: HostContext, work: (helm: 
           : {};
         const args = [earlier ? "upgrade" : "install", "--dry-run=server", "--output=json"];
         return tryParseJson(await render(args, release, values, env)) ?? null;
+      },
+      async version() {
+        const metadata = outputOf(await attempt(["show", "chart", "--", path]), "read", "Check the chart.");
+        return stringAt(load(metadata, { schema: FAILSAFE_SCHEMA }) as Json, "version") ?? "";
       },
       async crds() {
         if (chart.skipCrds) return "";

@@ -1,12 +1,10 @@
 // The digests by which a run tells whether the stored render was made from the same chart and values.
 import type { ChartInputs } from "../../model/chart.ts";
 import { digestOf } from "../../model/digest.ts";
-import { isLocal, type Chart } from "./chart.ts";
+import { EXACT_VERSION, isLocal, type Chart } from "./chart.ts";
 import { digestOnDisk } from "./disk-digest.ts";
 import { localDependencies } from "./download.ts";
 import type { Values } from "./values.ts";
-
-const EXACT_VERSION = /^=?v?\d+\.\d+\.\d+(-[\w.-]+)?(\+[\w.-]+)?$/;
 
 /** The inputs as far as they are known without helm. A chart that must be downloaded has no `content` yet. */
 export type GivenInputs = Omit<ChartInputs, "content"> & { content?: string };

@@ -30,6 +30,11 @@ export interface ChartInput {
   beside(parsing: Parsing): Promise<Manifest[]>;
 }
 
+/** The version that the chart's reference leads to now. A chart that is not on disk is downloaded for this. */
+export function resolveVersion(chart: Chart, context: LoadContext): Promise<string> {
+  return withHelm({ ...chart, dependencyUpdate: false }, context, (helm) => helm.version());
+}
+
 /**
  * The manifests of a chart and those beside it. Given only a stack, it renders
  * as `helm template` does, and the result is not fit to apply.

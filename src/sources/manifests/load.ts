@@ -3,8 +3,8 @@ import type { ClusterView } from "../../model/cluster-view.ts";
 import type { Manifest } from "../../model/manifest.ts";
 import type { Stack } from "../../model/stack.ts";
 import type { Scope } from "../../model/values.ts";
-import type { LoadContext, Parsing } from "./parse.ts";
-import { checkedManifests, renderSources } from "./render.ts";
+import { startParsing, type LoadContext, type Parsing } from "./parse.ts";
+import { checkedManifests, noObjects, renderSources } from "./render.ts";
 import { readSources, type Sources, type SourceText } from "./sources.ts";
 
 /** Reads, renders and checks the manifests. The redactor learns every secret in them. A chart needs a `target`. */
@@ -24,8 +24,19 @@ export async function loadManifests(
   return loadWithChart({ chart: sources.chart, files, beside }, scope, context, target);
 }
 
-export async function manifestsIn(texts: SourceText[], scope: Scope, context: LoadContext): Promise<Manifest[]> {
+async function manifestsIn(texts: SourceText[], scope: Scope, context: LoadContext): Promise<Manifest[]> {
   return withInputs(await renderSources(texts, scope, context), texts);
+}
+
+/** Like `manifestsIn`, but with no copies of secrets marked. */
+export async function unmarkedManifestsIn(
+  texts: SourceText[],
+  scope: Scope,
+  context: LoadContext,
+): Promise<Manifest[]> {
+  const manifests = await checkedManifests(texts, startParsing(scope, context));
+  if (manifests.length === 0) throw noObjects(texts);
+  return withInputs(manifests, texts);
 }
 
 function withInputs(manifests: Manifest[], texts: SourceText[]): Manifest[] {

@@ -4,7 +4,7 @@ import { MEBIBYTE } from "../../system/files.ts";
 import type { Json } from "../../model/json.ts";
 import type { Redactor } from "../../redact/redactor.ts";
 import type { HostContext } from "../../system/host.ts";
-import { UNKNOWN_SCALAR, UNKNOWN_VALUE, type Scope } from "../../model/values.ts";
+import { UNKNOWN_SCALAR, UNKNOWN_VALUE, UNKNOWN_YAML, type Scope } from "../../model/values.ts";
 import type { TextSpan } from "../template/evaluate/expression.ts";
 import { readBytes, stat } from "./disk.ts";
 import { checkLength, skipComments, type YamlDocument } from "./documents.ts";
@@ -12,9 +12,14 @@ import { LIMITS } from "./limits.ts";
 import { NULL_TOKEN, TOKEN_PREFIX, typedToken, type Slot } from "./slots.ts";
 import type { YamlListener } from "./yaml.ts";
 
-// An unknown value alone on a line may be any YAML. Both placeholders have the same length, so the sensitive spans stay
+// An unknown value alone on a line may be any YAML. All placeholders have the same length, so the sensitive spans stay
 // valid.
 const UNKNOWN_LINE = new RegExp(`^( *)${UNKNOWN_SCALAR}(?= *$)`, "gm");
+// An unknown that is a whole value without quotes: after a key, a dash, an anchor or a tag, or in a flow collection.
+const UNQUOTED_UNKNOWN = new RegExp(
+  String.raw`${UNKNOWN_SCALAR}(?<=(?:(?:[:-]|[&!]\S*)[ \t]|[[,]|":)[ \t]*\w+)(?=[ \t]*(?:$|[,\]}#]))`,
+  "gm",
+);
 
 export interface RenderedFile {
   text: string;
@@ -43,7 +48,7 @@ export async function renderFile(
   checkLength(file, text);
   for (const name of mentioned) used.add(name);
   return {
-    text: text.replace(UNKNOWN_LINE, `$1${UNKNOWN_VALUE}`),
+    text: text.replace(UNKNOWN_LINE, `$1${UNKNOWN_VALUE}`).replace(UNQUOTED_UNKNOWN, UNKNOWN_YAML),
     sensitive,
     variables: [...mentioned].filter((name) => scope.vars.get(name)?.sensitive),
   };

@@ -82,6 +82,8 @@ describe.each([true, false])("an unknown variable (shown: %s)", (shown) => {
       MAP,
       "the object",
     ],
+    ["as YAML after a key", widget("spec: ${x}"), '{"a": "b"}', "string", "the object"],
+    ["in quotes after a key", widget('spec: "${x}"'), "a", "string", "spec"],
     ["as a block of YAML", widget("spec:\n  ${x}"), "a: b", "string", "the object"],
     ["as indented YAML", widget("spec:\n  - ${indent(4, x)}"), "a: b\nc: d", "string", "the object"],
     ["as YAML beside other keys", withData("${x}"), "a: b", "string", "all"],
@@ -132,7 +134,6 @@ describe("the apply's plan repeats what the first plan of an update knew", () =>
       ]);
       expect(second.planned[key]).toEqual(Object.fromEntries(promised));
     }
-    if (old === spelled) expect(JSON.stringify([first.planned, second.planned])).not.toContain(spelled);
   });
 
   test.each<[string, object]>([
@@ -147,11 +148,29 @@ describe("the apply's plan repeats what the first plan of an update knew", () =>
     }
   });
 
-  test("while a new copy of a hidden value stays hidden", async () => {
-    const before = await plan(apart({ spelled: "other" }), spelled, { shown: false });
-    const { planned } = await plan(apart({ spelled, added: spelled }), spelled, { shown: false, before });
-    expect(JSON.stringify(planned)).not.toContain(spelled);
+  test("while a copy of a value that a file spells out in a Secret is hidden", async () => {
+    const items = [
+      secret("s", { literal: "marker-literal", v: "${var.x}" }),
+      configMap("b", { a: "marker-literal", spelled }),
+    ];
+    for (const shown of [true, false]) {
+      const { planned } = await plan({ apiVersion: "v1", kind: "List", items }, spelled, { shown });
+      expect(planned["ConfigMap/shop/b"]).toEqual({
+        apiVersion: "v1",
+        "data.a": "(sensitive)",
+        "data.spelled": spelled,
+      });
+    }
   });
+});
+
+test("a refresh keeps the items of a list that a large object's annotation has only as a digest", async () => {
+  const file = customResource(crd("example.test"), "a", { huge: "x".repeat(40_000), rules: [{ a: "y".repeat(100) }] });
+  const desired = await plan(file, "");
+  const live = objectToCreate(normalise({ ...desired.manifests[0], object: inNamespace(file, "shop") }), stack);
+  const found = [{ id: idOf(live), fields: flattenLive(live, stack, [], hostContext().redactor) }];
+  expect(JSON.stringify(desired.planned)).toContain("spec.rules[0].a");
+  expect(refreshedObjects(found, "shop", desired.objects, desired.digests).objects).toEqual(desired.objects);
 });
 
 test("an unknown that names a list item makes its object unknown", async () => {
