@@ -26,6 +26,7 @@ export const CONTROLLER = "tfk8s-cluster-api";
 // Cluster API's own marks.
 export const PAUSED = "cluster.x-k8s.io/paused";
 export const MANAGED_BY = "cluster.x-k8s.io/managed-by";
+export const CLONED_FROM = "cluster.x-k8s.io/cloned-from-name";
 export const BLOCK_MOVE = "clusterctl.cluster.x-k8s.io/block-move";
 export const DELETE_FOR_MOVE = "clusterctl.cluster.x-k8s.io/delete-for-move";
 

@@ -19,6 +19,7 @@ import {
   type ReconcileOutcome,
 } from "../operator/subject.ts";
 import { conditionOf, isTrue } from "../readiness/verdict.ts";
+import { withAdvice } from "./advice.ts";
 import {
   annotate,
   deleteChild,
@@ -91,7 +92,7 @@ export async function reconcile(
       return {
         state: error instanceof Stalled ? "stalled" : "reconciling",
         reason,
-        message: errorText(error, client.operation.redactor),
+        message: errorText(withAdvice(error, object), client.operation.redactor),
       };
     });
     if (outcome) await report(parent, outcome, facts);

@@ -1,7 +1,7 @@
 import { Failure, type Problem } from "../model/errors.ts";
 import { truncated } from "../model/text.ts";
 import { MASK } from "../redact/redactor.ts";
-import { ApiError, isConflict, isDenial, isTooLarge, isTransient, type Cause } from "./api-error.ts";
+import { ApiError, isConflict, isDenial, isNamespaceGone, isTooLarge, isTransient, type Cause } from "./api-error.ts";
 
 export interface RefusedObject extends Pick<Problem, "object" | "source"> {
   /** The object holds secrets, so no value that the server quotes may be shown. */
@@ -51,6 +51,8 @@ export function explain(error: ApiError, { holdsSecrets = false, ...subject }: R
   const message = `The server answered ${error.status}: ${said}`;
   if (isTransient(error))
     return { ...subject, message, next: "Run again once the server, or the webhook it calls, has recovered." };
+  if (error.status === 404 && isNamespaceGone(error))
+    return { ...subject, message, next: "Create the namespace and run again." };
   if (error.status === 403 && / cannot \w+ /.test(said))
     return { ...subject, message, next: "Use credentials that have this right." };
   return {

@@ -7,9 +7,10 @@ import type { Readiness } from "../model/result.ts";
 import { bridged } from "./bridged.ts";
 import { conditionRule, UNMANAGED } from "./operator-rules.ts";
 import { conditionsIn } from "./conditions.ts";
-import { conditionOf, failed, idle, isStale, isTrue, waiting } from "./verdict.ts";
+import { conditionOf, describeCondition, failed, hasValue, idle, isStale, isTrue, waiting } from "./verdict.ts";
 
 const REVISION = "machinedeployment.clusters.x-k8s.io/revision";
+const MACHINES_READY = ["MachinesReady", "ControlPlaneMachinesReady", "WorkerMachinesReady"];
 
 export function clusterApi(object: KubeObject): Readiness {
   // Only v1beta1 has terminal failures.
@@ -18,7 +19,16 @@ export function clusterApi(object: KubeObject): Readiness {
   const isSummedUp = object.apiVersion.endsWith("/v1beta2") && !/^Machine(Set|Pool)$/.test(object.kind);
   // Until this is current, the objects that a ClusterClass makes have not been changed yet.
   const topology = at(object, "spec", "topology") === undefined ? [] : ["TopologyReconciled"];
-  return conditionRule(isSummedUp ? ["Available", ...topology] : [], UNMANAGED)(object);
+  const verdict = conditionRule(isSummedUp ? ["Available", ...topology] : [], UNMANAGED)(object);
+  if (verdict.state !== "waiting" || isStale(object, object.status)) return verdict;
+  // RollingOut and Available only count machines. These conditions say what is wrong with one.
+  for (const type of MACHINES_READY) {
+    const condition = conditionOf(object, type);
+    if (!hasValue(condition, "False") || isStale(object, condition)) continue;
+    const cause = describeCondition(type, condition);
+    return verdict.reason.includes(cause) ? verdict : waiting(`${verdict.reason}, and ${cause}`);
+  }
+  return verdict;
 }
 
 /** The control plane does not inspect an external etcd, so its condition for that stays Unknown. */

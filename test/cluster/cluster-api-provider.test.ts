@@ -121,6 +121,7 @@ describe.concurrent("the Cluster API provider", { timeout: 300_000 }, () => {
     // One server vanishes, and the object of another is deleted.
     box.write({ "demo/servers/one": null });
     await api.delete("localsensitivefile.local.tfk8s.io/two.server");
+    expect(await box.reaches(bridgeMachine("two"), "WaitingForDependents")).toContain("\nDelete the Machine");
     await api.delete("localfile.local.tfk8s.io/two.member");
     expect(await box.reaches(one, "Vanished")).toContain("LocalSensitiveFile/one.server");
     await eventually(async () => expect(await box.reaches(bridgeMachine("two"), "Vanished")).toContain("was deleted"));
@@ -198,6 +199,11 @@ describe.concurrent("the Cluster API provider", { timeout: 300_000 }, () => {
     await api.create(copyOf(records.find(isServer)));
     await box.reaches(one, "Provisioned");
     expect(box.bridge.output.stderr.match(/ Created: /g)).toHaveLength(4);
+
+    // A resource that a machine uses outlasts its removal from the spec.
+    await api.patch(example("BridgeCluster"), { spec: { resources: { balancer: null } } });
+    expect(await box.reaches(example("BridgeCluster"), "WaitingForDependents")).toContain("roll out a template");
+    expect(has("balancer")).toBe(true);
   });
 
   test("names the cause of each fault in a spec, and goes on once it is corrected", async () => {
@@ -229,6 +235,14 @@ describe.concurrent("the Cluster API provider", { timeout: 300_000 }, () => {
     for (const [i, [, reason, cause]] of faults.entries())
       expect(await box.reaches(bridgeMachine(`m${i}`), reason)).toContain(cause);
     expect(box.has("f")).toBe(false);
+
+    const annotations = { "cluster.x-k8s.io/cloned-from-name": "small" };
+    await box.api.patch(bridgeMachine("m2"), { metadata: { annotations } });
+    await eventually(async () =>
+      expect(await box.reaches(bridgeMachine("m2"), "InvalidSpec")).toContain(
+        "Did you mean network? This machine has its own copy of the BridgeMachineTemplate small. If you correct",
+      ),
+    );
 
     await box.api.patch(bridgeMachine("m1"), { spec: { resources: { a: { arguments: { contnet: null } } } } });
     await box.reaches(bridgeMachine("m1"), "Provisioned");

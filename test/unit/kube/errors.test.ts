@@ -35,6 +35,11 @@ describe("a server's error", () => {
     expect([isDenial(error), immutableFields(error)]).toEqual([false, []]);
   });
 
+  test("says to create a namespace that is missing", () => {
+    const error = status(404, { reason: "NotFound", details: { name: "shop", kind: "namespaces" } });
+    expect(explain(error).next).toBe("Create the namespace and run again.");
+  });
+
   test("is shown without the object that a failed patch quotes", () => {
     const error = invalid("patch", 'Invalid value: "{\\"data\\":{\\"a\\":\\"b: c\\"}}": unknown field "x"');
     expect(explain(error).details).toEqual(['unknown field "x"']);

@@ -229,6 +229,15 @@ it.each([
   expect(verdictOn(live("gateway.networking.k8s.io/v1", "HTTPRoute", spec, { parents }))).toBe(expected);
 });
 
+it.each([
+  ["MachineDeployment", "MachinesReady=False/Typo", ", and MachinesReady is False (Typo)"],
+  ["Cluster", "WorkerMachinesReady=False/Typo", ", and WorkerMachinesReady is False (Typo)"],
+  ["MachineDeployment", "MachinesReady=True", ""],
+])("the rollout of a %s with %s says what is wrong with its machines, if anything", (kind, machines, cause) => {
+  const status = conditions(`Available=True RollingOut=True ${machines}`);
+  expect(verdictOn(live("cluster.x-k8s.io/v1beta2", kind, {}, status))).toBe(`waiting: RollingOut is True${cause}`);
+});
+
 it("passes at most 10% of published unhealthy objects, and holds up at most 2% of the healthy", ({ skip }) => {
   const file = new URL("../../../../shared/manifests/operator-statuses.jsonl", import.meta.url);
   skip(!existsSync(file), "../shared/manifests is absent");
