@@ -8,7 +8,7 @@ import { declaredPaths, type Manifest } from "../model/manifest.ts";
 import { annotationOf, idOf } from "../model/object.ts";
 import { holdsUnknown, type Scope } from "../model/values.ts";
 import { addVariableNames, secretValuesOf, withCopiesOfSecrets } from "../redact/copies.ts";
-import { createRedactor, spellings, type Redactor } from "../redact/redactor.ts";
+import { createRedactor, spellings } from "../redact/redactor.ts";
 import { isLocal, RenderFailure, type Chart } from "../sources/charts/chart.ts";
 import { digestOnDisk } from "../sources/charts/disk-digest.ts";
 import { localDependencies } from "../sources/charts/download.ts";
@@ -22,18 +22,14 @@ import { fieldsOf, scopeOf, showsManifest, variablesOf } from "./inputs.ts";
 import { NO_MANIFESTS, requestOf } from "./request.ts";
 import { CHART_FILES, FILES } from "./schema.ts";
 import { literalSecrets } from "./secret-copies.ts";
+import type { RenderedManifests } from "./stack/planned-objects.ts";
 
 /** A stack's manifests, as far as they can be known before the apply. */
-export interface RenderedStack {
-  manifests: Manifest[];
+export interface RenderedStack extends RenderedManifests {
   /** Why there may be more manifests than these. */
   gaps: Problem[];
   /** Undefined while it is not known which files they are. */
   files?: { text: string }[];
-  /** The variables that must leave no trace in the state. */
-  writeOnly: Set<string>;
-  /** Knows the values of Secrets that the files spell out. */
-  literalSecrets: Redactor;
 }
 
 const SALT = "tfk8s files";

@@ -1,6 +1,10 @@
+import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { basename } from "node:path";
 import { expect, test } from "vitest";
 import { configMap, crd, onCleanup } from "../support/index.ts";
-import { moduleBlock, providerBlock, stackBlock, terraformProject } from "../support/terraform.ts";
+import { listen } from "../support/loopback.ts";
+import { block, moduleBlock, providerBlock, stackBlock, terraformProject } from "../support/terraform.ts";
 import { chartFiles, object } from "./charts-support.ts";
 import { project } from "./stack-support.ts";
 
@@ -97,7 +101,9 @@ test.concurrent(
       });
     box.write({ ...files, "main.tf": main('{ level = "info", cache = true }') });
     await box.init();
-    expect(await box.apply()).toMatch(/chart_version = "1.0.0".*create ConfigMap\/\S+\/cache/);
+    const created = await box.apply();
+    expect(created).toMatch(/chart_version = "1.0.0".*create ConfigMap\/\S+\/cache/);
+    expect(created).not.toContain("Namespace/");
 
     box.write({
       "main.tf": main('{ level = "debug", cache = false }'),
@@ -144,6 +150,45 @@ test.concurrent(
     expect(plan).toMatch(/These may be deleted.*\/monitor/);
     await box.succeed(["apply", "saved"]);
     expect((await box.api.get("cm/stamp")).data.level).toBe("warn");
+  },
+  600_000,
+);
+
+test.concurrent(
+  "an imported chart shows only what changes, and a saved plan keeps to its version of a range",
+  async () => {
+    const box = await terraformProject("terraform", { programs: ["helm"], pluginTls: false });
+    const data = 'data: { level: "{{ .Values.level }}", chart: "{{ .Chart.Version }}" }';
+    box.write(chartFiles({ "a.yaml": object("ConfigMap", "facts", data), "b.yaml": object("ConfigMap", "stays", "") }));
+    const publish = async (version: string) => {
+      await box.run("helm", ["package", "chart", "--version", version, "-d", "repo"]);
+      await box.run("helm", ["repo", "index", "repo"]);
+    };
+    await publish("1.0.0");
+    const server = await listen(
+      createServer(({ url }, response) => response.end(readFileSync(box.path(`repo/${basename(url!)}`)))),
+    );
+    onCleanup(server.stop);
+    const chart = `{ ref = "shop", repository = "http://127.0.0.1:${server.port}", version = "^1", set = { level = var.level } }`;
+    box.write({
+      "main.tf":
+        providerBlock() +
+        block("import", { to: "tfk8s_stack.shop", id: `"${box.namespace}/shop"` }) +
+        stackBlock({ paths: undefined, chart, show_chart_values: "true" }),
+    });
+    await box.tfk8s(["apply", "--chart", "./chart", "--set", "level=info", "--name", "shop", "--context", "test"]);
+    box.set({ level: "debug" });
+    await box.init();
+    const imported = await box.apply();
+    expect(imported).toContain('"data.level" = "info -> debug"');
+    expect(imported).not.toContain("/stays");
+
+    box.set({ level: "warn" });
+    await box.succeed(["plan", "-out=saved"]);
+    await publish("1.1.0");
+    await box.succeed(["apply", "saved"]);
+    expect((await box.api.get("cm/facts")).data).toEqual({ level: "warn", chart: "1.0.0" });
+    expect(await box.succeed(["plan"])).toContain('chart_version = "1.0.0" -> "1.1.0"');
   },
   600_000,
 );

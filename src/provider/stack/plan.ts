@@ -8,7 +8,15 @@ import { REPLACE } from "../../model/marks.ts";
 import { annotationOf } from "../../model/object.ts";
 import { checkedStack } from "../../model/stack.ts";
 import { GOOGLE_TOKEN_PREFIX, tokenExpiry } from "../../sources/tfstate/clouds.ts";
-import { Dynamic, isTfObject, isWhollyKnown, UNKNOWN, type TfObject, type TfValue } from "../../tfplugin/values.ts";
+import {
+  Dynamic,
+  isTfObject,
+  isUnknown,
+  isWhollyKnown,
+  UNKNOWN,
+  type TfObject,
+  type TfValue,
+} from "../../tfplugin/values.ts";
 import { chartArgument, clusterArgument } from "../arguments.ts";
 import { runCall, stackIn, withNote, type CallResult, type ProviderCall } from "../call.ts";
 import { clusterArgumentsOf, operationFor } from "../connection.ts";
@@ -43,7 +51,10 @@ async function plan(call: ProviderCall, change: StackChange): Promise<CallResult
   operationFor(call, config);
   const rendered = await render(call, config);
   const desired = desiredStackOf(call, change, rendered);
-  const isWhole = rendered.gaps.length === 0 && stack.namespace !== "" && isWhollyKnown(config.create_namespace);
+  // An unknown `chart` may turn out null, and then the namespace is listed.
+  const mayListNamespace = !hasChart(prior) && config.create_namespace === true && isUnknown(chartArgument(config));
+  const isWhole =
+    rendered.gaps.length === 0 && stack.namespace !== "" && isWhollyKnown(config.create_namespace) && !mayListNamespace;
   const { leaving } = desired;
   if (prior && !isWhole) call.warnings.push(cannotList(leaving), ...rendered.gaps);
 
@@ -116,9 +127,9 @@ export function desiredStackOf(
 ): DesiredStack {
   const { namespace } = stackIn(prior ?? config);
   const objects = objectsIn(prior);
-  // If the stack has objects and its namespace is not among them, someone else created that namespace.
-  const unlisted = prior ? privateData.unlisted : [];
-  const isEmpty = objects.size === 0 && (unlisted ? unlisted.length === 0 : !hasChart(prior));
+  // If the stack has objects and its namespace is not among them, someone else created that namespace. For a chart, the
+  // preview says whether the namespace is created.
+  const isEmpty = objects.size === 0 && !hasChart(prior) && !hasChart(config);
   return desiredOf(rendered, {
     namespace,
     createsNamespace: config.create_namespace === true && (isEmpty || objects.has(`Namespace/${namespace}`)),

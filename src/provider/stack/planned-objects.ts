@@ -14,7 +14,6 @@ import { annotationOf, idOf, listIn, nameOf } from "../../model/object.ts";
 import { holdsUnknown, UNKNOWN_VALUE, UNKNOWN_YAML } from "../../model/values.ts";
 import { MASK, type Redactor } from "../../redact/redactor.ts";
 import { UNKNOWN, type TfObject, type TfValue } from "../../tfplugin/values.ts";
-import type { RenderedStack } from "../render.ts";
 import type { PrivateData } from "../state.ts";
 import {
   CONTENT,
@@ -52,6 +51,14 @@ export interface DesiredStack {
   mayChangeUnseen: Set<string>;
 }
 
+export interface RenderedManifests {
+  manifests: Manifest[];
+  /** The variables that must leave no trace in the state. */
+  writeOnly: Set<string>;
+  /** Knows the values of Secrets that the files spell out. */
+  literalSecrets: Redactor;
+}
+
 export interface PlanBasis {
   namespace: string;
   /** True if `create_namespace` makes the home namespace, or has made it. */
@@ -65,7 +72,7 @@ export interface PlanBasis {
   redactor: Redactor;
 }
 
-export function desiredOf(rendered: RenderedStack, basis: PlanBasis): DesiredStack {
+export function desiredOf(rendered: RenderedManifests, basis: PlanBasis): DesiredStack {
   const { manifests } = rendered;
   const { namespace, prior } = basis;
   const secretKey = basis.digests?.key ?? randomBytes(16).toString("base64url");
@@ -133,7 +140,7 @@ interface Entry {
   hasWriteOnly: boolean;
 }
 
-interface EntryBasis extends Pick<RenderedStack, "writeOnly" | "literalSecrets">, Pick<PlanBasis, "undecided"> {
+interface EntryBasis extends Pick<RenderedManifests, "writeOnly" | "literalSecrets">, Pick<PlanBasis, "undecided"> {
   /** The digests of the hidden values in the prior state. */
   before: Set<string>;
   digestOf: (field: FlatField) => string;

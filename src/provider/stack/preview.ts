@@ -82,9 +82,8 @@ export async function preview(
   const isKnown = CONSENTS.every((name) => isWhollyKnown(config[name]));
   const baseline = identity === privateData.refreshed ? baselineOf(change) : undefined;
   const loadStack = desired && (await stackLoader(call, change, desired, { baseline, purpose: "plan" }));
-  const installed = prior
-    ? privateData.unlisted && [...privateData.unlisted, ...(privateData.imported ? leaving : [])]
-    : [];
+  const unlisted = prior ? privateData.unlisted?.filter((key) => key !== `Namespace/${stack.namespace}`) : [];
+  const installed = unlisted && [...unlisted, ...(privateData.imported ? leaving : [])];
   if (!given || identity === undefined || !desired || !isKnown || !loadStack) {
     if (hasChart(config) || hasChart(prior)) call.warnings.push(cannotRender(installed));
     const mayDelete = [...leaving, ...(privateData.unlisted ?? [])];
