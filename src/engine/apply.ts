@@ -5,7 +5,7 @@ import type { ChartOptions } from "../model/cluster-view.ts";
 import { capped, counted } from "../model/collections.ts";
 import type { DesiredObject } from "../model/desired.ts";
 import type { Problem } from "../model/errors.ts";
-import { SECRETS_CHOICES } from "../model/history.ts";
+import { CHART_SECRETS_CHOICES } from "../model/history.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { keyOf, nameOf, type ObjectId } from "../model/object.ts";
 import type { Plan } from "../model/plan.ts";
@@ -81,7 +81,7 @@ export async function apply(
       const changes = (): Change[] => changesOf(plan, changeContextOf(run), true);
       const choice = await chooseSecrets(run, undefined, {
         problem: question.problem,
-        choices: SECRETS_CHOICES,
+        choices: CHART_SECRETS_CHOICES,
         changes,
       });
       if (choice === "keep") {

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { ChartOptions } from "../model/cluster-view.ts";
 import type { Problem } from "../model/errors.ts";
-import { SECRETS_CHOICES } from "../model/history.ts";
+import { CHART_SECRETS_CHOICES } from "../model/history.ts";
 import { keyOf } from "../model/object.ts";
 import type { Report } from "../model/result.ts";
 import type { Loaded } from "./cluster-view.ts";
@@ -72,7 +72,7 @@ export async function plan(run: Run, { manifests, chart }: Loaded, options: Prev
     ...faultsOfHooksAndRemovals(plan),
     ...plan.confirmations,
     ...(chart?.question
-      ? [{ ...chart.question.problem, remedy: { option: "secrets" as const, choices: SECRETS_CHOICES } }]
+      ? [{ ...chart.question.problem, remedy: { option: "secrets" as const, choices: CHART_SECRETS_CHOICES } }]
       : []),
   ];
   const changes = changesOf(plan, { stack, redactor: run.operation.redactor }, true);

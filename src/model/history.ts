@@ -31,4 +31,6 @@ export const MOST_REVISIONS = 100;
 
 /** What to do with a live hidden value that a run would change. */
 export const SECRETS_CHOICES = ["overwrite", "keep"] as const;
+/** For a chart, `keep` is offered first, since it loses nothing. */
+export const CHART_SECRETS_CHOICES = SECRETS_CHOICES.toReversed();
 export type SecretsChoice = (typeof SECRETS_CHOICES)[number];

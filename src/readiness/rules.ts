@@ -47,9 +47,13 @@ function byKind(object: KubeObject): Readiness {
 }
 
 function claim(object: KubeObject): Readiness {
-  const phase = (object as Claim).status?.phase;
+  const { spec, status } = object as Claim;
+  const phase = status?.phase;
   if (phase === "Lost") return failed("its volume is lost");
-  return phase === "Bound" ? READY : waiting("not bound to a volume yet");
+  if (phase === "Bound") return READY;
+  // Admission gives a claim the default StorageClass, if the cluster has one.
+  const hasNoClass = spec?.storageClassName === undefined && spec?.volumeName === undefined;
+  return waiting(`not bound to a volume yet${hasNoClass ? ", and it has no StorageClass" : ""}`);
 }
 
 function service(object: KubeObject): Readiness {

@@ -174,7 +174,8 @@ describe.concurrent("an upgrade that would lose a generated secret", () => {
 
     const planned = await refused(box.plan("--set", "host=b"), "/login: password would be regenerated");
     expect(planned.did).toEqual(["update ConfigMap/trust", "update Secret/login"]);
-    await refused(box.apply("--set", "host=b"), "--secrets keep", "--secrets overwrite");
+    const refusal = await refused(box.apply("--set", "host=b"), "--secrets keep", "--secrets overwrite");
+    expect(refusal.result.errors[0].commands[0]).toContain("--secrets keep");
 
     const kept = await succeeds(box.apply("--set", "host=b", "--secrets", "keep"));
     expect(await box.secret("login")).toEqual({ ...first, url: `postgres://shop:${first.password}@b/db` });

@@ -124,6 +124,7 @@ describe("other built-in kinds", () => {
   it("wants a claim bound, a CRD established and an APIService available", () => {
     const claim = (phase) => readinessOf(live("v1", "PersistentVolumeClaim", {}, { phase })).state;
     expect(["Bound", "Pending", "Lost"].map(claim)).toEqual(["ready", "waiting", "failed"]);
+    expect(verdictOn(live("v1", "PersistentVolumeClaim", {}, { phase: "Pending" }))).toContain("has no StorageClass");
     const crd = (...conditions) =>
       verdictOn(live("apiextensions.k8s.io/v1", "CustomResourceDefinition", {}, { conditions }));
     expect(crd()).toBe("waiting: no Established condition yet");
