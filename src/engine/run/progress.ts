@@ -1,4 +1,5 @@
 // What the tasks of one run share.
+import { problemsOf } from "../../kube/explain.ts";
 import type { Change } from "../../model/change.ts";
 import type { Problem } from "../../model/errors.ts";
 import type { Inventory } from "../../model/inventory.ts";
@@ -74,4 +75,9 @@ export function inventoryText({ client, stack }: Run, inventory: Inventory): str
 
 export function reportOf({ changes, problems, rolledBack }: Progress): Report {
   return { changes: [...changes.values()], problems, values: {}, rolledBack };
+}
+
+/** Adds the problems of an error, except those that the run has already noted. */
+export function addProblems({ problems }: Progress, error: unknown): void {
+  problems.push(...problemsOf(error).filter((problem) => !problems.includes(problem)));
 }

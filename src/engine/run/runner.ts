@@ -5,7 +5,7 @@ import { changeOfHook } from "../plan/changes.ts";
 import { changeContextOf, type Run } from "../run.ts";
 import { waitForOldPods } from "../wait/deletion.ts";
 import { runHooks } from "./hooks.ts";
-import { recordChange, saveInventory, type Progress } from "./progress.ts";
+import { addProblems, recordChange, saveInventory, type Progress } from "./progress.ts";
 import { removeObjects } from "./remove.ts";
 import { restoreObjects } from "./restore.ts";
 import { waitForCrds, waitUntilReady } from "./rollout.ts";
@@ -14,13 +14,13 @@ import { dryRunAgainstNewCrds, writeStep, writeSteps } from "./write.ts";
 /** Carries out the tasks one after another, and stops after one that leaves a problem. Gives the tasks that succeeded. */
 export async function runTasks(run: Run, tasks: Task[], progress: Progress): Promise<Task[]> {
   for (const [i, task] of tasks.entries()) {
-    await runTask(run, task, progress);
+    await runTask(run, task, progress).catch((error: unknown) => addProblems(progress, error));
     if (progress.problems.length > 0) return tasks.slice(0, i);
   }
   return tasks;
 }
 
-/** A task fails by adding to `progress.problems` or by throwing. After a throw, `transact` does not call `finish`. */
+/** A task fails by adding to `progress.problems`, or by throwing. */
 async function runTask(run: Run, task: Task, progress: Progress): Promise<void> {
   const { inventory } = progress;
   switch (task.type) {

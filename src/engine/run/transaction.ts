@@ -20,7 +20,7 @@ import { inventoryWriter } from "../store/inventory-files.ts";
 import { configMapRefused, loadInventory, type StoredStack } from "../store/inventory.ts";
 import { holderOf, takeLock, type Lock } from "../store/lock.ts";
 import { recorderFor, type Recorder, type Release } from "../store/recorder.ts";
-import { inventoryText, reportOf, startProgress, type Progress } from "./progress.ts";
+import { addProblems, inventoryText, reportOf, startProgress, type Progress } from "./progress.ts";
 import { runTasks } from "./runner.ts";
 
 /** A run that has been planned. */
@@ -116,6 +116,7 @@ async function carryOut(
   let began = false;
   try {
     await runTasks(run, tasksBeforeLock(plan, stack.namespace), progress);
+    if (progress.problems.length > 0) throw new Failure(progress.problems);
     const records = run.inCluster && release !== undefined && (await recorder.begin(plan, release));
     if (run.inCluster && (records || !isIdle(run, stored, progress, ahead))) {
       const lock = await lockFor(run, stored, plan, ahead, recorder);
@@ -127,7 +128,7 @@ async function carryOut(
     const succeeded = await runTasks(run, work.tasks, progress);
     await work.finish?.(progress, succeeded);
   } catch (error) {
-    progress.problems.push(...problemsOf(error).filter((problem) => !progress.problems.includes(problem)));
+    addProblems(progress, error);
     // The run wrote nothing, so the file must not name objects that it only meant to create.
     if (!began && progress.changes.size === 0) progress.inventory = stored.inventory;
   } finally {
