@@ -201,6 +201,6 @@ export function requireGone(children: Child[]): void {
   throw new NotReady("Deleting", { message: `${shortNameOf(idOf(next.live))} is being deleted.` });
 }
 
-function refersTo(object: KubeObject, other: KubeObject): boolean {
+export function refersTo(object: KubeObject, other: KubeObject): boolean {
   return referencesOf(object).some(({ target }) => shortNameOf(target) === shortNameOf(idOf(other)));
 }

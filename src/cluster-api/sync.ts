@@ -1,11 +1,20 @@
 // Makes an object's children match its `spec.resources`.
 import { patchObject } from "../kube/objects.ts";
 import type { JsonObject } from "../model/json.ts";
-import { idOf, versionOf, type KubeObject } from "../model/object.ts";
-import { deleteChild, isRestored, isSame, readChild, recordChildren, requireServed, writeChild } from "./children.ts";
-import type { Child, Parent } from "./children.ts";
+import { idOf, isTerminating, versionOf, type KubeObject } from "../model/object.ts";
+import {
+  deleteChild,
+  isRestored,
+  isSame,
+  readChild,
+  recordChildren,
+  requireServed,
+  writeChild,
+  type Child,
+  type Parent,
+} from "./children.ts";
 import type { PlaceholderScope } from "./placeholders.ts";
-import { requireGone, requireReady } from "./reconcile.ts";
+import { refersTo, requireGone, requireReady } from "./reconcile.ts";
 import { outputsOf, type Wanted } from "./resources.ts";
 
 /**
@@ -28,11 +37,14 @@ export async function syncChildren(
   for (const one of pairs) if (!one.child.live) await requireServed(parent, one);
 
   const dropped = known.filter((child) => child.live && !wanted.some((one) => isSame(child, one)));
+  const terminating = known.flatMap(({ live }) => (live && isTerminating(live) ? [live] : []));
   const children: Child[] = [];
   try {
     for (const { child, spec, wasMade } of pairs) {
       const mayCreate = !wasMade || (!wasRestored && spec.replacePolicy !== "Never");
-      children.push(await writeChild(parent, child, spec, mayCreate));
+      // A new object would hold up the deletion of one that it refers to, and wait for that one in turn.
+      const mustWait = !child.live && terminating.some((other) => refersTo({ ...parent.object, spec }, other));
+      children.push(mustWait ? child : await writeChild(parent, child, spec, mayCreate));
     }
   } catch (error) {
     // Those that were made before the refusal must still be paused and deleted with their owner.

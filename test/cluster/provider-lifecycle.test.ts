@@ -106,10 +106,10 @@ describe.each(TOOLS)("in %s", (tool) => {
     await project.apply();
 
     // The CRD goes with its stack, and would take the other's object along.
-    project.write({ "main.tf": providerBlock() + app() });
+    project.write({ "main.tf": providerBlock() + app(taking) });
     const refused = await project.fail(["plan"]);
     expect(refused).toMatch(/The stack addon cannot be destroyed.*with Widget\/\S+\/w.*allow_delete = \["\w+"\]/);
-    project.write({ "main.tf": providerBlock({ allow_delete: `["crd/${definition.metadata.name}"]` }) + app() });
+    project.write({ "main.tf": providerBlock({ allow_delete: `["crd/${definition.metadata.name}"]` }) + app(taking) });
     await project.apply();
     expect(await project.api.exists(definition)).toBe(false);
     expect(await project.uidsOf("service/lb")).toEqual(uids);
