@@ -126,7 +126,7 @@ const PRIVATE_DATA = v.object({
   creates: v.optional(v.string()),
   /** Set by the plan of a destroy. */
   destroys: v.optional(v.boolean()),
-  /** Set by the plan of a destroy that reached the cluster: the names of the objects and data that it showed. */
+  /** Set by the plan of a destroy that reached the cluster: the names of the objects and data that may be deleted. */
   reviewed: v.optional(v.array(v.string())),
 });
 

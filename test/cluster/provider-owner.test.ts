@@ -77,11 +77,42 @@ describe.concurrent("in Terraform", () => {
     expect(await project.fail(["apply", "saved"])).toMatch(/its plan did not show: PersistentVolumeClaim\/\S+\/data/);
     expect(await project.api.exists("cm/a")).toBe(true);
 
+    // The plan keeps the claim, which then loses its mark.
+    const mark = (keep: string | null) =>
+      project.api.patch("pvc/data", { metadata: { annotations: { "tfk8s.io/keep": keep } } });
+    await mark("true");
+    expect(await project.succeed(["plan", "-destroy", "-out=saved"])).toContain("keep PersistentVolumeClaim");
+    await mark(null);
+    expect(await project.fail(["apply", "saved"])).toMatch(/its plan did not show: PersistentVolumeClaim\/\S+\/data/);
+    expect(await project.api.exists("pvc/data")).toBe(true);
+
     project.write({ "terraform.tfstate": null });
     await project.succeed(["import", "tfk8s_stack.shop", `${project.namespace}/shop`]);
     await project.apply("-refresh-only");
     expect(await project.succeed([...DESTROY, "-refresh=false"])).toMatch(/deletes the data in: PersistentVolumeClaim/);
     expect([await project.api.exists("cm/a"), await project.api.exists("pvc/data")]).toEqual([false, false]);
+  });
+
+  test("a saved plan that has gone stale says what it did not do", async () => {
+    const project = await shopProject("terraform");
+    const stack = stackBlock({ expect_digest: "data.tfk8s_files.shop.digest" });
+    project.write({
+      "main.tf": `${providerBlock()}${stack}data "tfk8s_files" "shop" { paths = ["k8s"] }`,
+      "k8s/a.yaml": configMap("a"),
+    });
+    await project.init();
+    await project.apply();
+
+    project.write({ "k8s/b.yaml": configMap("b") });
+    await project.succeed(["plan", "-out=saved"]);
+    project.write({ "k8s/b.yaml": null });
+    const refused = await project.fail(["apply", "saved"]);
+    expect(refused).toContain("Nothing was changed. Plan again.");
+    expect(refused).not.toContain("terraform destroy");
+
+    await project.succeed(["plan", "-destroy", "-out=saved"]);
+    await project.api.patch("cm/a", { metadata: { annotations: { "tfk8s.io/keep": "true" } } });
+    expect(await project.apply("saved")).toMatch(/has left this in place: ConfigMap\/\S+\/a: marked tfk8s.io\/keep/);
   });
 
   test("values are true after each apply, or a warning says why not", async () => {

@@ -4,12 +4,15 @@ import type { DestroyOptions } from "../../engine/destroy.ts";
 import { isOtherCluster } from "../../engine/identify.ts";
 import type { Review } from "../../engine/operation.ts";
 import type { Observed } from "../../engine/run.ts";
+import type { Change } from "../../model/change.ts";
 import type { ClusterView } from "../../model/cluster-view.ts";
 import { capped } from "../../model/collections.ts";
 import { Failure, type Problem } from "../../model/errors.ts";
 import { stringsAt } from "../../model/json.ts";
+import { isContainer } from "../../model/kinds.ts";
 import type { Manifest } from "../../model/manifest.ts";
 import { nameOf } from "../../model/object.ts";
+import { noteOf } from "../../model/reason-text.ts";
 import type { TfObject } from "../../tfplugin/values.ts";
 import { runCall, stackIn, type ProviderCall } from "../call.ts";
 import {
@@ -76,9 +79,17 @@ export function planDestroy(
       ...notesOn(changes, planned.stack.namespace, { objects: listed, changed: new Set(listed.keys()) }),
     );
     if (dataLost.length > 0) call.warnings.push({ message: "This deletes the data in:", details: dataLost });
-    const reviewed = [...changes.map(({ id }) => nameOf(id)), ...dataLost];
+    const reviewed = [...changes.filter(mayBeDeleted).map(({ id }) => nameOf(id)), ...dataLost];
     return { state: null, privateData: { ...answer.privateData, reviewed }, problems: withConsentNote(problems) };
   });
+}
+
+/**
+ * What the plan keeps, the apply must not delete. The exception is a Namespace or a CRD that is kept only for its
+ * contents, since the same apply may destroy the stack that those belong to.
+ */
+function mayBeDeleted({ action, id, reasons }: Change): boolean {
+  return action !== "keep" || (isContainer(id) && !reasons.some(({ type }) => type === "keep-mark"));
 }
 
 /**
@@ -106,6 +117,7 @@ export function deleteStack(
         operation,
       );
       if (report?.problems.length) throw new Failure(withConsentNote(report.problems));
+      call.warnings.push(...leftInPlace(report?.changes ?? [], privateData));
     } else if (privateData.creates === undefined)
       throw new Failure({
         message: "This Terraform has not said whether the stack is destroyed or replaced, so nothing was deleted.",
@@ -132,6 +144,15 @@ function refuseUnreviewed({ changes, dataLost }: Review, state: TfObject, { revi
     details: capped(unseen),
     next: "Nothing was deleted. Plan again.",
   });
+}
+
+/** Warns of the objects that the plan allowed to be deleted, and that the destroy has kept. */
+function leftInPlace(changes: Change[], { reviewed }: PrivateData): Problem[] {
+  const allowed = new Set(reviewed);
+  const details = changes
+    .filter(({ action, id }) => action === "keep" && allowed.has(nameOf(id)))
+    .map((change) => [nameOf(change.id), noteOf(change)].filter(Boolean).join(": "));
+  return details.length > 0 ? [{ message: "The destroy has left this in place:", details: capped(details) }] : [];
 }
 
 /**

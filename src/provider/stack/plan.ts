@@ -37,8 +37,10 @@ const BLOCKS_DESTROY = "terraform destroy makes this plan first. To destroy the 
 /** Plans a create, or an update in place. No change of an input forces a replacement. */
 export function planStack(provider: ProviderProcess, change: StackChange): Promise<CallResponse> {
   const { prior, config } = change;
+  // A destroy makes this plan only along with a refresh. The plan just before an apply follows none.
+  const mayBlockDestroy = prior !== null && provider.refreshed.has(textIn(prior, "id") ?? "");
   return runCall(provider, { about: config, failed: "cannot be applied", unchanged: { state: prior } }, (call) =>
-    prior ? withNote(plan(call, change), BLOCKS_DESTROY) : plan(call, change),
+    mayBlockDestroy ? withNote(plan(call, change), BLOCKS_DESTROY) : plan(call, change),
   );
 }
 
