@@ -16,6 +16,7 @@ const COMMON_VALUE = /^(.{0,2}|true|false|yes|off|null|none)$/is;
 
 // A service account token is a JSON Web Token, whose header and claims both begin with these letters.
 const TOKEN_START = /eyJ[\w.-]+/g;
+const BASE64 = /[A-Za-z0-9+/]{8,}={0,2}/g;
 
 /** Strings, and a matcher for them that is built on demand, since most runs never look. */
 interface StringIndex {
@@ -46,7 +47,10 @@ export interface Redactor {
   redact: (text: string) => string;
   /** As `redact`, for a chart's notes. An ordinary word is masked only where a password would be. */
   redactProse: (text: string) => string;
-  /** For what a container prints. Also masks service account tokens, and each value within a file that a Secret holds. */
+  /**
+   * For what a container prints. Also masks service account tokens, each value within a file that a Secret holds, and
+   * base64 that encodes a secret together with other text, as a Basic `Authorization` header does.
+   */
   redactLog: (text: string) => string;
   /**
    * Masks copies of secrets in a manifest's string. A short secret or an ordinary word is masked only where a password
@@ -77,6 +81,13 @@ export function createRedactor(spell: (secret: string) => string[] = spellingsAn
     const secrets = text.length < SHORTEST_MATCH ? [] : find("secrets", text).filter(counts);
     return secrets.length === 0 ? text : masked(text, merged(secrets), merged(find("names", text)));
   };
+  const findInLog = (text: string): Span[] => [
+    ...find("secrets", text),
+    ...find("files", text).filter(
+      ([start, end]) => !isWord(text.slice(start, end)) || standsAsPassword(text, start, end),
+    ),
+    ...tokensIn(text),
+  ];
   return {
     add(value) {
       for (const scalar of scalarsOf(value)) if (typeof scalar !== "boolean") own.secrets.add(String(scalar));
@@ -93,14 +104,10 @@ export function createRedactor(spell: (secret: string) => string[] = spellingsAn
     knownSince: (secret) => knownSince.get(secret),
     redact: (text) => redact(text, () => true),
     redactLog(text) {
-      const inFiles = find("files", text).filter(
-        ([start, end]) => !isWord(text.slice(start, end)) || standsAsPassword(text, start, end),
-      );
-      return masked(
-        text,
-        merged([...find("secrets", text), ...inFiles, ...tokensIn(text)]),
-        merged(find("names", text)),
-      );
+      const encoded = [...text.matchAll(BASE64)]
+        .filter(([base64]) => findInLog(Buffer.from(base64, "base64").toString()).length > 0)
+        .map(spanOf);
+      return masked(text, merged([...findInLog(text), ...encoded]), merged(find("names", text)));
     },
     redactProse: (text) =>
       redact(text, ([start, end]) => {
@@ -181,8 +188,11 @@ export function spellings(secret: string): string[] {
 }
 
 function tokensIn(text: string): Span[] {
-  const tokens = [...text.matchAll(TOKEN_START)].filter(([token]) => token.includes(".eyJ"));
-  return tokens.map(({ 0: token, index }) => [index, index + token.length]);
+  return [...text.matchAll(TOKEN_START)].filter(([token]) => token.includes(".eyJ")).map(spanOf);
+}
+
+function spanOf({ 0: match, index }: RegExpExecArray): Span {
+  return [index, index + match.length];
 }
 
 function spellingsOfValuesIn(file: string): string[] {

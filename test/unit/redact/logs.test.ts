@@ -57,6 +57,15 @@ describe("a log", () => {
     );
   });
 
+  it.each(["al", "bob", "shop"])("loses a password in the Basic Authorization header of user %s", (user) => {
+    const header = (password: string) => `Authorization: Basic ${btoa(`${user}:${password}`)} from /usr/local/bin/app`;
+    for (const secret of ["New-pa55/w0rd+x", "login: New-pa55/w0rd+x\nport: 1"]) {
+      const { redactLog } = knowing(secret);
+      expect(redactLog(header("New-pa55/w0rd+x"))).toBe("Authorization: Basic (sensitive) from /usr/local/bin/app");
+      expect(redactLog(header("no secret"))).toBe(header("no secret"));
+    }
+  });
+
   it("is the only text that loses the values within a file", () => {
     expect(knowing("host: db.example.test\nport: 1").redact("db.example.test")).toBe("db.example.test");
   });
