@@ -1,6 +1,6 @@
 // Turns the waits that failed or timed out into problems for the user.
 import type { Client } from "../../kube/client.ts";
-import { advice, option, pass } from "../../model/advice.ts";
+import { advice, option, pass, sentences } from "../../model/advice.ts";
 import { counted, groupBy } from "../../model/collections.ts";
 import type { Problem } from "../../model/errors.ts";
 import { removesItself } from "../../model/kinds.ts";
@@ -14,6 +14,7 @@ const MOST_NAMED = 20;
 const MOST_DIAGNOSED = 5;
 const DIAGNOSIS_TIME = 20_000;
 const WAIT_LONGER = advice`Run again to keep waiting, or allow more time with ${option("timeout")}.`;
+const WAIT_FOR_RECOVERY = advice`If the Pod may recover by itself, allow more time with ${option("timeout")}.`;
 
 /**
  * A problem for each wait, failures first. Only the first few get a diagnosis, and those past `MOST_NAMED` share a
@@ -71,12 +72,17 @@ function failureOf({ target: { id, source }, latest, verdict: { reason, next } }
 }
 
 function timeoutOf({ target: { id }, verdict, podFailure }: Wait): Problem {
-  const reason = podFailure ? `${verdict.reason}; ${podFailure.reason}` : verdict.reason;
+  if (podFailure)
+    return {
+      message: `Still waiting: ${verdict.reason}; ${podFailure.reason}.`,
+      next: sentences(podFailure.next, WAIT_FOR_RECOVERY),
+      timedOut: true,
+    };
   const next =
     groupKind(id) === "Service"
       ? advice`${WAIT_LONGER} If nothing gives out addresses here, set ${WAIT}: none on it.`
       : WAIT_LONGER;
-  return { message: `Still waiting: ${reason}.`, next, timedOut: true };
+  return { message: `Still waiting: ${verdict.reason}.`, next, timedOut: true };
 }
 
 async function diagnoseAll(client: Client, waits: Wait[]): Promise<string[][]> {

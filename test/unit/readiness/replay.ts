@@ -126,7 +126,8 @@ export async function replay(name: string, { from = 0, timeout = 105 - from, log
   });
   const unmet = (await clock.runUntil(Promise.all(waits))).flat();
   const problems = await clock.runUntil(problemsFor(client, unmet));
-  return { ends, requests, said: problems.flatMap(({ message, details = [] }) => [message, ...details]).join("\n") };
+  const said = problems.flatMap(({ message, details = [] }) => [message, ...details]).join("\n");
+  return { ends, requests, problems, said };
 }
 
 function notFound(path: string): Json {

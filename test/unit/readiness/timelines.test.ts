@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { adviceText } from "../../../src/model/advice.ts";
 import { replay, timeline } from "./replay.ts";
 
 /** The seconds of a timeline at which the Deployment became available. */
@@ -79,6 +80,14 @@ describe("on a real node, the diagnosis", () => {
 
   it("of a Job that restarts in place has the log of the Pod that it deleted", async () => {
     expect((await replay("job-retries-in-place", { log })).said).toMatch(/BackoffLimitExceeded.*last words of app/s);
+  });
+
+  it("of a timeout in a crash loop says to fix the crash, and not only to wait longer", async () => {
+    const { problems } = await replay("crash-at-once", { timeout: 25 });
+    expect(problems).toMatchObject([{ timedOut: true, message: expect.stringContaining("is in a crash loop") }]);
+    expect(adviceText(problems[0].next ?? "")).toBe(
+      "Fix what makes it exit, and apply again. If the Pod may recover by itself, allow more time with --timeout.",
+    );
   });
 
   it("puts the container that failed before its sidecar", async () => {
