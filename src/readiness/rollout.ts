@@ -53,7 +53,9 @@ export interface WaitContext {
   awaitsConsumer: boolean;
   /** For Cluster API: why the objects that it sums up were not done, when it had this resourceVersion. */
   machines?: { version: string; unfinished: string | undefined };
-  /** The verdict on a workload that is ready by its own status, but has no readiness probe. It comes from the Pods. */
+  /** This run has seen a crash in a Pod that had been ready, so the workload's probe may pass between two crashes. */
+  crashedAfterReady?: boolean;
+  /** The verdict on a workload that is ready by its own status, but has no probe or has crashed. It comes from the Pods. */
   uptime: Verdict;
   /** The run's time is up, so this is the last verdict. */
   isOverdue: boolean;
@@ -98,8 +100,8 @@ export function isReady(rollout: Rollout): Predicate {
       if (context.machines?.unfinished) return waiting(context.machines.unfinished);
       if (context.machines?.version !== versionOf(live)) return waiting("its machines are being checked");
     }
-    if (isReadyByKind && isReadyOnceStarted(live) && (written || hasRecentStatus(live, context.startedAt)))
-      return context.uptime;
+    const isUnproven = isReadyOnceStarted(live) && (written || hasRecentStatus(live, context.startedAt));
+    if (isReadyByKind && (isUnproven || (context.crashedAfterReady && live.kind !== "Job"))) return context.uptime;
     if (verdict === PAUSED && mustRoll) return PAUSED_BY_OTHERS;
     const unseen = isNoWait(rule) ? undefined : rollout.inputs?.find((secret) => !hasObserved(live, secret));
     if (unseen) return waiting(`the bridge has not seen the change to the ${unseen.kind} ${unseen.metadata.name} yet`);

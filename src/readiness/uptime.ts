@@ -1,5 +1,5 @@
 // Without a readiness probe, the kubelet calls a container ready as soon as it has started, also between two crashes.
-// These rules make such a workload show that its containers stay up.
+// These rules make such a workload show that its containers stay up. So must one that crashes after passing its probe.
 import type { ContainerStatus, Deployment, Pod } from "../model/api-types.ts";
 import { counted } from "../model/collections.ts";
 import { at, listAt, stringAt } from "../model/json.ts";
@@ -22,6 +22,12 @@ export function isReadyOnceStarted(workload: KubeObject): boolean {
   const podSpec = workload.kind === "Pod" ? (workload as Pod).spec : spec?.template?.spec;
   if (spec?.replicas === 0 || spec?.minReadySeconds || (workload.kind === "Pod" && hasEnded(workload))) return false;
   return !podSpec?.containers?.some(({ readinessProbe }) => readinessProbe);
+}
+
+/** Whether the Pod has been ready at some time. If not, its Ready condition still dates from the Pod's start. */
+export function hasBeenReady(pod: Pod): boolean {
+  const changedAt = stringAt(conditionOf(pod, "Ready"), "lastTransitionTime");
+  return Date.parse(changedAt ?? "") > Date.parse(pod.status?.startTime ?? "");
 }
 
 /**

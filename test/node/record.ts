@@ -42,6 +42,12 @@ const scenarios: Record<string, Json[]> = {
   healthy: [deployment("web", running(STAY))],
   "crash-at-once": [deployment("web", running("exit 1"))],
   "crash-after-2s": [deployment("web", running("sleep 2; exit 1"))],
+  "crash-after-probe": [
+    deployment(
+      "web",
+      running("sleep 3; exit 1", { readinessProbe: { exec: { command: ["true"] }, periodSeconds: 1 } }),
+    ),
+  ],
   "exit-0": [deployment("web", running("sleep 1"))],
   "crash-once": [
     deployment(
@@ -96,7 +102,7 @@ const scenarios: Record<string, Json[]> = {
 const UNREAD = new Set([
   ...["namespace", "resourceVersion", "generateName", "finalizers", "blockOwnerDeletion", "strategy", "source"],
   ...["image", "imageID", "containerID", "resources", "volumeMounts", "volumes", "user", "command", "tolerations"],
-  ...["hostIP", "hostIPs", "podIP", "podIPs", "qosClass", "lastProbeTime", "lastUpdateTime", "lastTransitionTime"],
+  ...["hostIP", "hostIPs", "podIP", "podIPs", "qosClass", "lastProbeTime", "lastUpdateTime"],
   ...["terminationMessagePath", "terminationMessagePolicy", "securityContext", "uncountedTerminatedPods"],
   ...["reportingComponent", "reportingInstance", "eventTime", "firstTimestamp", "fieldsType", "operation"],
 ]);

@@ -14,6 +14,7 @@ import {
   withCauseInEvents,
   type ContainerFailure,
 } from "../../readiness/pod-status.ts";
+import { hasBeenReady } from "../../readiness/uptime.ts";
 import { awaitsOutdatedPod } from "../../readiness/workload-pods.ts";
 import { saveJobLogs } from "./logs.ts";
 import {
@@ -72,8 +73,10 @@ export async function inspectPods(reader: Reader, surroundings: Surroundings): P
 
     // A workload whose own containers fail does not count as starting, so this comes before `judge` asks.
     for (const wait of waits) wait.podFailure = undefined;
-    for (const { wait, failure, isConfirmed } of findings)
+    for (const { wait, pod, failure, isConfirmed } of findings) {
       if (isConfirmed) wait.podFailure = { ...describeFailure(failure), isLikely: false };
+      if (failure.kind === "crash" && hasBeenReady(pod)) wait.context.crashedAfterReady = true;
+    }
     for (const [wait, { failure, verdict }] of judge(findings, inspection, surroundings, now)) {
       wait.podFailure = { ...describeFailure(failure), isLikely: verdict === "likely" };
       if (verdict === "certain") wait.settle(describeFailure(failure));

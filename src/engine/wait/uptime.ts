@@ -1,8 +1,8 @@
-// Reads the Pods of workloads that have no readiness probe, to see whether their containers stay up.
+// Reads the Pods of workloads that have no readiness probe or have crashed, to see whether their containers stay up.
 import type { Pod } from "../../model/api-types.ts";
 import { uidOf, type KubeObject } from "../../model/object.ts";
 import { hasPods } from "../../readiness/workload-pods.ts";
-import { judgeUptime, UPTIME_UNREAD } from "../../readiness/uptime.ts";
+import { isReadyOnceStarted, judgeUptime, UPTIME_UNREAD } from "../../readiness/uptime.ts";
 import { groupPodsByWorkload, listPods } from "./pods.ts";
 import type { Reader } from "./reader.ts";
 import type { OpenWait } from "./wait.ts";
@@ -37,7 +37,8 @@ export async function inspectUptime(reader: Reader, all: OpenWait[]): Promise<vo
       // An unchanged workload that a prune or a dependent waits for may come from an earlier run that did not wait.
       const isChanged = wait.target.written === true || wait.target.gates !== undefined;
       const serverTime = client.serverTime();
-      const { verdict, remaining } = judgeUptime(pods, { serverTime, watchedFor: now - since, isChanged });
+      const context = { serverTime, watchedFor: now - since, isChanged: isChanged && isReadyOnceStarted(workload) };
+      const { verdict, remaining } = judgeUptime(pods, context);
       periods.set(wait, { since, containers, nextReadAt: now + remaining });
       wait.context.uptime = verdict;
       wait.observe(wait.latest);

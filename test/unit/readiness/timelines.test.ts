@@ -48,6 +48,15 @@ describe("on a real node, a Deployment with no probe", () => {
   });
 });
 
+describe("on a real node, a Deployment with a probe", () => {
+  it("is not ready between two crashes, once the run has seen it crash", async () => {
+    const from = availableAt("crash-after-probe")[2] - 8;
+    const { ends, said } = await replay("crash-after-probe", { from });
+    expect(ends.web.state).toBe("failed");
+    expect(said).toContain("Container app is in a crash loop");
+  });
+});
+
 describe("on a real node, a rollout", () => {
   it.each([
     ["crash-at-once", 60, "Container app is in a crash loop"],
