@@ -32,7 +32,7 @@ async function life(link: Link, tools: Tool[], count: number): Promise<void> {
     await run(`change all ${size}`, apply);
     await run(`status ${size}`, other("status"));
     await run(`history of change all ${size}`, other("history", "3"));
-    await run(`rollback ${size}`, other("rollback", "--yes", "--no-wait"));
+    await run(`rollback ${size}`, other("rollback", "--yes", "--secrets", "overwrite", "--no-wait"));
     await run(`destroy ${size}`, other("destroy", "--yes"));
   }
   await cleanUp();

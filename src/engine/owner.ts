@@ -51,7 +51,8 @@ function resourceName(id: string): string {
 /** Splits the values of `--take-over` or `take_over` into objects and Helm releases, and Terraform resources. */
 export function splitTakeOver(texts: string[]): { takeOver: string[]; takeFrom: string[] } {
   const isResource = (text: string): boolean => text.startsWith(RESOURCE_PREFIX);
-  return { takeOver: texts.filter((text) => !isResource(text)), takeFrom: texts.filter(isResource) };
+  const takeFrom = texts.filter(isResource).map((text) => resourceName(text.slice(RESOURCE_PREFIX.length)));
+  return { takeOver: texts.filter((text) => !isResource(text)), takeFrom };
 }
 
 export function ownerIn({ terraform }: Inventory): string | undefined {
