@@ -124,7 +124,7 @@ describe.concurrent("a stack's history", () => {
     const box = await site();
     const held = annotated(configMap("held"), { "tfk8s.io/depends-on": "deployment/web" });
     const running = box.beginWith("apply", [deployment("web", { image: "never-ready" }), held]);
-    await eventually(async () => (await box.api.list("pod")).length > 0);
+    await eventually(() => /created +Deployment/.test(running.output.stderr));
     running.child.kill("SIGINT");
     await running.done;
     expect((await box.begin("history").done).stdout).toMatch(/interrupted .* 1 created$/m);
