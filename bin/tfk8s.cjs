@@ -11,8 +11,10 @@ const { Script } = require("node:vm");
 const V8_FLAGS = [
   // The heap would grow to four times what is in use.
   ["heap-growing-percent", 0, 100],
+  // Nearly all that a run allocates stays in use, so a young generation that grows by steps only copies it more often.
+  ["semi-space-growth-factor", 2, 32],
   // Node 20 would spend a third of a short run's CPU on optimising code. Later releases lack this flag.
-  ...(process.versions.v8.startsWith("11.") ? [["interrupt-budget", 66 * 1024, 1_000_000]] : []),
+  ...(process.versions.v8.startsWith("11.") ? [["interrupt-budget", 66 * 1024, 250_000]] : []),
 ];
 
 const dist = join(__dirname, "../dist");

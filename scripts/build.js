@@ -7,6 +7,7 @@ import { Script } from "node:vm";
 import { build, transform } from "esbuild";
 import writeFileAtomic from "write-file-atomic";
 import { NOTICES_FILE, noticesOf } from "./notices.js";
+import { withSharedShapes } from "./share-shapes.js";
 import { trimClientNode } from "./trim-client-node.js";
 
 const { outputFiles, metafile } = await build({
@@ -29,7 +30,7 @@ const files = new Map([[NOTICES_FILE, noticesOf(metafile)]]);
 for (const { path, text } of outputFiles) {
   // esbuild splits only ES modules, and Node loads CommonJS faster.
   const options = { format: "cjs", supported: { "dynamic-import": false }, minifyWhitespace: true, minifySyntax: true };
-  const { code } = await transform(text, options);
+  const code = withSharedShapes((await transform(text, options)).code);
   // esbuild exports through getters, which slow every call between chunks. No export is ever assigned again.
   const [name, source] = [basename(path), `${code}module.exports={__esModule:true,...module.exports};\n`];
   files.set(name, source);
