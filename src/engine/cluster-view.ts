@@ -62,9 +62,10 @@ function viewOf(
   let render: Promise<StoredRender> | undefined;
   async function findRender(): Promise<StoredRender> {
     // The render must be read after the version of the inventory that the lock is taken on.
-    const revision = (await stored()).inventory.chartRevision;
+    const { inventory, waited } = await stored();
+    const revision = inventory.chartRevision;
     try {
-      const found = await readRender(run);
+      const found = (waited ? undefined : await run.prefetch?.render.catch(() => undefined)) ?? (await readRender(run));
       learnSecretsIn(found?.manifests ?? [], operation.redactor);
       return found ? { state: "found", ...found } : { state: "absent", revision };
     } catch (error) {

@@ -7,6 +7,7 @@ import { keyOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import { liveIn, type LiveState } from "../model/observation.ts";
 import { readDrift, type Drift } from "./observe/drift.ts";
 import { fetchEntries } from "./observe/fetch.ts";
+import { isSharedCrd } from "./observe/shared-crds.ts";
 import { prefetchedSince } from "./observe/snapshot.ts";
 import { ownerIn } from "./owner.ts";
 import type { Observed, Run } from "./run.ts";
@@ -51,7 +52,7 @@ export async function refresh(run: Run, options: ReadOptions): Promise<RefreshRe
         client,
         stack,
         await discovery,
-        entries.filter(({ role }) => role !== "hook"),
+        entries.filter((entry) => entry.role !== "hook" && !isSharedCrd(entry)),
         { optional: true, earlier },
       ),
     ),

@@ -1,5 +1,6 @@
 import type { Client } from "../kube/client.ts";
 import type { Operation } from "../kube/operation.ts";
+import type { ChartRender } from "../model/chart.ts";
 import type { Derivation } from "../model/inventory.ts";
 import type { LiveStates } from "../model/observation.ts";
 import type { Discovery } from "../model/resource.ts";
@@ -29,7 +30,14 @@ export interface Run {
   /** The names of the values to read that must hold nothing sensitive, since Terraform prints them. */
   shownReads?: string[];
   /** The reads that were started before the manifests were loaded. */
-  prefetch?: { configMap: Promise<InventoryConfigMap | undefined>; liveStates: Promise<LiveStates> };
+  prefetch?: {
+    configMap: Promise<InventoryConfigMap | undefined>;
+    liveStates: Promise<LiveStates>;
+    /** As `findSharedCrds` gives them. They are not among `liveStates`. */
+    sharedCrds: Promise<Set<string>>;
+    /** The chart's stored render, if the inventory says that there is one. */
+    render: Promise<ChartRender | undefined>;
+  };
 }
 
 /** What one call has read, which spares a call that follows at once from reading it again. */

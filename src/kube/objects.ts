@@ -27,6 +27,16 @@ export async function getObject(
   }
 }
 
+/** An object's metadata from the server's watch cache, which spares the server decoding a large object. It may lag. */
+export async function getCachedMetadata(
+  client: Client,
+  endpoint: Endpoint,
+  place: NamespacedName,
+): Promise<KubeObject> {
+  const [path, query] = [objectPath(endpoint, place), { resourceVersion: "0" }];
+  return asObject(client, await client.send({ method: "GET", path, query, accept: METADATA, brief: true }));
+}
+
 export interface Page {
   items: KubeObject[];
   resourceVersion: string;

@@ -1,3 +1,4 @@
+import { digestOf } from "./digest.ts";
 import type { Source } from "./errors.ts";
 import type { KubeObject } from "./object.ts";
 import type { Unverified } from "./reason.ts";
@@ -21,6 +22,8 @@ export interface Manifest {
   fromChart?: boolean;
   /** It comes from a chart's `crds/` folder, so it is shared with other stacks and none owns it. */
   chartCrd?: boolean;
+  /** For a `chartCrd`, its `crdDigestOf`. It is stored with the render, since the object may be megabytes. */
+  digest?: string;
   /** It is a hook of a chart that was rendered for an install, although its stack may be installed already. */
   forInstall?: boolean;
   /** Set if the server cannot judge the object yet, so that a plan makes no dry run of it. */
@@ -51,6 +54,11 @@ export interface Input {
 /** For a file as Helm names it, such as `shop/charts/db/crds/backup.yaml`. */
 export function isInCrdsFolder(file: string): boolean {
   return /^[^/]+\/(charts\/[^/]+\/)*crds\//.test(file);
+}
+
+/** What the inventory records of an object from `crds/`, to tell when the chart changes it. */
+export function crdDigestOf({ digest, object }: Manifest): string {
+  return digest ?? digestOf(object).slice(0, 16);
 }
 
 export function declaredPaths({ sensitive, declared = sensitive }: Manifest): FieldPath[] {

@@ -48,6 +48,8 @@ export interface Snapshot {
   /** Objects that the run takes over from another tool, and that the manifests do not hold. */
   arriving: Entry[];
   liveStates: LiveStates;
+  /** The keys of a chart's shared CRDs that need no write. They have not been read, so `liveStates` lacks them. */
+  unchangedCrds: Set<string>;
   /** The keys of workloads whose replicas an autoscaler manages. */
   autoscaled: Set<string>;
   /** By `keyOf`, for the Jobs that were started and are gone. */

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { crd, customResource, job, onCleanup, type Json } from "../support/index.ts";
+import { crd, customResource, job, onCleanup, startRelay, type Json } from "../support/index.ts";
 import { chartFiles, chartProject, object } from "./charts-support.ts";
 import { marksOn, noteOn, succeeds } from "./stack-support.ts";
 
@@ -41,6 +41,16 @@ describe.concurrent("a CRD in a chart's crds/", () => {
     expect(noteOn(destroyed, box.name)).toBe("it is from a chart's crds/, and shared");
     await box.kubectl(["delete", "crd", box.name]);
     expect((await other("apply")).did).toEqual([`create ${box.target}`]);
+  });
+
+  test("is not downloaded while the chart has not changed it", async () => {
+    const box = await withCrd();
+    await succeeds(box.apply());
+    const relay = await startRelay(box);
+    const flags = ["--kubeconfig", relay.kubeconfig, "--set", "a=b"];
+    expect((await succeeds(box.apply(...flags))).did).toEqual([]);
+    const reads = relay.requests.filter(({ path }) => path.includes("/customresourcedefinitions"));
+    expect(reads.map(({ headers }) => headers.accept)).toEqual([expect.stringContaining("as=PartialObjectMetadata;")]);
   });
 
   test("stays as it is while its change would drop a stored field or version", async () => {

@@ -10,6 +10,7 @@ import type { ResolvedManifests } from "../plan/desired.ts";
 import { absentEntryOf } from "../plan/entries.ts";
 import { outlivesManifest } from "../plan/hooks.ts";
 import { started, type Observed, type Run } from "../run.ts";
+import { readRender } from "../store/chart-render.ts";
 import { readInventoryConfigMap } from "../store/inventory-config-map.ts";
 import type { StoredStack } from "../store/inventory.ts";
 import { holderOf } from "../store/lock.ts";
@@ -17,6 +18,7 @@ import { withSharedCrdsMarked } from "../store/revision-format-1.ts";
 import { readJobEndings } from "../wait/ending.ts";
 import { findAutoscaled } from "./drift.ts";
 import { fetchEntries, fetchLive, ruleOutByNamespace, type ObjectReference } from "./fetch.ts";
+import { findSharedCrds, isSharedCrd, unchangedSharedCrds } from "./shared-crds.ts";
 
 /**
  * Reads the live objects of the manifests and of the entries to prune, with their Namespaces, autoscalers and Jobs'
@@ -41,7 +43,10 @@ export async function takeSnapshot(
     ...hooks.flatMap(({ key }) => entries.get(key) ?? []).filter(({ role }) => role !== "hook"),
     ...absent.filter(({ api }) => api === "served").map((item) => absentEntryOf(item, false)),
   ];
-  const others = referencesOf(stack, resolved, stored.inventory);
+  const isCurrent = (await prefetchedSince(run, stored)) !== undefined;
+  const found = await ((isCurrent && run.prefetch?.sharedCrds) || findSharedCrds(client, stack, entries.values()));
+  const unchangedCrds = unchangedSharedCrds(resolved, entries, found);
+  const others = referencesOf(stack, resolved, stored.inventory).filter(({ id }) => !unchangedCrds.has(keyOf(id)));
   const earlier = await ruleOutByNamespace(client, stack, others, await prefetchedSince(run, stored));
   const liveStates = await fetchEntries(client, stack, discovery, [...leaving, ...withoutSteps], {
     others,
@@ -61,6 +66,7 @@ export async function takeSnapshot(
     leaving,
     arriving: [],
     liveStates: new Map([...liveStates, ...namespaces]),
+    unchangedCrds,
     autoscaled,
     jobEndings,
   };
@@ -110,19 +116,16 @@ export function withPrefetch(run: Run): Run {
   const { client, stack } = run;
   if (!run.inCluster) return run;
   const configMap = started(readInventoryConfigMap(client, stack));
+  const inventory = configMap.then((found) => (holderOf(found) ? undefined : found?.inventory));
+  const render = started(inventory.then((found) => (found?.chartRevision ? readRender(run) : undefined)));
+  const sharedCrds = started(inventory.then((found) => findSharedCrds(client, stack, found?.entries.values() ?? [])));
   const liveStates = started(
-    Promise.all([configMap, run.discovery]).then(([found, discovery]) => {
-      const entries = holderOf(found) ? [] : [...(found?.inventory?.entries.values() ?? [])];
-      return fetchEntries(
-        client,
-        stack,
-        discovery,
-        entries.filter(({ role }) => role !== "hook"),
-        { optional: true },
-      );
+    Promise.all([inventory, run.discovery]).then(([found, discovery]) => {
+      const entries = [...(found?.entries.values() ?? [])].filter((one) => one.role !== "hook" && !isSharedCrd(one));
+      return fetchEntries(client, stack, discovery, entries, { optional: true });
     }),
   );
-  return { ...run, prefetch: { configMap, liveStates } };
+  return { ...run, prefetch: { configMap, liveStates, sharedCrds, render } };
 }
 
 /** The prefetched objects, unless the inventory has been read again since: another run may then have changed them. */
@@ -136,7 +139,7 @@ export async function prefetchedSince(
 
 /** Waits for the reads that `withPrefetch` has started. */
 export async function observe({ discovery, prefetch, operation }: Run): Promise<Observed> {
-  await Promise.all([discovery, prefetch?.liveStates]);
+  await Promise.all([discovery, prefetch?.liveStates, prefetch?.sharedCrds, prefetch?.render.catch(() => undefined)]);
   return { discovery, prefetch, redactor: operation.redactor };
 }
 

@@ -9,11 +9,10 @@ import type {
   PatchObject,
   SharedObject,
 } from "../../model/desired.ts";
-import { digestOf } from "../../model/digest.ts";
 import { Failure, type Problem } from "../../model/errors.ts";
 import { hookOf, isTest, runsToCompletion, timeOf, type Hook } from "../../model/hooks.ts";
 import { groupServedBy, isCrd, isCustom, isNamespace, NAMESPACES, resourcesDefinedBy } from "../../model/kinds.ts";
-import type { Manifest } from "../../model/manifest.ts";
+import { crdDigestOf, type Manifest } from "../../model/manifest.ts";
 import { MODE } from "../../model/marks.ts";
 import { annotationOf, idOf, keyOf, type KubeObject } from "../../model/object.ts";
 import type { Target } from "../../model/observation.ts";
@@ -158,9 +157,10 @@ type RoleFields =
   | Pick<AbsentObject, "role" | "beforeWrites">
   | ({ role: "hook" } & Hook);
 
-function roleOf({ object, chartCrd }: Manifest): RoleFields {
+function roleOf(manifest: Manifest): RoleFields {
+  const { object, chartCrd } = manifest;
   if (mustBeAbsent(object)) return { role: "absent", beforeWrites: false };
-  if (chartCrd) return { role: "shared", isAlsoPreHook: false, digest: digestOf(object).slice(0, 16) };
+  if (chartCrd) return { role: "shared", isAlsoPreHook: false, digest: crdDigestOf(manifest) };
   if (annotationOf(object, MODE) === "patch") return { role: "patch", isAlsoPreHook: false };
   const hook = hookOf(object);
   return hook ? { role: "hook", ...hook } : { role: "owned", isAlsoPreHook: false, implied: false, autoscaled: false };

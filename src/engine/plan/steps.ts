@@ -33,6 +33,7 @@ export function draftStep(given: OrdinaryObject, snapshot: Snapshot): Step {
   const { stack, entries, liveStates, autoscaled, jobEndings } = snapshot;
   const { key, manifest } = given;
   const item = given.role === "owned" && autoscaled.has(key) ? { ...given, autoscaled: true } : given;
+  if (snapshot.unchangedCrds.has(key)) return stepFor(item, "unchanged", { patches: true });
   const [entry, liveState] = [entries.get(key), liveStates.get(key)];
   if (!liveState && item.api === "awaited")
     return stepFor(item, wasApplied(entry) ? "update" : "create", {

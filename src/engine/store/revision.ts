@@ -46,6 +46,7 @@ const storedManifest = v.object({
   sensitiveKeys: v.optional(v.array(v.string())),
   positions: v.optional(v.array(position)),
   chartCrd: v.optional(v.boolean()),
+  digest: v.optional(v.string()),
   hidden: v.optional(v.array(missingValue)),
   fromChart: v.optional(v.boolean()),
   generated: v.optional(v.array(position)),
@@ -127,7 +128,7 @@ function pack(content: Content): Promise<Buffer[]> {
   const lists: Omit<v.InferInput<typeof storedDocument>, "version" | "chart"> = {
     manifests: content.manifests.map((manifest) => {
       const { object, source, sensitive, declared, sensitiveKeys, positions, missing } = manifest;
-      const { fromChart, chartCrd, generated } = manifest;
+      const { fromChart, chartCrd, digest, generated } = manifest;
       return {
         object,
         source,
@@ -138,6 +139,7 @@ function pack(content: Content): Promise<Buffer[]> {
         hidden: missing,
         fromChart,
         chartCrd,
+        digest,
         generated,
       };
     }),

@@ -1,6 +1,6 @@
 // A template can read any file that Helm loads, so a chart's digest covers them all.
 import { createHash } from "node:crypto";
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { onDisk, readBytes, stat } from "../manifests/disk.ts";
 
@@ -18,18 +18,16 @@ interface IgnoreRule {
 
 /** Of a folder or an archive. Terraform's own files count only if a template or `values.yaml` names them. */
 export function digestOnDisk(ref: string, cwd: string): string {
-  const read = (name: string): Buffer => Buffer.from(readBytes(join(ref, name), cwd));
+  const read = (name: string): Buffer => onDisk(join(ref, name), cwd, (path) => readFileSync(path));
   const hash = createHash("sha256");
   if (!stat(ref, cwd).isDirectory()) return hash.update(readBytes(ref, cwd)).digest("hex");
   const ignoreFile = existsSync(resolve(cwd, ref, ".helmignore")) ? read(".helmignore").toString() : "";
   const names = namesIn(ref, "", ignoreRules(`templates/.?*\n${ignoreFile}`), cwd);
-  const isNamed = namedIn(
-    names
-      .filter((name) => name.startsWith("templates/"))
-      .map(read)
-      .join("\n"),
-    names.includes("values.yaml") ? read("values.yaml").toString() : "",
-  );
+  const textOf = (isWanted: RegExp): string =>
+    names.flatMap((name) => (isWanted.test(name) ? [read(name)] : [])).join("\n");
+  let named: ((name: string) => boolean) | undefined;
+  const isNamed = (name: string): boolean =>
+    (named ??= namedIn(textOf(/^templates\//), textOf(/^values\.yaml$/)))(name);
   for (const name of names) {
     const bytes = read(name);
     const isTerraforms =
@@ -62,11 +60,12 @@ function isOfARun(name: string, bytes: Buffer, chart: string, cwd: string): bool
 }
 
 function namesIn(ref: string, folder: string, rules: IgnoreRule[], cwd: string): string[] {
-  const entries = onDisk(join(ref, folder), cwd, (path) => readdirSync(path)).sort();
+  const entries = onDisk(join(ref, folder), cwd, (path) => readdirSync(path, { withFileTypes: true }));
+  entries.sort((a, b) => (a.name < b.name ? -1 : 1));
   return entries.flatMap((entry) => {
-    const name = folder + entry;
-    if (OF_TOOLS.test(entry) || !existsSync(resolve(cwd, ref, name))) return [];
-    const stats = stat(join(ref, name), cwd);
+    const name = folder + entry.name;
+    if (OF_TOOLS.test(entry.name) || (entry.isSymbolicLink() && !existsSync(resolve(cwd, ref, name)))) return [];
+    const stats = entry.isSymbolicLink() ? stat(join(ref, name), cwd) : entry;
     const matching = rules.filter(({ matches }) => matches(name, stats.isDirectory()));
     // Whatever a "!" rule matches is covered, in whichever order Helm weighs the rules.
     if (matching.length > 0 && !matching.some(({ isNegated }) => isNegated)) return [];

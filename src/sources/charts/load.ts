@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { normalise } from "../../merge/normalise.ts";
 import type { ClusterView } from "../../model/cluster-view.ts";
 import { Failure } from "../../model/errors.ts";
+import type { Scalar } from "../../model/json.ts";
 import type { Input, Manifest } from "../../model/manifest.ts";
 import type { Stack } from "../../model/stack.ts";
 import type { Scope } from "../../model/values.ts";
@@ -14,6 +15,7 @@ import { isLocal, type Chart } from "./chart.ts";
 import { warnOfExpiry } from "./certificates.ts";
 import { withHelm } from "./helm.ts";
 import { isTemplated, textsOf } from "./output.ts";
+import { defaultPasswords } from "./passwords.ts";
 import { desiredChart } from "./release.ts";
 import { mergeValues } from "./values.ts";
 
@@ -62,6 +64,11 @@ export async function loadWithChart(
   const parse = (output: string): Promise<Manifest[]> =>
     checkedManifests(textsOf(output, file), startParsing(NO_SCOPE, context));
 
+  // A stored render has these marked already, so `values.yaml` is parsed only for a new render or other manifests.
+  let defaults: Scalar[] | undefined;
+  const learnDefaults = (): void => context.redactor.add((defaults ??= defaultPasswords(chart, context.cwd)));
+  if (!("stack" in target)) learnDefaults();
+
   const rendering =
     "stack" in target
       ? desiredChart({
@@ -70,6 +77,7 @@ export async function loadWithChart(
           view: target,
           context,
           others,
+          learnDefaults,
           parse: async (text) => (await parse(text)).map(normalise),
         })
       : withHelm(chart, context, async (helm) => ({
@@ -83,7 +91,9 @@ export async function loadWithChart(
 
   const files = isLocal(chart, context.cwd) ? new Set(desired.manifests.map(({ source }) => source.file)) : [];
   const inputs: Input[] = [...files].map((name) => ({ name, path: resolve(context.cwd, chart.ref), blank: false }));
-  const vars = new Map(scope.vars).set("", { value: [...values.secrets, ...desired.secrets], sensitive: true });
+  if (beside.length > 0) learnDefaults();
+  const secrets = [...values.secrets, ...(defaults ?? []), ...desired.secrets];
+  const vars = new Map(scope.vars).set("", { value: secrets, sensitive: true });
   const withOthers = (manifests: Manifest[]): Manifest[] =>
     withCopiesMarked(
       [

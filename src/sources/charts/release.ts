@@ -1,14 +1,16 @@
 // Decides what a chart's objects are to be: the stored render while its inputs stay, and otherwise Helm's next revision.
+import { setImmediate } from "node:timers/promises";
 import type { ChartInputs, ChartRelease, ChartRender, LoadedChart } from "../../model/chart.ts";
 import type { ClusterView, StoredRender } from "../../model/cluster-view.ts";
 import type { Problem } from "../../model/errors.ts";
 import { equal, stringAt, type Scalar } from "../../model/json.ts";
 import type { Manifest } from "../../model/manifest.ts";
-import type { Chart } from "./chart.ts";
+import { stat } from "../manifests/disk.ts";
+import { isLocal, type Chart } from "./chart.ts";
 import { digestOnDisk } from "./disk-digest.ts";
 import { fromHelmRecord, fromLiveObjects, isInstalled, markedLike, type Earlier } from "./earlier.ts";
 import { withHelm } from "./helm.ts";
-import { inputsOf } from "./inputs.ts";
+import { inputsOf, type GivenInputs } from "./inputs.ts";
 import { withLostKeysKept } from "./keep.ts";
 import { findsTheSame, lookupReader, lookupsOf, type LookupReader } from "./lookups.ts";
 import { compareSecrets, hasChangedSecret, secretsQuestion } from "./lost-secrets.ts";
@@ -27,16 +29,21 @@ type ReleaseRequest = Pick<Renderer, "values" | "view" | "context" | "parse"> & 
   chart: Chart;
   /** The stack's other manifests. */
   others: Promise<Manifest[]>;
+  /** Tells the redactor the passwords in the chart's own `values.yaml`. */
+  learnDefaults: () => void;
 };
 type ReleaseOutcome = Pick<DesiredChart, "manifests" | "origin" | "question"> &
   Pick<Render, "revision" | "notes" | "record">;
 
 /** Runs helm only if the stored render may be out of date. */
 export async function desiredChart(request: ReleaseRequest): Promise<DesiredChart> {
-  const { chart, values, view, context } = request;
+  const { chart, values, view, context, learnDefaults } = request;
   const { rerender } = view.options;
-  const given = inputsOf(chart, values, context.cwd);
-  const [{ stored, installed }, others] = await Promise.all([storedRender(view), request.others]);
+  const [{ stored, installed }, others, given] = await Promise.all([
+    storedRender(view),
+    request.others,
+    inputsWhileReading(request),
+  ]);
   const found = stored.state === "found" ? stored : undefined;
   const last = found?.release.inputs;
   const reader = lookupReader(view, context.redactor);
@@ -58,6 +65,7 @@ export async function desiredChart(request: ReleaseRequest): Promise<DesiredChar
   if (mayStay && given.pinned && given.pinned === last.pinned && given.sensitive === last.sensitive)
     return staying(found, last);
 
+  learnDefaults();
   return withHelm(chart, context, async (helm) => {
     const inputs = { ...given, content: given.content ?? digestOnDisk(helm.path, context.cwd), trigger };
     const stays = mayStay && inputs.content === last.content;
@@ -90,6 +98,17 @@ export async function desiredChart(request: ReleaseRequest): Promise<DesiredChar
       relay.close();
     }
   });
+}
+
+/** Reading a large folder blocks the event loop, so the reads that follow from the inventory are sent first. */
+async function inputsWhileReading({ chart, values, view, context }: ReleaseRequest): Promise<GivenInputs> {
+  if (isLocal(chart, context.cwd)) {
+    // A wrong path is reported without waiting for the cluster.
+    stat(chart.ref, context.cwd);
+    await view.inventory();
+    await setImmediate();
+  }
+  return inputsOf(chart, values, context.cwd);
 }
 
 /** False if `lookup` would find something else outside the stack, or someone has changed the data of a Secret. */

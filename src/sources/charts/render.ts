@@ -3,7 +3,7 @@ import type { ClusterView } from "../../model/cluster-view.ts";
 import { Failure } from "../../model/errors.ts";
 import { at, equal, stringAt, stringifyJson, type Json } from "../../model/json.ts";
 import { isCrd, resourcesDefinedBy } from "../../model/kinds.ts";
-import type { Manifest } from "../../model/manifest.ts";
+import { crdDigestOf, type Manifest } from "../../model/manifest.ts";
 import { idOf, type KubeObject } from "../../model/object.ts";
 import type { LoadContext } from "../manifests/parse.ts";
 import { derivedPositions, maskedNotes, renderWithOtherSecrets, withOtherData } from "./follow.ts";
@@ -99,7 +99,8 @@ export async function renderRevision(renderer: Renderer, revision: number, isUpg
     return marked;
   });
   const notes = redactor.redactProse(maskedNotes(first.notes, [second, ...withOtherSecrets, ...withOtherLookups]));
-  return { revision, manifests, crds, notes, again, record: first.record };
+  const digested = crds.map((crd) => ({ ...crd, digest: crdDigestOf(crd) }));
+  return { revision, manifests, crds: digested, notes, again, record: first.record };
 }
 
 /** Helm installs `crds/` before it renders, so the chart sees those kinds, and here also those of the other manifests. */

@@ -25,7 +25,7 @@ import { leavesOf } from "../manifests/structure.ts";
 import { isUrl } from "../manifests/urls.ts";
 import type { Position } from "../manifests/yaml.ts";
 import type { Chart, SetText } from "./chart.ts";
-import { defaultPasswords, isPassword, passwordPositions } from "./passwords.ts";
+import { isPassword, passwordPositions } from "./passwords.ts";
 import { assign, assignmentText, parseSet, yamlOf, type Assignment } from "./set.ts";
 
 /** All that the user gives a chart, merged. */
@@ -72,7 +72,6 @@ export async function mergeValues(chart: Chart, files: SourceText[], parsing: Pa
         : setValue(values, assignment, set, parsing));
 
   noteSecrets(values, passwordPositions(tree));
-  for (const password of defaultPasswords(chart, parsing.context.cwd)) values.secrets.add(password);
   parsing.context.redactor.add([...values.secrets]);
   const wereSet = new Set(values.integers.map(String));
   // In a fixed order, since the order of flags is no change of the values.

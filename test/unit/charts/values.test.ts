@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import type { Json } from "../../../src/model/json.ts";
 import type { Chart, SetText } from "../../../src/sources/charts/chart.ts";
 import { withDocumentMarkers } from "../../../src/sources/charts/output.ts";
-import { passwordPositions } from "../../../src/sources/charts/passwords.ts";
+import { defaultPasswords, passwordPositions } from "../../../src/sources/charts/passwords.ts";
 import { asYaml } from "../../../src/sources/charts/set.ts";
 import { argumentsFor, mergeValues, readValuesFiles } from "../../../src/sources/charts/values.ts";
 import { startParsing } from "../../../src/sources/manifests/parse.ts";
@@ -122,12 +122,12 @@ describe("by its key, a value is", () => {
   )("shown: %s", (path) => expect(isHidden(path)).toBe(false));
 });
 
-test("a chart's default is a secret only if its own key says so", async () => {
+test("a chart's default is a secret only if its own key says so", () => {
   const cwd = folder({
     "chart/Chart.yaml": "{ apiVersion: v2, name: shop, version: 1.0.0 }",
     "chart/values.yaml": "{ adminPassword: changeme-now, secretRotation: { component: prometheus } }",
   })();
-  expect([...(await merged({}, cwd)).secrets]).toEqual(["changeme-now"]);
+  expect(defaultPasswords({ ref: "chart", valuesFiles: [], set: [] }, cwd)).toEqual(["changeme-now"]);
 });
 
 test("the files that Helm 3's show crds joins are told apart", () => {

@@ -49,6 +49,7 @@ export function observed(objects: Json[], { applied = [], drift = {}, others = [
     installed: applied.length > 0,
     leaving: [...entries].flatMap(([key, entry]) => (keys.has(key) ? [] : entry)),
     arriving: [],
+    unchangedCrds: new Set(),
     liveStates: new Map([
       ...[...keys].map((key) => [key, liveStateOf(undefined)] as const),
       ...live.map((object) => [keyOf(idOf(object)), liveStateOf(object)] as const),
