@@ -1,5 +1,6 @@
 import type { Cluster } from "../engine/cluster.ts";
 import type { Observed } from "../engine/run.ts";
+import type { HelmCache } from "../sources/charts/reuse.ts";
 import type { SourceText } from "../sources/manifests/sources.ts";
 import type { Host } from "../system/host.ts";
 import type { TfObject } from "../tfplugin/values.ts";
@@ -23,6 +24,9 @@ export interface ProviderProcess {
   files: Map<string, SourceText[]>;
   /** The resources that this process has refreshed, by id, with what the refresh read until the plan has used it. */
   refreshed: Map<string, Observed | undefined>;
+  helm: HelmCache;
+  /** What refreshes record of each cluster's APIs and version, by its identity. */
+  capabilities: Map<string, Promise<string>>;
   planned: PlannedStack[];
   /** The summaries of the warnings so far. */
   summaries: Set<string>;
@@ -40,6 +44,8 @@ export function createProvider(host: Host, signal: AbortSignal): ProviderProcess
     identities: new Map(),
     files: new Map(),
     refreshed: new Map(),
+    helm: { archives: new Map(), runs: new Map() },
+    capabilities: new Map(),
     planned: [],
     summaries: new Set(),
     rendered: new Map(),

@@ -12,6 +12,7 @@ import { createRedactor, spellings } from "../redact/redactor.ts";
 import { isLocal, RenderFailure, type Chart } from "../sources/charts/chart.ts";
 import { digestOnDisk } from "../sources/charts/disk-digest.ts";
 import { localDependencies } from "../sources/charts/download.ts";
+import type { Reuse } from "../sources/charts/reuse.ts";
 import { unmarkedManifestsIn } from "../sources/manifests/load.ts";
 import { readSources, type Sources, type SourceText } from "../sources/manifests/sources.ts";
 import { whollySensitive } from "../sources/manifests/structure.ts";
@@ -160,7 +161,7 @@ export interface ChartLoader {
 export async function chartLoader(
   call: ProviderCall,
   config: TfObject,
-  version?: string,
+  { version, purpose }: { version?: string; purpose: Reuse["purpose"] },
 ): Promise<ChartLoader | undefined> {
   if (!hasChart(config)) return { load: (others) => Promise.resolve(others), usesWriteOnly: false };
   const [given, { values, writeOnly, unknown }] = [chartIn(config), variablesOf(config)];
@@ -180,7 +181,8 @@ export async function chartLoader(
       sensitive: declaredPaths(manifest),
       declared: undefined,
     }));
-    return loadWithChart({ chart, files, beside: () => Promise.resolve(unmarked) }, scope, call, cluster);
+    const reuse = { cache: call.provider.helm, purpose };
+    return loadWithChart({ chart, files, reuse, beside: () => Promise.resolve(unmarked) }, scope, call, cluster);
   };
   return { load, usesWriteOnly: mentioned.some(([name]) => writeOnly.has(name) || !values.has(name)) };
 }

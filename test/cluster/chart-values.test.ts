@@ -26,6 +26,18 @@ describe.concurrent("a chart", () => {
     );
   });
 
+  test("shows no URL that holds a password, nor what it makes of one", async () => {
+    const box = await chartProject();
+    const data = `data: { url: "{{ .Values.db }}", encoded: {{ b64enc .Values.db }}, site: "{{ .Values.site }}" }`;
+    const check = '{{ if not (hasPrefix "postgres://" .Values.db) }}{{ fail "no database" }}{{ end }}\n';
+    box.write(chartFiles({ "a.yaml": check + object("ConfigMap", "a", data) }));
+    const flags = ["--set", "db=postgres://shop:xk7@db/orders,site=https://me@example.com:8443/"];
+    const { stdout } = await box.tfk8s(["plan", "--chart", "chart", "--name", "shop", ...flags]);
+    expect(stdout).toContain(
+      "+   encoded: (sensitive)\n+   site: https://me@example.com:8443/\n+   url: (sensitive)\n",
+    );
+  });
+
   test("runs a hook that is also a test, and sees the kinds of subresources", async () => {
     const box = await chartProject();
     const hook = (name: string, events: string) =>

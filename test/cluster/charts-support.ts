@@ -1,5 +1,5 @@
 // Small charts of our own, and a stack "shop" that is made of one.
-import { program, type Json } from "../support/index.ts";
+import { program, type Json, type Sandbox } from "../support/index.ts";
 import { project } from "./stack-support.ts";
 
 export const object = (kind: string, name: string, rest: string, apiVersion = "v1") =>
@@ -34,14 +34,26 @@ export function chartFiles(templates: Record<string, string>, values: Json = {})
   };
 }
 
-export async function chartProject(helm: "helm" | "helm3" = "helm") {
-  const box = await project();
-  // Notes the arguments of each call.
+/** Puts helm on the PATH, and returns a function that gives helm's arguments since it was last called. */
+export async function noteHelmCalls(
+  box: Pick<Sandbox, "write" | "read" | "path" | "run">,
+  helm: "helm" | "helm3" = "helm",
+) {
   box.write({
     "../bin/script": `#!/bin/sh\necho "$*" >> "${box.path("calls")}"\nexec "${await program(helm)}" "$@"\n`,
     calls: "",
   });
   await box.run("install", ["-m755", "../bin/script", "../bin/helm"]);
+  return (): string[] => {
+    const lines = box.read("calls").split("\n").filter(Boolean);
+    box.write({ calls: "" });
+    return lines;
+  };
+}
+
+export async function chartProject(helm: "helm" | "helm3" = "helm") {
+  const box = await project();
+  const calls = await noteHelmCalls(box, helm);
   const withChart =
     (command: string) =>
     (...flags: string[]) =>
@@ -50,12 +62,7 @@ export async function chartProject(helm: "helm" | "helm3" = "helm") {
     ...box,
     apply: withChart("apply"),
     plan: withChart("plan"),
-    /** Helm's arguments since this was last asked. */
-    calls(): string[] {
-      const lines = box.read("calls").split("\n").filter(Boolean);
-      box.write({ calls: "" });
-      return lines;
-    },
+    calls,
     async secret(name: string): Promise<Record<string, string>> {
       const { data } = await box.api.get(`secret/${name}`);
       return Object.fromEntries(Object.entries(data).map(([key, text]) => [key, atob(text as string)]));

@@ -157,6 +157,32 @@ describe.concurrent("a chart", () => {
     expect((await box.api.get("cm/a")).data.header).toBe(btoa("u:swordfish"));
   });
 
+  test("hides what it makes of a key that lookup finds, also if it refuses any other key", async () => {
+    const box = await chartProject();
+    const key = "-----BEGIN PRIVATE KEY-----\nswordfishmarlin\n-----END PRIVATE KEY-----";
+    await box.kubectl(["create", "secret", "generic", "theirs", `--from-literal=key=${key}`]);
+    const found = '{{ $key := dig "data" "key" "" (lookup "v1" "Secret" .Release.Namespace "theirs") | b64dec }}';
+    const loud = "{{ upper $key | nospace | quote }}";
+    const objects =
+      object("ConfigMap", "a", `data: { loud: ${loud}, mode: open }`) + workload("b", `{ a: ${loud} }`, "[]");
+    const run = async (command: string, template: string) => {
+      box.write(chartFiles({ "a.yaml": `${found}\n${template}`, "NOTES.txt": `${found}Use ${loud}` }));
+      const { stdout, stderr } = await box.tfk8s([command, "--chart", "chart", "--name", "shop"]);
+      expect(stdout + stderr).not.toMatch(/swordfish/i);
+      return stdout + stderr;
+    };
+    const refusing = (condition: string) => `{{ if ${condition} }}{{ fail "no key" }}{{ end }}\n${objects}`;
+    const isOther = '(not (contains "BEGIN" $key))';
+    expect(await run("plan", objects)).toContain("+   loud: (sensitive)\n+   mode: open\n");
+    expect(await run("plan", refusing(`and $key ${isOther}`))).toContain("+   loud: (sensitive)\n+   mode: open\n");
+    expect(await run("plan", `{{ if not ${isOther} }}\n${objects}{{ end }}`)).toContain("+   mode: (sensitive)\n");
+    expect(await run("plan", refusing(isOther))).toContain("+   mode: (sensitive)\n");
+    expect(await run("plan", '{{ fail (print "bad " (upper $key | nospace)) }}')).toContain("bad (sensitive)");
+    expect(await run("apply", refusing(isOther))).toContain("Apply complete");
+    expect((await box.api.get("cm/a")).data.loud).toContain("SWORDFISH");
+    expect((await succeeds(box.plan())).did).toEqual([]);
+  });
+
   test("hides all that it makes of a secret, which reaches no argument and no file", async () => {
     const box = await chartProject();
     const env = `[{ name: UPPER, value: {{ upper .Values.password }} }, { name: BASIC, value: {{ print "u:" .Values.password | b64enc }} },

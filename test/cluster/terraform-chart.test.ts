@@ -5,7 +5,8 @@ import { expect, test } from "vitest";
 import { configMap, crd, onCleanup } from "../support/index.ts";
 import { listen } from "../support/loopback.ts";
 import { block, moduleBlock, providerBlock, stackBlock, terraformProject } from "../support/terraform.ts";
-import { chartFiles, object } from "./charts-support.ts";
+import { chartRepository } from "./chart-repository.ts";
+import { chartFiles, noteHelmCalls, object } from "./charts-support.ts";
 import { project } from "./stack-support.ts";
 
 const data = `data:
@@ -189,9 +190,46 @@ test.concurrent(
     await box.succeed(["apply", "saved"]);
     expect((await box.api.get("cm/facts")).data).toEqual({ level: "warn", chart: "1.0.0" });
     expect(await box.succeed(["plan"])).toContain('chart_version = "1.0.0" -> "1.1.0"');
+
+    // No refresh has seen a range that the plan itself sets.
+    box.write({ "main.tf": box.read("main.tf").replace("^1", "^1.1") });
+    await box.succeed(["plan", "-out=saved"]);
+    await publish("1.2.0");
+    expect(await box.fail(["apply", "saved"])).toMatch(/that fits is 1\.2\.0\. If a newer one .* plan again/);
+    expect((await box.api.get("cm/facts")).data.chart).toBe("1.0.0");
   },
   600_000,
 );
+
+test.concurrent("stacks share a download, and an apply uses its plan's render", async () => {
+  const box = await terraformProject("terraform", { pluginTls: false });
+  const calls = await noteHelmCalls(box);
+  const theirs = '{{ dig "data" "a" "nothing" (lookup "v1" "ConfigMap" .Release.Namespace "theirs") }}';
+  const login = object(
+    "Secret",
+    "{{ .Release.Name }}",
+    `stringData: { password: a{{ randAlpha 12 }}, found: ${theirs} }`,
+  );
+  box.write(chartFiles({ "a.yaml": login }));
+  await box.run("helm", ["package", "chart"]);
+  const { host } = await chartRepository(box, box.path("shop-1.0.0.tgz"));
+  const chart = `{ ref = "shop", repository = "http://${host}", version = "1.0.0" }`;
+  box.write({
+    "main.tf": providerBlock() + stackBlock({ count: "2", name: '"s${count.index}"', paths: undefined, chart }),
+  });
+  await box.init();
+  await box.succeed(["plan", "-out=saved"]);
+  await box.api.create(configMap("theirs", { a: "new" }));
+  calls();
+  await box.succeed(["apply", "saved"]);
+  const commands = calls().map((line) => line.split(" ")[0]);
+  expect(commands.sort().join(" ")).toBe("install install install install pull template template version");
+  const [first, second] = await Promise.all(
+    ["s0", "s1"].map(async (name) => (await box.api.get(`secret/${name}`)).data),
+  );
+  expect([atob(first.found), first.password === second.password]).toEqual(["new", false]);
+  await box.expectEmptyPlan();
+});
 
 test.concurrent("the module refuses a misspelt key", async () => {
   const box = await terraformProject("terraform", { pluginTls: false });

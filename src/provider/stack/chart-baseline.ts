@@ -34,8 +34,9 @@ export async function readInstalledChart(
   view: ClusterView,
   found: Map<string, Found>,
   isIncomplete: boolean,
+  capabilities: string,
 ): Promise<InstalledChart | undefined> {
-  const [stored, discovery, version] = await Promise.all([view.storedRender(), view.discovery(), view.get("/version")]);
+  const stored = await view.storedRender();
   if (stored.state !== "found") return undefined;
   const templated = stored.manifests.filter(({ source }) => !isInCrdsFolder(source.file));
   const keys = manifestKeys(
@@ -48,10 +49,9 @@ export async function readInstalledChart(
     const differing = fields ? differences(manifest, fields, isIncomplete) : [];
     return differing.length > 0 ? [[keys[i] ?? "", Object.fromEntries(differing)] as const] : [];
   });
-  const capabilities: Capabilities = { discovery, version };
   const baseline = {
     render: await fingerprint(stored, view),
-    capabilities: deflateSync(JSON.stringify(capabilities)).toString("base64"),
+    capabilities,
     drift: Object.fromEntries(drift),
     hooks: [...found].filter(([, { countsAsApplied }]) => countsAsApplied).map(([key]) => key),
   };
@@ -99,13 +99,33 @@ interface Capabilities {
   version: Awaited<ReturnType<ClusterView["get"]>>;
 }
 
+/** For `ChartBaseline`. The stacks on one cluster share one reading, since a process that refreshes applies nothing. */
+export function capabilitiesOf(
+  view: ClusterView,
+  known: Map<string, Promise<string>>,
+  cluster: string,
+): Promise<string> {
+  const reading =
+    known.get(cluster) ??
+    Promise.all([view.discovery(), view.get("/version")]).then(([discovery, version]) => {
+      const capabilities: Capabilities = { discovery, version };
+      if (version.status !== 200) known.delete(cluster);
+      return deflateSync(JSON.stringify(capabilities)).toString("base64");
+    });
+  known.set(cluster, reading);
+  reading.catch(() => known.delete(cluster));
+  return reading;
+}
+
 /** A view with the version and the APIs that the cluster had at the refresh. */
 export function viewOfBaseline(view: ClusterView, baseline: ChartBaseline): ClusterView {
-  const text = inflateSync(Buffer.from(baseline.capabilities, "base64")).toString();
-  const { discovery, version } = JSON.parse(text) as Capabilities;
+  // A chart whose inputs are unchanged asks for neither.
+  let parsed: Capabilities | undefined;
+  const recorded = (): Capabilities =>
+    (parsed ??= JSON.parse(inflateSync(Buffer.from(baseline.capabilities, "base64")).toString()) as Capabilities);
   return {
     ...view,
-    discovery: () => Promise.resolve(discovery),
-    get: (path) => (path === "/version" ? Promise.resolve(version) : view.get(path)),
+    discovery: () => Promise.resolve(recorded().discovery),
+    get: (path) => (path === "/version" ? Promise.resolve(recorded().version) : view.get(path)),
   };
 }

@@ -230,7 +230,7 @@ function withConsentNote(problems: Problem[]): Problem[] {
 async function lastManifests(call: ProviderCall, state: TfObject, view: ClusterView): Promise<Manifest[]> {
   try {
     const { manifests } = await render(call, state);
-    return (await (await chartLoader(call, state))?.load(manifests, view)) ?? manifests;
+    return (await (await chartLoader(call, state, { purpose: "apply" }))?.load(manifests, view)) ?? manifests;
   } catch (error) {
     if (error instanceof Failure) return [];
     throw error;

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ChartRelease } from "../../model/chart.ts";
 import type { ClusterView } from "../../model/cluster-view.ts";
-import { Failure } from "../../model/errors.ts";
+import { Failure, type Problem } from "../../model/errors.ts";
 import type { Manifest } from "../../model/manifest.ts";
 import { hasVersionRange, type Chart } from "../../sources/charts/chart.ts";
 import { isTfObject, isWhollyKnown, UNKNOWN, type TfObject, type TfValue } from "../../tfplugin/values.ts";
@@ -46,7 +46,7 @@ export async function stackLoader(
   { baseline, purpose }: { baseline: ChartBaseline | undefined; purpose: "plan" | "apply" },
 ): Promise<StackLoader | undefined> {
   const { config, privateData } = change;
-  const loader = await chartLoader(call, config, reviewedVersion(change));
+  const loader = await chartLoader(call, config, { version: reviewedVersion(change), purpose });
   if (!loader) return undefined;
   return async (live) => {
     const view = baseline && purpose === "plan" ? viewOfBaseline(live, baseline) : live;
@@ -90,7 +90,7 @@ function reviewedVersion({ prior, config, privateData }: StackChange): string | 
 }
 
 async function resolve(call: ProviderCall, chart: Chart): Promise<string> {
-  return (await import("../../sources/charts/load.ts")).resolveVersion(chart, call);
+  return (await import("../../sources/charts/load.ts")).resolveVersion(chart, call, call.provider.helm);
 }
 
 function unlessFailure(error: unknown): undefined {
@@ -105,9 +105,24 @@ export async function plannedChartAttributes(
 ): Promise<TfObject> {
   const { prior, config } = change;
   const isAffected = hasChart(config) || hasChart(prior) || seen.changes !== undefined;
+  const version = hasChart(config) ? (seen.version ?? (await versionWithoutRender(call, change))) : null;
+  const chart = chartReferenceIn(config);
+  if (typeof version === "string" && chart && hasVersionRange(chart, call.cwd) && !reviewedVersion(change))
+    call.warnings.push(mayMove(version));
   return {
-    chart_version: hasChart(config) ? (seen.version ?? (await versionWithoutRender(call, change))) : null,
+    chart_version: version,
     chart_changes: seen.changes ? chartChangesValue(seen.changes) : isAffected ? UNKNOWN : null,
+  };
+}
+
+/**
+ * Only a refresh can pass a version on to Terraform's second plan, and it does not see the configuration. So the second
+ * plan resolves a new range again, and cannot tell that its version is not the reviewed one.
+ */
+function mayMove(version: string): Problem {
+  return {
+    message: `The latest version of the chart that fits is ${version}. If a newer one appears between the plan and its apply, Terraform reports an "inconsistent final plan" and leaves the stack as it is.`,
+    next: "In that case, plan again. An exact version avoids this.",
   };
 }
 

@@ -14,7 +14,7 @@ import { readOptionsOf, readsOf, textIn } from "../inputs.ts";
 import type { ProviderProcess } from "../provider.ts";
 import { hasChart } from "../render.ts";
 import type { CallResponse, PrivateData } from "../state.ts";
-import { readInstalledChart, type InstalledChart } from "./chart-baseline.ts";
+import { capabilitiesOf, readInstalledChart, type InstalledChart } from "./chart-baseline.ts";
 import {
   CONTENT,
   DRIFTED,
@@ -71,8 +71,10 @@ export function readStack(provider: ProviderProcess, state: TfObject, stored: Pr
     ).map((key, i) => [key, found[i] as (typeof found)[number]] as const);
     const readChart = async (): Promise<InstalledChart | undefined> => {
       const stack = (await clusterFor(call, given)).stack(stackIn(state));
-      const look = (view: ClusterView): Promise<InstalledChart | undefined> =>
-        readInstalledChart(view, new Map(byKey), state.status === "incomplete");
+      const look = async (view: ClusterView): Promise<InstalledChart | undefined> => {
+        const capabilities = await capabilitiesOf(view, provider.capabilities, identified.identity);
+        return readInstalledChart(view, new Map(byKey), state.status === "incomplete", capabilities);
+      };
       return (await stack.inspect(look, { takeOver: [], observed }, operationFor(call, state))).found;
     };
     // An imported state does not say whether the stack has a chart.

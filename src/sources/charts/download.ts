@@ -10,10 +10,12 @@ import type { ProgramOptions, ProgramResult } from "../../system/programs.ts";
 import { stat } from "../manifests/disk.ts";
 import { printableUrl } from "../manifests/urls.ts";
 import { isLocal, type Chart } from "./chart.ts";
+import { downloadOnce, type HelmCache } from "./reuse.ts";
 
 /** What `withHelm` lends to get one chart. */
 export interface Workspace {
   host: HostContext;
+  cache?: HelmCache;
   /** A temporary folder that only this user can read. */
   folder(): Promise<string>;
   helm(args: string[], options?: Partial<ProgramOptions>): Promise<ProgramResult>;
@@ -40,8 +42,12 @@ const CHECK_ACCESS = "If the repository is private, check the user name, passwor
 
 /** The absolute path of the folder or archive to render. */
 export async function chartOnDisk(chart: Chart, workspace: Workspace): Promise<string> {
-  const { cwd } = workspace.host;
-  if (!isLocal(chart, cwd)) return download(chart, workspace);
+  const { host, cache } = workspace;
+  const { cwd } = host;
+  if (!isLocal(chart, cwd))
+    return cache
+      ? downloadOnce(cache, chart, await workspace.folder(), () => download(chart, workspace))
+      : download(chart, workspace);
   const [isFolder, path] = [stat(chart.ref, cwd).isDirectory(), resolve(cwd, chart.ref)];
   if (chart.version !== undefined)
     throw failure(chart, "This chart is on disk, so no version can be chosen.", "Leave out the version.");

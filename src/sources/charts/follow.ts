@@ -9,10 +9,11 @@ import { MASK } from "../../redact/redactor.ts";
 import { isWordUnder } from "../../redact/words.ts";
 import type { Position } from "../manifests/yaml.ts";
 import { counterparts, differingPositions } from "./generated.ts";
+import type { Relay } from "./relay.ts";
 import { assign } from "./set.ts";
 import type { Values } from "./values.ts";
 
-interface RenderedManifests {
+export interface RenderedManifests {
   manifests: Manifest[];
   notes: string;
 }
@@ -58,12 +59,31 @@ export function withOtherSecrets(values: Values, secrets = values.secrets): Json
   return tree;
 }
 
-/** A Secret with other values. Ordinary words stay, and so do certificates and keys, which a chart may have to parse. */
+/**
+ * Renders with other data in the Secrets that `lookup` finds. A chart that parses a key refuses that, so it is then
+ * rendered as if there were no Secrets. Empty if it refuses both.
+ */
+export async function renderWithOtherLookups(
+  relay: Relay,
+  render: (relay: Relay) => Promise<RenderedManifests>,
+): Promise<RenderedManifests[]> {
+  const withoutSecrets = (object: KubeObject): KubeObject | undefined => (isSecret(idOf(object)) ? undefined : object);
+  for (const change of [withOtherData, withoutSecrets]) {
+    try {
+      return [await render(relay.showing(change))];
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+    }
+  }
+  return [];
+}
+
+/** A Secret with other values. Ordinary words stay. */
 export function withOtherData(object: KubeObject): KubeObject {
   if (!isSecret(idOf(object))) return object;
   const entries = decodedData(object).map(([key, bytes]): [string, string] => {
     const text = bytes.toString("latin1");
-    const stays = text === "" || isWordUnder(key, text) || text.includes("-----BEGIN ");
+    const stays = text === "" || isWordUnder(key, text);
     return [key, Buffer.from(stays ? text : String(altered(text)), "latin1").toString("base64")];
   });
   return { ...object, data: Object.fromEntries(entries) };
@@ -71,7 +91,9 @@ export function withOtherData(object: KubeObject): KubeObject {
 
 function altered(value: string | number | bigint): Scalar {
   if (typeof value !== "string") return typeof value === "bigint" ? value + 1n : value + 1;
-  const text = value.replace(/[a-z\d]/gi, (sign) => {
+  // A chart may check the scheme of a URL.
+  const text = value.replace(/^[a-z][a-z\d+]*:\/\/|[a-z\d]/gi, (sign) => {
+    if (sign.length > 1) return sign;
     const cycle = CYCLES.find((one) => one.includes(sign)) ?? sign;
     return cycle.charAt((cycle.indexOf(sign) + 1) % cycle.length);
   });

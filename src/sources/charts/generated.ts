@@ -11,6 +11,7 @@ import type { Position } from "../manifests/yaml.ts";
 import { leavesOf, mustShow } from "../manifests/structure.ts";
 
 const TIME = /^(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d/;
+const CHECKSUM = /^[\da-f]{40,64}$/;
 
 /** For each manifest, the one that another render has in its place: by its name, or else by its order in its file. */
 export function counterparts(manifests: Manifest[], others: Manifest[]): Map<Manifest, Manifest> {
@@ -55,6 +56,12 @@ export function mayBeSecret(object: KubeObject, position: Position): boolean {
   const isName = position.at(-1) === "name" && !/data$/i.test(String(position[0]));
   const isOnPodTemplate = position.length > 3 && position.at(-3) === "metadata";
   return !isName && !isOnPodTemplate && !TIME.test(stringAt(object, ...position) ?? "");
+}
+
+/** For a field that is made from a Secret's data. On a Pod template, only a checksum is shown. */
+export function mayRevealSecret(object: KubeObject, position: Position): boolean {
+  const isOnPodTemplate = position.length > 3 && position.at(-3) === "metadata";
+  return isOnPodTemplate ? !CHECKSUM.test(stringAt(object, ...position) ?? "") : mayBeSecret(object, position);
 }
 
 /** Makes these positions sensitive, except what names the object. A Secret's data is hidden anyway. */

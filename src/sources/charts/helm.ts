@@ -14,9 +14,10 @@ import { LIMITS } from "../manifests/limits.ts";
 import { printableUrl } from "../manifests/urls.ts";
 import { RenderFailure, type Chart } from "./chart.ts";
 import { chartOnDisk } from "./download.ts";
-import { maskedError, withOtherSecrets } from "./follow.ts";
+import { maskedError, withOtherData, withOtherSecrets } from "./follow.ts";
 import { withDocumentMarkers } from "./output.ts";
 import type { Relay } from "./relay.ts";
+import type { HelmCache } from "./reuse.ts";
 import { asYaml } from "./set.ts";
 import { argumentsFor, type Values } from "./values.ts";
 
@@ -32,9 +33,9 @@ export interface Helm {
   /** The folder or archive, where it is or was downloaded to. */
   path: string;
   /** The objects, with the CRDs and hooks and without the tests. */
-  template(release: ReleaseToRender, values: Values): Promise<string>;
+  template: (release: ReleaseToRender, values: Values) => Promise<string>;
   /** The release as Helm would record it. It lacks the CRDs, and has the notes. */
-  dryRun(release: ReleaseToRender, values: Values): Promise<Json>;
+  dryRun: (release: ReleaseToRender, values: Values) => Promise<Json>;
   /** The files of every `crds/` folder, for a chart that cannot be rendered until it sees their kinds. */
   crds(): Promise<string>;
   /** The version in its Chart.yaml. */
@@ -55,7 +56,12 @@ const ENV: NodeJS.ProcessEnv = {
 };
 
 /** A chart from elsewhere is downloaded once, so that every render is of the same one. */
-export async function withHelm<T>(chart: Chart, host: HostContext, work: (helm: Helm) => Promise<T>): Promise<T> {
+export async function withHelm<T>(
+  chart: Chart,
+  host: HostContext,
+  cache: HelmCache | undefined,
+  work: (helm: Helm) => Promise<T>,
+): Promise<T> {
   const source = { file: printableUrl(chart.ref) };
   let scratch: Promise<string> | undefined;
   const folder = (): Promise<string> => (scratch ??= mkdtemp(join(tmpdir(), "tfk8s-chart-")));
@@ -88,8 +94,10 @@ export async function withHelm<T>(chart: Chart, host: HostContext, work: (helm: 
   };
 
   try {
-    const onDisk = chartOnDisk(chart, { host, folder, helm: attempt, outputOf });
-    const [path, version] = await Promise.all([onDisk, attempt(["version", "--short"])]);
+    const onDisk = chartOnDisk(chart, { host, cache, folder, helm: attempt, outputOf });
+    const asking = cache?.version ?? attempt(["version", "--short"]);
+    if (cache) cache.version = asking;
+    const [path, version] = await Promise.all([onDisk, asking]);
     const isHelm3 = outputOf(version, "render", "Install Helm 3.13 or later.").startsWith("v3.");
     const render = async (
       args: string[],
@@ -97,17 +105,17 @@ export async function withHelm<T>(chart: Chart, host: HostContext, work: (helm: 
       values: Values,
       env = {},
     ): Promise<string> => {
-      const renderWith = (tree: JsonObject): Promise<ProgramResult> =>
+      const renderWith = (tree: JsonObject, through = relay): Promise<ProgramResult> =>
         attempt([...args, `--namespace=${namespace}`, ...argumentsFor({ ...values, tree }), "--", name, path], {
           input: asYaml(tree),
-          env: { ...env, HELM_KUBEAPISERVER: relay?.url },
+          env: { ...env, HELM_KUBEAPISERVER: through?.url },
         });
       const result = await renderWith(values.tree);
       if (relay?.errors.length) throw relay.errors[0];
       if (result.status !== "failed") return outputOf(result, "render", "Check the chart.");
-      // A dry run follows a `template` that succeeded, and fails where it tries other secrets.
-      const mayQuote = args[0] === "template" && values.secretPositions.length > 0;
-      const other = mayQuote ? (await renderWith(withOtherSecrets(values))).stderr : "";
+      // A dry run's error counts only if `template` succeeded. It fails where it tries other secrets.
+      const mayQuote = args[0] === "template" && (values.secretPositions.length > 0 || relay?.hasShownSecret());
+      const other = mayQuote ? (await renderWith(withOtherSecrets(values), relay?.showing(withOtherData))).stderr : "";
       const stderr = maskedError(errorIn(result.stderr), errorIn(other));
       const { problems } = failureOf({ ...result, stderr }, "render", "Correct the values or the chart.");
       throw Object.assign(new RenderFailure(problems), { missedLookup: relay?.hasMissed() ?? false });

@@ -17,6 +17,7 @@ import { withHelm } from "./helm.ts";
 import { isTemplated, textsOf } from "./output.ts";
 import { defaultPasswords } from "./passwords.ts";
 import { desiredChart } from "./release.ts";
+import type { HelmCache, Reuse } from "./reuse.ts";
 import { mergeValues } from "./values.ts";
 
 export { readValuesFiles } from "./values.ts";
@@ -28,13 +29,14 @@ export interface ChartInput {
   chart: Chart;
   /** Its values files. */
   files: SourceText[];
+  reuse?: Reuse;
   /** The stack's other manifests, with no copies marked. They are parsed while helm runs. */
   beside(parsing: Parsing): Promise<Manifest[]>;
 }
 
 /** The version that the chart's reference leads to now. A chart that is not on disk is downloaded for this. */
-export function resolveVersion(chart: Chart, context: LoadContext): Promise<string> {
-  return withHelm({ ...chart, dependencyUpdate: false }, context, (helm) => helm.version());
+export function resolveVersion(chart: Chart, context: LoadContext, cache: HelmCache): Promise<string> {
+  return withHelm({ ...chart, dependencyUpdate: false }, context, cache, (helm) => helm.version());
 }
 
 /**
@@ -73,6 +75,7 @@ export async function loadWithChart(
     "stack" in target
       ? desiredChart({
           chart,
+          reuse: input.reuse,
           values,
           view: target,
           context,
@@ -80,7 +83,7 @@ export async function loadWithChart(
           learnDefaults,
           parse: async (text) => (await parse(text)).map(normalise),
         })
-      : withHelm(chart, context, async (helm) => ({
+      : withHelm(chart, context, undefined, async (helm) => ({
           manifests: await parse(await helm.template({ ...stack, isUpgrade: false, revision: 1 }, values)),
           secrets: [],
         }));

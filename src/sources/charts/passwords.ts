@@ -18,6 +18,10 @@ const SECRET_SERVICE = /\b(external secrets?|secrets? (manager|provider))$/;
 const ABOUT =
   /^(use|create|enable|max|min)\b|\b(enabled|names?|namespace|kind|type|class|store|version|file|path|dir|mode|policy|length|ttl|seconds|interval|job|prefix|suffix|selector|annotations|labels|password key|token (url|uri|endpoint))$/;
 
+/** `://user:PASSWORD@` or `?password=PASSWORD`, unless a variable or template stands there. A port or a tag is none. */
+const PASSWORD_IN_URL =
+  /:\/\/[^\s:/@]{0,256}:(?!\$[({]|\{\{|\d+[/?#,;])[^\s@"']{1,256}@(?!sha256:)|[?&;]password=(?!\$[({]|\{\{)[^\s&;"']/i;
+
 /** Where the passwords, tokens and secrets stand among a chart's values. */
 export function passwordPositions(values: Json): Position[] {
   return leavesOf(values).filter((position) => isPassword(values, position));
@@ -32,7 +36,7 @@ export function defaultPasswords(chart: Chart, cwd: string): Scalar[] {
   try {
     const defaults = load(readFileSync(resolve(cwd, chart.ref, "values.yaml"), "utf8"), { json: true }) as Json;
     return passwordPositions(defaults)
-      .filter((position) => CREDENTIAL.test(ownWords(defaults, position)))
+      .filter((position) => CREDENTIAL.test(ownWords(defaults, position)) || hasPasswordInUrl(defaults, position))
       .flatMap((position) => stringAt(defaults, ...position) ?? []);
   } catch {
     // An archive has no such file, and helm says what is wrong with one that cannot be parsed.
@@ -40,10 +44,14 @@ export function defaultPasswords(chart: Chart, cwd: string): Scalar[] {
   }
 }
 
-/** It goes by the value's key or its `env` entry's name. For a text, the key of the map that holds it counts too. */
+/**
+ * It goes by the value's key or its `env` entry's name. For a text, the key of the map that holds it counts too, and so
+ * does a password in a URL.
+ */
 export function isPassword(values: Json, position: Position): boolean {
   const value = at(values, ...position);
   if (typeof value === "boolean" || value === "" || value === "true" || value === "false") return false;
+  if (hasPasswordInUrl(values, position)) return true;
   const [own, parent] = [
     ownWords(values, position),
     wordsOf(position.filter((step) => typeof step === "string").at(-2)),
@@ -51,6 +59,10 @@ export function isPassword(values: Json, position: Position): boolean {
   if (ABOUT.test(own) || REFERENCE.test(own) || REFERENCE.test(parent)) return false;
   const holdsCredentials = CREDENTIAL.test(parent) && !ABOUT.test(parent) && !SECRET_SERVICE.test(parent);
   return CREDENTIAL.test(own) || (typeof value === "string" && holdsCredentials);
+}
+
+function hasPasswordInUrl(values: Json, position: Position): boolean {
+  return PASSWORD_IN_URL.test(stringAt(values, ...position) ?? "");
 }
 
 function ownWords(values: Json, position: Position): string {

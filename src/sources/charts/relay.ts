@@ -5,6 +5,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { ClusterView } from "../../model/cluster-view.ts";
 import { groupBy } from "../../model/collections.ts";
+import { digestOf } from "../../model/digest.ts";
 import { isKubeObject, idOf, type KubeObject } from "../../model/object.ts";
 import { objectAt, stringifyJson, type Json } from "../../model/json.ts";
 import { isCrd, isSecret } from "../../model/kinds.ts";
@@ -29,8 +30,15 @@ export interface Relay {
   hasShownSecret(): boolean;
   /** The same relay at another URL, where `lookup` finds what `change` makes of each object, which may be nothing. */
   showing(change: Change): Relay;
+  /** The same relay at another URL, which notes its responses. */
+  recording(responses: Responses): Relay;
+  /** True if the relay gives the same responses now. The requests count as helm's own would. */
+  repeats(responses: Responses): Promise<boolean>;
   close(): void;
 }
+
+/** A digest of the response to each path, in the order of the requests. */
+export type Responses = Map<string, string>;
 
 type RelayResponse = Awaited<ReturnType<ClusterView["get"]>> & { type?: string };
 type Change = (object: KubeObject) => KubeObject | undefined;
@@ -52,7 +60,7 @@ export async function openRelay(
   const version = view.get("/version");
   version.catch(() => undefined);
   /** By the secret first step of a URL's path. */
-  const changes = new Map<string, Change>();
+  const responders = new Map<string, (path: string) => Promise<RelayResponse>>();
   /** The key of the object that each path names. That of a list has no name. */
   const asked = new Map<string, string>();
   const expected: Resource[] = [];
@@ -87,8 +95,8 @@ export async function openRelay(
 
   const server = createServer(({ method, url = "" }, response) => {
     const [, secret = "", path = ""] = /^\/([^/]*)(.*)/.exec(new URL(url, "http://relay").pathname) ?? [];
-    const change = method === "GET" ? changes.get(secret) : undefined;
-    void (change ? answer(path, change) : Promise.resolve(NOT_FOUND))
+    const respond = method === "GET" ? responders.get(secret) : undefined;
+    void (respond?.(path) ?? Promise.resolve(NOT_FOUND))
       .catch((error: unknown): RelayResponse => {
         errors.push(error);
         return { status: 400, body: "{}" };
@@ -99,13 +107,18 @@ export async function openRelay(
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
 
-  function showing(change: Change): Relay {
+  function showing(change: Change, recorded?: Responses): Relay {
     const secret = randomUUID();
     let hasShownSecret = false;
-    changes.set(secret, (object) => {
+    const show: Change = (object) => {
       const shown = change(object);
       hasShownSecret ||= shown !== undefined && isSecret(idOf(shown));
       return shown;
+    };
+    responders.set(secret, async (path) => {
+      const response = await answer(path, show);
+      recorded?.set(path, digestOf(response));
+      return response;
     });
     return {
       url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/${secret}`,
@@ -123,6 +136,11 @@ export async function openRelay(
           const shown = change(object);
           return shown && further(shown);
         }),
+      recording: (responses) => showing(show, responses),
+      async repeats(responses) {
+        for (const [path, digest] of responses) if (digestOf(await answer(path, show)) !== digest) return false;
+        return true;
+      },
       close: () => server.close().closeAllConnections(),
     };
   }

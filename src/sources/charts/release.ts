@@ -17,6 +17,7 @@ import { compareSecrets, hasChangedSecret, secretsQuestion } from "./lost-secret
 import { isHook } from "./output.ts";
 import { openRelay } from "./relay.ts";
 import { renderRevision, type Render, type Renderer } from "./render.ts";
+import { reusingRuns, type Reuse } from "./reuse.ts";
 
 export interface DesiredChart extends ChartRender, Pick<LoadedChart, "origin"> {
   /** Set if the manifests would lose generated secrets, and the user has yet to choose. */
@@ -27,6 +28,7 @@ export interface DesiredChart extends ChartRender, Pick<LoadedChart, "origin"> {
 
 type ReleaseRequest = Pick<Renderer, "values" | "view" | "context" | "parse"> & {
   chart: Chart;
+  reuse?: Reuse;
   /** The stack's other manifests. */
   others: Promise<Manifest[]>;
   /** Tells the redactor the passwords in the chart's own `values.yaml`. */
@@ -37,7 +39,7 @@ type ReleaseOutcome = Pick<DesiredChart, "manifests" | "origin" | "question"> &
 
 /** Runs helm only if the stored render may be out of date. */
 export async function desiredChart(request: ReleaseRequest): Promise<DesiredChart> {
-  const { chart, values, view, context, learnDefaults } = request;
+  const { chart, values, view, context, reuse, learnDefaults } = request;
   const { rerender } = view.options;
   const [{ stored, installed }, others, given] = await Promise.all([
     storedRender(view),
@@ -66,14 +68,14 @@ export async function desiredChart(request: ReleaseRequest): Promise<DesiredChar
     return staying(found, last);
 
   learnDefaults();
-  return withHelm(chart, context, async (helm) => {
+  return withHelm(chart, context, reuse?.cache, async (helm) => {
     const inputs = { ...given, content: given.content ?? digestOnDisk(helm.path, context.cwd), trigger };
     const stays = mayStay && inputs.content === last.content;
     if (stays && inputs.sensitive === last.sensitive) return staying(found, inputs);
 
     const relay = await openRelay(view, reader, { mayNotRead: stored.state === "forbidden" });
     try {
-      const renderer = { ...request, helm, relay, others };
+      const renderer = { ...request, helm: reuse ? reusingRuns(helm, inputs.content, reuse) : helm, relay, others };
       const lastRevision = found && installed ? found.release.revision : 0;
       if (stays) {
         // Other values are sensitive now, and only a render shows what the chart makes of them.

@@ -56,7 +56,7 @@ export function whollySensitive(manifest: Manifest, redactor: Redactor): Manifes
 }
 
 /** The positions of the scalars that `STRUCTURE` does not match. */
-function valuePositions(value: Json, position: Position): Position[] {
+export function valuePositions(value: Json, position: Position): Position[] {
   return leavesOf(value, position).filter((leaf) => leaf[0] === "data" || !STRUCTURE.test(String(leaf.at(-1))));
 }
 

@@ -122,6 +122,21 @@ describe("by its key, a value is", () => {
   )("shown: %s", (path) => expect(isHidden(path)).toBe(false));
 });
 
+test.for([
+  ["postgres://shop:xk7@db/orders", true],
+  ["redis://:a/b+c==@cache:6379", true],
+  ["amqp://me:1234@queue", true],
+  ["[db]\nurl = mysql://me:xk7@db\n", true],
+  ["jdbc:postgresql://db/orders?user=me&password=xk7", true],
+  ["postgres://shop:$(PASSWORD)@db", false],
+  ["postgres://shop:{{.Values.password}}@db", false],
+  ["https://example.com:8443/users/me@example.com", false],
+  ["ssh://git@example.com:22/shop.git", false],
+  ["docker://nginx:1.27@sha256:0a1b", false],
+] as const)("whatever its key, %j is hidden: %s", ([url, isHidden]) => {
+  expect(passwordPositions({ url })).toEqual(isHidden ? [["url"]] : []);
+});
+
 test("a chart's default is a secret only if its own key says so", () => {
   const cwd = folder({
     "chart/Chart.yaml": "{ apiVersion: v2, name: shop, version: 1.0.0 }",
