@@ -117,7 +117,7 @@ export const STACK: Schema = {
       writeOnly: true,
     },
     show_chart_values: any(
-      'true, or a list of "values[0]" and keys of set and set_string: what a plan may show of the chart\'s values.',
+      'true, or a list of "values[0]" and keys of set and set_string: what a plan may show of the chart\'s values, even if Terraform marks them sensitive.',
     ),
     secrets: text('"keep" or "overwrite": what to do where an upgrade of the chart would lose a generated secret.'),
     rerender: text("Any text. When it changes, the chart is upgraded although its other inputs are unchanged."),

@@ -38,6 +38,16 @@ describe.concurrent("a chart", () => {
     );
   });
 
+  test("shows nothing that it makes of a private key, although it refuses any other key", async () => {
+    const box = await chartProject();
+    const check =
+      '{{ with .Values.privateKey }}{{ if not (hasPrefix "BEGIN" .) }}{{ fail "no key" }}{{ end }}{{ end }}\n';
+    const data = 'data: { loud: "{{ upper .Values.privateKey }}", mode: open }';
+    box.write(chartFiles({ "a.yaml": check + object("ConfigMap", "a", data) }));
+    const flags = ["--chart", "chart", "--name", "shop", "--set", "privateKey=BEGIN-swordfish"];
+    expect((await box.tfk8s(["plan", ...flags])).stdout).toContain("+   loud: (sensitive)\n+   mode: open\n");
+  });
+
   test("runs a hook that is also a test, and sees the kinds of subresources", async () => {
     const box = await chartProject();
     const hook = (name: string, events: string) =>

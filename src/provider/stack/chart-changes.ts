@@ -28,7 +28,8 @@ export interface ChartComparison extends Pick<ChartBaseline, "drift" | "hooks"> 
   installed: string[];
   /** The plan of `objects`. */
   listed: Pick<DesiredStack, "objects" | "changed">;
-  discovery: Discovery;
+  /** Needed only if the chart has a `crds/` folder. */
+  discovery?: Discovery;
   runsHooks: boolean;
 }
 
@@ -94,8 +95,12 @@ function keyed(manifests: Manifest[], namespace: string, known: Set<string>): [s
 }
 
 /** True if a manifest from `crds/` defines a kind that the cluster already has. Such a CRD is left as it is. */
-function isServed({ object }: Manifest, discovery: Discovery): boolean {
-  return isCrd(idOf(object)) && resourcesDefinedBy(object).some((resource) => findResource(discovery, resource));
+function isServed({ object }: Manifest, discovery: Discovery | undefined): boolean {
+  return (
+    discovery !== undefined &&
+    isCrd(idOf(object)) &&
+    resourcesDefinedBy(object).some((resource) => findResource(discovery, resource))
+  );
 }
 
 function fieldsOf(manifest: Manifest): Map<string, FlatField> {

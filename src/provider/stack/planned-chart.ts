@@ -69,7 +69,7 @@ export async function stackLoader(
       manifests,
       installed: privateData.unlisted ?? [],
       listed: desired,
-      discovery: await view.discovery(),
+      discovery: manifests.some(({ chartCrd }) => chartCrd) ? await view.discovery() : undefined,
       runsHooks: config.no_hooks !== true,
     });
     return { manifests, chart: { version: release?.version, changes } };

@@ -24,7 +24,8 @@ const CYCLES = ["abcdef", "ghijklmnopqrstuvwxyz", "ABCDEF", "GHIJKLMNOPQRSTUVWXY
 
 /**
  * Renders with other secrets. A chart may refuse one, or leave out objects for it, as where an encrypted file holds a
- * mode beside a password. Then each half of the secrets is tried alone.
+ * mode beside a password. Then each half of the secrets is tried alone. One that the chart refuses by itself, such as
+ * a key that it parses, is left empty.
  */
 export async function renderWithOtherSecrets(
   values: Values,
@@ -32,15 +33,19 @@ export async function renderWithOtherSecrets(
   render: (values: Values) => Promise<RenderedManifests>,
 ): Promise<RenderedManifests[]> {
   const renders: RenderedManifests[] = [];
+  const attempt = (tree: JsonObject): Promise<RenderedManifests | undefined> =>
+    render({ ...values, tree }).catch((error: unknown): undefined => {
+      if (!(error instanceof Failure)) throw error;
+    });
   const given = values.secretPositions.map((position) => at(values.tree, ...position) as Scalar);
   const all = [...new Set(given)].filter((value) => values.secrets.has(value));
   // The longest are the most likely to be real secrets, and get the first turns.
   const queue = all.length > 0 ? [all.sort((a, b) => String(b).length - String(a).length)] : [];
   for (let turn = 0, secrets = queue.shift(); secrets && turn < MOST_RENDERS; turn++, secrets = queue.shift()) {
-    const tree = withOtherSecrets(values, new Set(secrets));
-    const result = await render({ ...values, tree }).catch((error: unknown) => {
-      if (!(error instanceof Failure)) throw error;
-    });
+    const some = new Set(secrets);
+    let result = await attempt(withOtherSecrets(values, some));
+    if (!result && secrets.length === 1 && typeof secrets[0] === "string")
+      result = await attempt(withOtherSecrets(values, some, () => ""));
     const isWhole = result && counterparts(manifests, result.manifests).size === manifests.length;
     if (result) renders.push(result);
     const half = Math.ceil(secrets.length / 2);
@@ -50,11 +55,11 @@ export async function renderWithOtherSecrets(
 }
 
 /** The values with another value in the place of each of these secrets. */
-export function withOtherSecrets(values: Values, secrets = values.secrets): JsonObject {
+export function withOtherSecrets(values: Values, secrets = values.secrets, other = altered): JsonObject {
   const tree = structuredClone(values.tree);
   for (const position of values.secretPositions) {
     const value = at(values.tree, ...position) as Scalar;
-    if (typeof value !== "boolean" && secrets.has(value)) assign(tree, position, altered(value));
+    if (typeof value !== "boolean" && secrets.has(value)) assign(tree, position, other(value));
   }
   return tree;
 }
