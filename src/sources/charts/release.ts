@@ -39,7 +39,7 @@ type ReleaseOutcome = Pick<DesiredChart, "manifests" | "origin" | "question"> &
 
 /** Runs helm only if the stored render may be out of date. */
 export async function desiredChart(request: ReleaseRequest): Promise<DesiredChart> {
-  const { chart, values, view, context, reuse, learnDefaults } = request;
+  const { chart, view, context, reuse, learnDefaults } = request;
   const { rerender } = view.options;
   const [{ stored, installed }, others, given] = await Promise.all([
     storedRender(view),
