@@ -22,7 +22,7 @@ const launcher = resolve("bin/tfk8s.cjs");
 const proc = (pid: number, file: string): string => readFileSync(`/proc/${pid}/${file}`, "utf8");
 
 /** The bridge's own, and that of its providers. The time of those that have ended is counted with their parent's. */
-function usageOf(pid: number): { milliseconds: number; megabytes: number }[] {
+export function usageOf(pid: number): { milliseconds: number; megabytes: number }[] {
   function of(one: number) {
     const ticks = proc(one, "stat").split(") ")[1]!.split(" ").slice(11, 15).map(Number);
     const megabytes = Number(/VmRSS:\s*(\d+)/.exec(proc(one, "status"))?.[1] ?? 0) / 1024;
@@ -40,15 +40,21 @@ function usageOf(pid: number): { milliseconds: number; megabytes: number }[] {
   }
 }
 
+/** The path of the local provider's program. */
+export async function localProvider(): Promise<string> {
+  const plugins = await providerDirectory("local");
+  const paths = readdirSync(plugins, { recursive: true, encoding: "utf8" });
+  return join(
+    plugins,
+    paths.find((path) => path.includes("terraform-provider-"))!,
+  );
+}
+
 export async function benchBridge(): Promise<string> {
   const { api, kubeconfig } = await startControlPlane({ controllers: ["namespace"], simulator: false });
   const cwd = mkdtempSync(join(tmpdir(), "tfk8s-bench-"));
   onCleanup(() => rmSync(cwd, { recursive: true, force: true, maxRetries: 3 }));
-  const plugins = await providerDirectory("local");
-  const file = readdirSync(plugins, { recursive: true, encoding: "utf8" }).find((path) =>
-    path.includes("terraform-provider-"),
-  )!;
-  const provider = ["local_file", "--provider", join(plugins, file)];
+  const provider = ["local_file", "--provider", await localProvider()];
 
   await api.create(load(await outputOf(process.execPath, [launcher, "bridge", "crds", ...provider])));
   for (const name of ["shop", "bridge"]) await api.create(namespace(name));

@@ -15,7 +15,7 @@ export async function chart(link: Link, tools: Tool[]): Promise<void> {
   const values = (release: number): string[] =>
     [...VALUES, `commonLabels.bench=v${release}`].flatMap((one) => ["--set", one]);
 
-  for (const tool of tools.filter((tool) => tool === "tfk8s" || tool === "helm")) {
+  for (const tool of tools.filter((tool) => tool === "tfk8s" || tool === "action" || tool === "helm")) {
     const { cwd, kubeconfig, run, other } = await (await startSite(link))(tool);
     mkdirSync(join(cwd, "bin"));
     symlinkSync(helm, join(cwd, "bin/helm"));

@@ -3,11 +3,14 @@ import { availableParallelism } from "node:os";
 import { parseArgs } from "node:util";
 import { cleanUp } from "../test/support/cleanup.ts";
 import { benchBridge } from "./bridge.ts";
+import { benchMachines } from "./machines.ts";
 import { report } from "./report.ts";
 import { SCENARIOS } from "./scenarios.ts";
 import { TOOLS, type Link, type Tool } from "./site.ts";
 
 const LINKS: Link[] = ["counted", "loopback", "30 ms"];
+/** Each runs once, on loopback, and gives its own report. */
+const OPERATORS = { bridge: benchBridge, machines: benchMachines };
 
 function chosen<T extends string>(given: string | undefined, known: readonly T[]): T[] {
   const wanted = given?.split(",") ?? known;
@@ -21,8 +24,8 @@ try {
   const { values } = parseArgs({ options: { runs: text, only: text, tools: text, links: text } });
   const runs = Number(values.runs ?? 3);
   const tools: Tool[] = chosen(values.tools, TOOLS);
-  const names = chosen(values.only, [...Object.keys(SCENARIOS), "bridge"]);
-  const timed = names.filter((name) => name !== "bridge");
+  const names = chosen(values.only, [...Object.keys(SCENARIOS), ...Object.keys(OPERATORS)]);
+  const timed = names.filter((name) => name in SCENARIOS);
   for (const name of timed) {
     for (const link of chosen(values.links, LINKS)) {
       for (let run = 1; run <= (link === "counted" ? 1 : runs); run++) {
@@ -37,7 +40,10 @@ try {
   }
   if (timed.length > 0)
     console.log(`Medians of ${runs} on ${availableParallelism()} cores, Node ${process.versions.node}.\n\n${report()}`);
-  if (names.includes("bridge")) console.log(await benchBridge());
+  for (const [name, bench] of Object.entries(OPERATORS)) {
+    if (names.includes(name)) console.log(await bench());
+    await cleanUp();
+  }
 } catch (error) {
   console.error((error as Error).message);
   process.exitCode = 1;

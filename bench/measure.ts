@@ -25,7 +25,13 @@ export function median(values: number[]): number {
 }
 
 /** A run through a relay gives the request count and the peak memory, and is not timed: watching costs time. */
-export async function measure(key: string, [program, ...args]: string[], cwd: string, relay?: Relay): Promise<void> {
+export async function measure(
+  key: string,
+  [program, ...args]: string[],
+  cwd: string,
+  relay?: Relay,
+  exitCode = 0,
+): Promise<void> {
   const figures = results.get(key) ?? { seconds: [] };
   results.set(key, figures);
   relay?.requests.splice(0);
@@ -43,7 +49,7 @@ export async function measure(key: string, [program, ...args]: string[], cwd: st
   const watcher = relay && setInterval(() => (figures.megabytes = peakOf(child.pid!) ?? figures.megabytes), 5);
   const [[code], stderr] = await Promise.all([once(child, "exit"), text(child.stderr)]);
   clearInterval(watcher);
-  if (code !== 0) throw new Error(`${key} ended with ${code}:\n${stderr.slice(-2000)}`);
+  if (code !== exitCode) throw new Error(`${key} ended with ${code}:\n${stderr.slice(-2000)}`);
   if (relay) figures.requests = relay.requests.length;
   else figures.seconds.push((performance.now() - started) / 1000);
 }

@@ -3,7 +3,10 @@ import { keyOf, median, remarks, results } from "./measure.ts";
 type Cell = [work: string, tool: string];
 
 const ours = (work: string): Cell => [work, "tfk8s"];
-const versus = (work: string, tool: string): [Cell, Cell] => [ours(work), [work, tool]];
+const versus = (work: string, tool: string): [Cell, Cell] => [
+  work.startsWith("terraform") ? [work, "provider"] : ours(work),
+  [work, tool],
+];
 const versusKubectlManifest = (size: string, bounds: number[]): [Cell, Cell, number][] =>
   ["create", "plan, no change", "change 10", "destroy"].map((work, i) => [
     ...versus(`terraform ${work}, ${size}`, "kubectl_manifest"),

@@ -24,15 +24,16 @@ async function life(link: Link, tools: Tool[], count: number): Promise<void> {
     write(workload(count));
     await run(`create ${size}`, apply);
     await run(`no change, ${size}`, apply);
-    if (tool !== "tfk8s") continue;
+    if (tool !== "tfk8s" && tool !== "action") continue;
     await run(`plan, no change, ${size}`, other("plan", "-f", FILE));
     write(workload(count, 10));
     await run(`change 10 of ${size}`, apply);
     write(workload(count, count, 2));
     await run(`change all ${size}`, apply);
-    await run(`status ${size}`, other("status"));
     await run(`history of change all ${size}`, other("history", "3"));
     await run(`rollback ${size}`, other("rollback", "--yes", "--secrets", "overwrite", "--no-wait"));
+    if (tool === "action") continue;
+    await run(`status ${size}`, other("status"));
     await run(`destroy ${size}`, other("destroy", "--yes"));
   }
   await cleanUp();

@@ -59,7 +59,7 @@ export async function shapes(link: Link): Promise<void> {
         join(cwd, "usage.cjs"),
         `process.on("exit", () => require("fs").writeFileSync("usage.json", JSON.stringify(process.resourceUsage())));`,
       );
-      async function usageOf(version: string, ...args: string[]): Promise<string> {
+      async function usageOf(version: string, verb: string, ...args: string[]): Promise<string> {
         write(
           objectsOf(count, version)
             .map((object) => dump(object, { skipInvalid: true, lineWidth: -1 }))
@@ -69,13 +69,13 @@ export async function shapes(link: Link): Promise<void> {
           `TFK8S_VAR_v${i}`,
           `${version}-secret-${i}`,
         ]);
-        const [node, ...rest] = other(...args, "-f", FILE);
+        const [node, ...rest] = other(verb, ...args, "-f", FILE);
         await outputOf(node!, ["--require", "./usage.cjs", ...rest], {
           cwd,
           env: { HOME: cwd, ...Object.fromEntries(variables) },
         });
         const { userCPUTime, systemCPUTime, maxRSS } = JSON.parse(readFileSync(join(cwd, "usage.json"), "utf8"));
-        return `${args[0]} ${((userCPUTime + systemCPUTime) / 1e6).toFixed(2)} s, ${(maxRSS / 1024).toFixed(0)} MB`;
+        return `${verb} ${((userCPUTime + systemCPUTime) / 1e6).toFixed(2)} s, ${(maxRSS / 1024).toFixed(0)} MB`;
       }
       await usageOf("first", "apply", "--no-wait");
       figures.push(`${count}: ${await usageOf("second", "plan")}, ${await usageOf("second", "apply", "--no-wait")}`);

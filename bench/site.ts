@@ -15,6 +15,7 @@ export const TOOLS = [
   "kubectl",
   "helm",
   "action",
+  "provider",
   "module",
   "data source",
   "kubectl_manifest",
@@ -44,11 +45,17 @@ export async function startSite(
     mkdirSync(join(cwd, "chart/templates"), { recursive: true });
     writeFileSync(join(cwd, "chart/Chart.yaml"), "apiVersion: v2\nname: bench\nversion: 1.0.0\n");
     const kubeconfig = cluster.writeKubeconfig({ url, namespace });
-    const flags = ["-f", FILE, "--name", "bench", "--no-wait", "--kubeconfig", kubeconfig];
-    const step = ["INPUT_ACTION=apply", `INPUT_ARGS=${flags.join(" ")}`, "GITHUB_OUTPUT=out", "GITHUB_STEP_SUMMARY=md"];
+    /** A command of tfk8s on the stack, through the Action if that is the tool. */
+    function other(verb: string, ...args: string[]): string[] {
+      const flags = [...args, "--name", "bench", "--kubeconfig", kubeconfig];
+      if (tool !== "action") return [...tfk8s, verb, ...flags];
+      const inputs = [`INPUT_ACTION=${verb}`, `INPUT_ARGS=${flags.join(" ")}`];
+      const runner = ["GITHUB_OUTPUT=out", "GITHUB_STEP_SUMMARY=md", `RUNNER_TEMP=${cwd}`];
+      return ["env", ...inputs, ...runner, process.execPath, near("../action/main.js")];
+    }
     const commands: Partial<Record<Tool, () => Promise<string[]>>> = {
-      tfk8s: async () => [...tfk8s, "apply", ...flags],
-      action: async () => ["env", ...step, `RUNNER_TEMP=${cwd}`, process.execPath, near("../action/main.js")],
+      tfk8s: async () => other("apply", "-f", FILE, "--no-wait"),
+      action: async () => other("apply", "-f", FILE, "--no-wait"),
       floor: async () => [process.execPath, near("floor.js"), kubeconfig, FILE],
       kubectl: async () => [await program("kubectl"), "apply", "--server-side", "-f", FILE, "--kubeconfig", kubeconfig],
       helm: async () => [await program("helm"), "upgrade", "--install", "bench", "./chart", "--kubeconfig", kubeconfig],
@@ -56,9 +63,10 @@ export async function startSite(
     return {
       ...{ cluster, cwd, namespace, kubeconfig },
       apply: (await commands[tool]?.()) ?? [],
-      other: (...args: string[]) => [...tfk8s, ...args, "--name", "bench", "--kubeconfig", kubeconfig],
+      other,
       write: (text: string) => writeFileSync(join(cwd, FILE), text),
-      run: (work: string, command: string[]) => measure(keyOf(work, link, tool), command, cwd, relay),
+      run: (work: string, command: string[], exitCode?: number) =>
+        measure(keyOf(work, link, tool), command, cwd, relay, exitCode),
     };
   };
 }

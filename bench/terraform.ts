@@ -12,17 +12,20 @@ import { workload } from "./workload.ts";
 const required = (name: string, source: string): string =>
   `terraform {\n required_providers {\n ${name} = { source = "${source}" }\n }\n}`;
 
+/** The provider, in two blocks, and then a stack of the workspace's file. */
+export const stackConfiguration = (kubeconfig: string, namespace: string, more: string): string[] => [
+  required("tfk8s", "tfk8s.invalid/local/tfk8s"),
+  `provider "tfk8s" { config_path = "${kubeconfig}" }`,
+  `resource "tfk8s_stack" "bench" {\n name = "bench"\n namespace = "${namespace}"\n paths = ["${FILE}"]\n ${more}\n}`,
+];
+
 function configuration(tool: Tool, kubeconfig: string, namespace: string): string[] | undefined {
   const [access, place] = [
     `config_path = "${kubeconfig}"`,
     `name = "bench"\n namespace = "${namespace}"\n wait = false`,
   ];
   const configurations: Partial<Record<Tool, string[]>> = {
-    tfk8s: [
-      required("tfk8s", "tfk8s.invalid/local/tfk8s"),
-      `provider "tfk8s" { ${access} }`,
-      `resource "tfk8s_stack" "bench" {\n ${place}\n paths = ["${FILE}"]\n}`,
-    ],
+    provider: stackConfiguration(kubeconfig, namespace, "wait = false"),
     module: [`module "bench" {\n source = "${near("../terraform")}"\n ${access}\n ${place}\n paths = ["${FILE}"]\n}`],
     "data source": [
       `variable "action" { default = "apply" }`,
@@ -46,7 +49,7 @@ function configuration(tool: Tool, kubeconfig: string, namespace: string): strin
 
 const PROVIDERS = { "data source": "external", kubectl_manifest: "kubectl", helm_release: "helm" } as const;
 
-async function init(tool: Tool, cwd: string, lines: string[]): Promise<void> {
+export async function init(tool: Tool, cwd: string, lines: string[]): Promise<void> {
   writeFileSync(join(cwd, "main.tf"), lines.join("\n"));
   mkdirSync(join(cwd, "bin"));
   symlinkSync(tfk8s[1]!, join(cwd, "bin/tfk8s"));
@@ -87,7 +90,7 @@ export async function terraform(link: Link, tools: Tool[], count: number): Promi
 export async function terraformCharts(link: Link, tools: Tool[]): Promise<void> {
   if (link !== "30 ms") return;
   const [workspace, binary] = [await startSite(link), await program("terraform")];
-  for (const tool of tools.filter((tool) => tool === "tfk8s" || tool === "helm_release")) {
+  for (const tool of tools.filter((tool) => tool === "provider" || tool === "helm_release")) {
     const { cwd, kubeconfig, namespace, write, run } = await workspace(tool);
     write(workload(8).replaceAll("app-", "app-{{ .Release.Name }}-").replaceAll("app:1.0", "app:{{ .Values.tag }}"));
     writeFileSync(join(cwd, "chart/Chart.yaml"), "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
@@ -97,7 +100,7 @@ export async function terraformCharts(link: Link, tools: Tool[]): Promise<void> 
     const place = `count = 30\n name = "r\${count.index}"\n namespace = "${namespace}"\n wait = false`;
     const chart = `repository = "http://127.0.0.1:${port}"\n version = "1.0.0"\n values = ["tag: \${var.tag}"]`;
     const [head, resource] =
-      tool === "tfk8s"
+      tool === "provider"
         ? [2, `resource "tfk8s_stack" "bench" {\n ${place}\n chart = {\n ref = "shop"\n ${chart}\n }\n}`]
         : [1, `resource "helm_release" "bench" {\n ${place}\n chart = "shop"\n ${chart}\n}`];
     await init(tool, cwd, [
