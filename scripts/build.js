@@ -30,12 +30,19 @@ const files = new Map([[NOTICES_FILE, noticesOf(metafile)]]);
 for (const { path, text } of outputFiles) {
   // esbuild splits only ES modules, and Node loads CommonJS faster.
   const options = { format: "cjs", supported: { "dynamic-import": false }, minifyWhitespace: true, minifySyntax: true };
-  const code = withSharedShapes((await transform(text, options)).code);
-  // esbuild exports through getters, which slow every call between chunks. No export is ever assigned again.
-  const [name, source] = [basename(path), `${code}module.exports={__esModule:true,...module.exports};\n`];
+  const { code } = await transform(withPlainExports(text), options);
+  const [name, source] = [basename(path), withSharedShapes(code)];
   files.set(name, source);
   // V8 checks only the length of a cache's source. The other files are named after their content.
   if (name !== "tfk8s.cjs") files.set(`${name}.${process.version}-${process.arch}.cache`, codeCacheOf(name, source));
+}
+
+/** esbuild would export through getters, which slow the load and every call between chunks. No export is ever assigned again. */
+function withPlainExports(chunk) {
+  return chunk.replace(/^export \{([^}]*)\};$/m, (_, names) => {
+    const properties = names.replace(/(\S+) as ([^\s,]+)/g, "$2: $1");
+    return `module.exports = { __esModule: true, ${properties} };`;
+  });
 }
 
 /** For bin/tfk8s.cjs. It covers every function, where V8 would compile each at its first call. */

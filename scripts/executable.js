@@ -15,6 +15,7 @@ import { basename, join, resolve } from "node:path";
 import { build } from "esbuild";
 import { inject } from "postject";
 import { NOTICES_FILE, noticesOf } from "./notices.js";
+import { withSharedShapes } from "./share-shapes.js";
 import { trimClientNode } from "./trim-client-node.js";
 
 if (process.config.variables.node_shared) {
@@ -44,6 +45,7 @@ try {
     plugins: [trimClientNode],
     logLevel: "warning",
   });
+  writeFileSync(main, withSharedShapes(readFileSync(main, "utf8")));
   // The path of the main file is stored in the executable, so it must not name this machine's folders.
   const settings = { main: basename(main), output, useCodeCache: true, disableExperimentalSEAWarning: true };
   writeFileSync(config, JSON.stringify(settings));
