@@ -6,7 +6,7 @@ import { describePaths, type DriftPath } from "./drift.ts";
 import { ignoredPaths, withoutIgnored } from "./ignore.ts";
 import { strategyOf } from "./kind-strategies.ts";
 import { readLastApplied } from "./last-applied.ts";
-import { isPerson, managersOf } from "./managers.ts";
+import { isPerson, managersOf, mayBeEditedByPerson } from "./managers.ts";
 import { replicasPath } from "./replicas.ts";
 import { setOnlyBy, sweep, withLiveValueAt } from "./sweep.ts";
 
@@ -15,7 +15,7 @@ import { setOnlyBy, sweep, withLiveValueAt } from "./sweep.ts";
  * annotation is used.
  */
 export function addedPaths(live: KubeObject, manifest?: Manifest): string[] {
-  const applied = managersOf(live).some(isPerson) && (manifest ?? readLastApplied(live))?.object;
+  const applied = mayBeEditedByPerson(live) && (manifest ?? readLastApplied(live))?.object;
   if (!applied) return [];
   const { removed } = withoutAdditions(withoutIgnored(live, ignoredPaths(applied), strategyOf(live)), applied);
   // Drop the last step for an item of a set: that step is the item's value, and values that others set are not shown.

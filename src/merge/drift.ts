@@ -21,7 +21,7 @@ import {
   writtenSinceByOthers,
   type Managers,
 } from "./managers.ts";
-import { masksFor, type Masks } from "./masks.ts";
+import { maskedPathsOf, type MaskedPaths } from "./masks.ts";
 import { withoutAccountAlias } from "./normalise.ts";
 import { appliedKeyOf } from "./patch-annotation.ts";
 import { isHiddenKey, isOmitted, omitted } from "./placeholders.ts";
@@ -49,12 +49,12 @@ export function driftedPaths(live: KubeObject, stack?: Stack): string[] {
 /** Paths within a live object as people read them, without what is sensitive. */
 export function describePaths(paths: DriftPath[], live: KubeObject, manifest?: Manifest): string[] {
   if (paths.length === 0) return [];
-  const masks = masksFor([live], manifest);
+  const masks = maskedPathsOf(live, manifest);
   return [...new Set(paths.map((steps) => describePath(steps, masks)))];
 }
 
 /** The path stops at a sensitive value, whose own keys are secret too. */
-function describePath(steps: DriftPath, masks: Masks): string {
+function describePath(steps: DriftPath, masks: MaskedPaths): string {
   let path = "";
   let sensitive = masks.paths;
   for (const step of steps) {
@@ -118,13 +118,15 @@ export function stillHolds(live: Field, lastApplied: Field, strategy: MergeStrat
 }
 
 function driftInMap(live: Field, lastApplied: JsonObject, strategy: MergeStrategy, managers: Managers): DriftPath[] {
-  return entriesOf(lastApplied).flatMap(([field, value]) => {
+  const drifted: DriftPath[] = [];
+  for (const [field, value] of entriesOf(lastApplied)) {
     const found = fieldOf(live, field);
-    if (found === value) return [];
-    if (found === undefined && !value && !strategy.each && !strategy.custom && !KEEPS_ZERO.has(field)) return [];
-    const below = findDrift(found, value, fieldStrategy(strategy, field), managersOfField(managers, field));
-    return below.map((steps) => [field, ...steps]);
-  });
+    if (equal(found, value)) continue;
+    if (found === undefined && !value && !strategy.each && !strategy.custom && !KEEPS_ZERO.has(field)) continue;
+    for (const steps of findDrift(found, value, fieldStrategy(strategy, field), managersOfField(managers, field)))
+      drifted.push([field, ...steps]);
+  }
+  return drifted;
 }
 
 function driftInList(live: Field, lastApplied: Json[], list: MergeStrategy, managers: Managers): DriftPath[] {

@@ -6,6 +6,7 @@ import type { Manifest } from "../model/manifest.ts";
 import { RESTART_CHECKSUM } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Stack } from "../model/stack.ts";
+import { countOf } from "../model/text.ts";
 import { endsHere, hasSecretKey, pathsInField, pathsInItem, type PathTree } from "../redact/paths.ts";
 import { MASK, type Redactor } from "../redact/redactor.ts";
 import { readAnnotation } from "./annotation.ts";
@@ -14,7 +15,7 @@ import { NOT_SHOWN } from "./harmless.ts";
 import { strategyOf } from "./kind-strategies.ts";
 import { lastAppliedForm } from "./last-applied.ts";
 import { pairedItems, pairingOf } from "./lists.ts";
-import { masksFor, type Masks } from "./masks.ts";
+import { maskedPathsOf, type MaskedPaths } from "./masks.ts";
 import { withoutAccountAlias } from "./normalise.ts";
 import { appliedKeyOf } from "./patch-annotation.ts";
 import { hasPlaceholders, isHiddenKey, isOmitted, omitted, revealKeys } from "./placeholders.ts";
@@ -59,7 +60,7 @@ const UNLISTED = new Set(["kind", "metadata", "metadata.name", "metadata.namespa
 export function flattenManifest(manifest: Manifest, { everyList = false } = {}): FlatField[] {
   const { object, sensitive } = manifest;
   const form = lastAppliedForm(manifest, undefined, everyList ? Infinity : undefined);
-  return flatten(sensitive.length > 0 ? revealKeys(form, [object]) : form, object, masksFor([], manifest));
+  return flatten(sensitive.length > 0 ? revealKeys(form, [object]) : form, object, maskedPathsOf(object, manifest));
 }
 
 /**
@@ -75,9 +76,8 @@ export function flattenLive(
   const applied = readAnnotation(live, appliedKeyOf(live, stack))?.content.object;
   if (!applied) return undefined;
   const form = { apiVersion: live.apiVersion, kind: live.kind, ...applied } as KubeObject;
-  const masks = masksFor([live], undefined);
   // A value may have become a secret since the annotation was written.
-  const fields = flatten(form, live, masks).map((field) =>
+  const fields = flatten(form, live, maskedPathsOf(live)).map((field) =>
     redactor.redactCopies(field.text) === field.text
       ? field
       : { ...field, text: MASK, masked: true, recorded: field.masked ? MASK : field.text },
@@ -111,7 +111,7 @@ function parentsOf(path: string): string[] {
 }
 
 /** The fields of `form`, which has placeholders, each with the value that `object` has there. */
-function flatten(form: JsonObject, object: KubeObject, masks: Masks): FlatField[] {
+function flatten(form: JsonObject, object: KubeObject, masks: MaskedPaths): FlatField[] {
   const fields: FlatField[] = [];
   const position: FlatField["position"] = [];
 
@@ -177,5 +177,5 @@ function isScalarList(value: Field): boolean {
 
 function textOf(value: Json): string {
   const text = typeof value === "string" ? value : stringifyJson(sortKeys(value));
-  return text.length > LONGEST_TEXT || text.split("\n", MOST_LINES + 1).length > MOST_LINES ? omitted(value) : text;
+  return text.length > LONGEST_TEXT || countOf("\n", text) >= MOST_LINES ? omitted(value) : text;
 }

@@ -138,6 +138,11 @@ export function isPerson({ name }: Manager): boolean {
   return PERSON.test(name);
 }
 
+/** False if no manager is a person. It is much cheaper than `managersOf`, and nearly always false. */
+export function mayBeEditedByPerson(live: KubeObject): boolean {
+  return listAt(live.metadata, "managedFields").some((entry) => PERSON.test(stringAt(entry, "manager") ?? ""));
+}
+
 export function writtenOnlyByUs(managers: Managers): boolean {
   return managers.length > 0 && managers.every(({ who }) => who === "us");
 }

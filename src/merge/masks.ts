@@ -3,12 +3,17 @@ import { declaredPaths, type Manifest } from "../model/manifest.ts";
 import type { KubeObject } from "../model/object.ts";
 import { secretValuesOf } from "../redact/copies.ts";
 import { pathTree, secretValuePaths, valuesAt, withoutPaths, type PathTree } from "../redact/paths.ts";
-import { readAnnotations, copiesIn } from "./annotation.ts";
+import { copiesIn, readAnnotations, type StoredAnnotation } from "./annotation.ts";
 
-/** What must be masked in one object, according to its manifest and its annotations. */
-export interface Masks {
+/** Where one object holds secrets, according to its manifest and its annotations. */
+export interface MaskedPaths {
   paths: PathTree;
+  /** The map keys that are themselves secret. */
   keys: Set<string>;
+}
+
+/** What must be masked in one object: its secret paths, and what they hold. */
+export interface Masks extends MaskedPaths {
   /** The old and new values at those paths, as text. A Secret's values are also included decoded. */
   values: Set<string>;
   /** The manifest's strings that are sensitive only because they contain a copy of a secret. */
@@ -17,15 +22,30 @@ export interface Masks {
   beside: Set<Json>;
 }
 
-export function masksFor(objects: (KubeObject | undefined)[], manifest: Manifest | undefined): Masks {
-  const given = [...objects, manifest?.object].filter((object) => object !== undefined);
-  const stored = given.flatMap((object) => readAnnotations(object, given));
-  const secretValues = given.slice(0, 1).flatMap(secretValuePaths);
+/** The part of `masksFor` that needs no values. */
+export function maskedPathsOf(object: KubeObject, manifest?: Manifest): MaskedPaths {
+  const given = manifest && manifest.object !== object ? [object, manifest.object] : [object];
+  return pathsNamedIn(given, annotationsOf(given), manifest);
+}
+
+function annotationsOf(objects: KubeObject[]): StoredAnnotation[] {
+  return objects.flatMap((object) => readAnnotations(object, objects));
+}
+
+function pathsNamedIn([first]: KubeObject[], stored: StoredAnnotation[], manifest: Manifest | undefined): MaskedPaths {
+  const secretValues = first ? secretValuePaths(first) : [];
   // A Secret's keys are named even when all of its data came from one sensitive value.
   const paths = [...(manifest?.sensitive ?? []), ...stored.flatMap(({ sensitive }) => sensitive)].filter(
     (path) => !secretValues.some(([block]) => equal(path, [block ?? null])),
   );
   const keys = new Set([...(manifest?.sensitiveKeys ?? []), ...stored.flatMap(({ secretKeys }) => secretKeys)]);
+  return { paths: pathTree([...paths, ...secretValues]), keys };
+}
+
+export function masksFor(objects: (KubeObject | undefined)[], manifest: Manifest | undefined): Masks {
+  const given = [...objects, manifest?.object].filter((object) => object !== undefined);
+  const stored = annotationsOf(given);
+  const { paths, keys } = pathsNamedIn(given, stored, manifest);
   const own = manifest ? copiesIn(manifest) : [];
   const exact = [...own, ...stored.flatMap(({ copies }) => copies)].filter((path) => !path.includes(null));
   const declared = [
@@ -43,7 +63,7 @@ export function masksFor(objects: (KubeObject | undefined)[], manifest: Manifest
   values.delete("");
   const withCopies = new Set(valuesAt(manifest?.object, own));
   for (const value of valuesAt(manifest?.object, declared)) withCopies.delete(value);
-  return { paths: pathTree([...paths, ...secretValues]), keys, values, withCopies, beside: besideSecrets(manifest) };
+  return { paths, keys, values, withCopies, beside: besideSecrets(manifest) };
 }
 
 function besideSecrets(manifest: Manifest | undefined): Set<Json> {

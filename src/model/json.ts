@@ -13,17 +13,21 @@ export function isObject(value: unknown): value is JsonObject {
 
 /** Reads a key that a user chose, which may be `__proto__` or `constructor`. */
 export function own(object: JsonObject, key: string): Json | undefined {
-  return Object.hasOwn(object, key) ? object[key] : undefined;
+  // All that an object inherits is its prototype and functions. Telling those apart is faster than `Object.hasOwn`.
+  const value = object[key];
+  return typeof value === "function" || value === Object.prototype ? undefined : value;
 }
 
 /** Writes a key that a user chose, which may be `__proto__`. */
-export function put(object: JsonObject, key: string, value: Json): void {
+export function put<T>(object: Record<string, T>, key: string, value: T): void {
   if (key !== "__proto__") object[key] = value;
   else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
 export function entriesOf(object: JsonObject): [string, Json][] {
-  return Object.entries(object).filter((entry): entry is [string, Json] => entry[1] !== undefined);
+  const entries: [string, Json][] = [];
+  for (const key in object) if (object[key] !== undefined) entries.push([key, object[key]]);
+  return entries;
 }
 
 type PathSegment = string | number;
@@ -67,10 +71,15 @@ export function stringsAt(value: Json | undefined, ...path: PathSegment[]): stri
 }
 
 /** Every string, number and boolean within a value. */
-export function scalarsOf(value: Json | undefined): Scalar[] {
-  if (Array.isArray(value)) return value.flatMap(scalarsOf);
-  if (isObject(value)) return Object.values(value).flatMap(scalarsOf);
-  return value === undefined || value === null ? [] : [value];
+export function scalarsOf(root: Json | undefined): Scalar[] {
+  const scalars: Scalar[] = [];
+  const visit = (value: Json | undefined): void => {
+    if (value === undefined || value === null) return;
+    if (typeof value === "object") Object.values(value).forEach(visit);
+    else scalars.push(value);
+  };
+  visit(root);
+  return scalars;
 }
 
 export function equal(a: Json | undefined, b: Json | undefined): boolean {

@@ -31,5 +31,5 @@ export const ANY_UNKNOWN = new RegExp(`${UNKNOWN_PREFIX}(text|tree|yaml)`, "g");
 export function holdsUnknown(value: Json | undefined): boolean {
   if (typeof value === "string") return value.includes(UNKNOWN_PREFIX);
   if (typeof value !== "object" || value === null) return false;
-  return Object.entries(value).some(([key, item]) => holdsUnknown(key) || holdsUnknown(item));
+  return Object.keys(value).some(holdsUnknown) || Object.values(value).some(holdsUnknown);
 }

@@ -71,9 +71,13 @@ export function createRedactor(spell: (secret: string) => string[] = spellingsAn
   };
   const knownSince = new Map<string, number>();
   const included = new Set<Redactor>();
-  const indexes: Redactor["indexes"] = () => [own, ...[...included].flatMap((other) => other.indexes())];
+  const indexes: Redactor["indexes"] = () => {
+    const all = [own];
+    for (const other of included) all.push(...other.indexes());
+    return all;
+  };
   const find = (kind: "secrets" | "files" | "names", text: string): Span[] =>
-    indexes().flatMap((index) => index[kind].matcher().find(text));
+    indexes().reduce<Span[]>((spans, index) => spans.concat(index[kind].matcher().find(text)), []);
   const has = (kind: "secrets" | "names", text: string): boolean =>
     indexes().some((index) => index[kind].all.has(text));
   const isWord = (text: string): boolean => isWellKnownWord(text) || indexes().some(({ words }) => words.has(text));

@@ -1,7 +1,7 @@
 // Unary gRPC over node:http2: https://github.com/grpc/grpc/blob/master/doc/PROTOCOL-HTTP2.md
+import { once } from "node:events";
 import type { ClientHttp2Session, ClientHttp2Stream, IncomingHttpHeaders, ServerHttp2Stream } from "node:http2";
 import { unescape } from "node:querystring";
-import { buffer } from "node:stream/consumers";
 import { messageOf } from "../model/errors.ts";
 
 export const CONTENT_TYPE = "application/grpc";
@@ -46,7 +46,10 @@ export async function answerCall(
   const handler = handlers.get(headers[":path"] ?? "");
   if (!handler) return fail(STATUS.unimplemented, "Not implemented.");
   try {
-    const response = frame(await handler(unframe(await buffer(stream.iterator({ destroyOnReturn: false })))));
+    const chunks: Buffer[] = [];
+    stream.on("data", (chunk: Buffer) => chunks.push(chunk));
+    await once(stream, "end");
+    const response = frame(await handler(unframe(Buffer.concat(chunks))));
     if (stream.destroyed) return;
     stream.respond(head, { waitForTrailers: true });
     stream.once("wantTrailers", () => stream.sendTrailers({ "grpc-status": STATUS.ok }));

@@ -2,6 +2,7 @@
 // number and type, so the names here are our own:
 // https://developer.hashicorp.com/terraform/plugin/terraform-plugin-protocol
 import protobuf from "protobufjs/light.js";
+import { memoized } from "../model/collections.ts";
 
 /** A field's number and type. `T[]` is repeated, and `T{}` is a map from strings. */
 type MessageFields = Record<string, readonly [id: number, type: string]>;
@@ -174,14 +175,16 @@ const ATTRIBUTE_IN_5: MessageFields = {
   ...Object.fromEntries(Object.entries(MESSAGES.Attribute).filter(([name]) => name !== "nestedType")),
   writeOnly: [10, "bool"],
 };
-const ROOTS = { 5: rootOf({ ...MESSAGES, Attribute: ATTRIBUTE_IN_5 }), 6: rootOf(MESSAGES) };
+const rootFor = memoized((protocol: Protocol) =>
+  rootOf(protocol === 5 ? { ...MESSAGES, Attribute: ATTRIBUTE_IN_5 } : MESSAGES),
+);
 
 export function pathOf(call: CallName, protocol: Protocol = 6): string {
   return `/tfplugin${protocol}.Provider/${(protocol === 5 && CALLS_IN_5[call]) || call}`;
 }
 
 export function encodeMessage<Name extends MessageName>(name: Name, message: Message<Name>): Uint8Array {
-  return ROOTS[6].lookupType(name).encode(message).finish();
+  return rootFor(6).lookupType(name).encode(message).finish();
 }
 
 export function decodeMessage<Name extends MessageName>(
@@ -189,6 +192,6 @@ export function decodeMessage<Name extends MessageName>(
   bytes: Uint8Array,
   protocol: Protocol = 6,
 ): Message<Name> {
-  const type = ROOTS[protocol].lookupType(name);
+  const type = rootFor(protocol).lookupType(name);
   return type.toObject(type.decode(bytes), { longs: Number }) as Message<Name>;
 }

@@ -1,6 +1,7 @@
 // Terraform's values in MessagePack:
 // https://github.com/hashicorp/terraform/blob/main/docs/plugin-protocol/object-wire-format.md
 import { decode, encode, ExtData } from "@msgpack/msgpack";
+import { put } from "../model/json.ts";
 
 /** A type constraint, as Terraform writes it in JSON. */
 export type TfType =
@@ -56,33 +57,39 @@ export function memberType(type: TfType, key: string | number): TfType {
   return type[0] === "object" ? (type[1][key] ?? "dynamic") : type[1];
 }
 
-const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
-
-// The decoder refuses the key `__proto__`. So every key gets a leading dot here, which `fromWire` removes.
-const keyDecoder = {
-  canBeCached: () => true,
-  decode: (bytes: Uint8Array, start: number, length: number) =>
-    `.${utf8.decode(bytes.subarray(start, start + length))}`,
-};
+const PROTO = "__proto__";
 
 export function decodeValue(bytes: Uint8Array, type: TfType): TfValue {
-  return bytes.length === 0 ? null : fromWire(decode(bytes, { useBigInt64: true, keyDecoder }), type);
+  if (bytes.length === 0) return null;
+  const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  // The decoder refuses the key `__proto__`. So a key that ends so gets a leading dot, which `fromWire` removes.
+  const keyDecoder = {
+    canBeCached: () => true,
+    decode(_: Uint8Array, start: number, length: number): string {
+      const key = buffer.toString("utf8", start, start + length);
+      return key.endsWith(PROTO) ? `.${key}` : key;
+    },
+  };
+  return fromWire(decode(buffer, { useBigInt64: true, keyDecoder }), type);
 }
 
 function fromWire(wire: unknown, type: TfType): TfValue {
+  if (typeof wire === "string") return type === "number" ? new Decimal(wire) : wire;
   if (wire === null || isUnknown(wire)) return wire;
   if (type === "dynamic") {
     const [json, value] = wire as [Uint8Array, unknown];
-    const actual = JSON.parse(utf8.decode(json)) as TfType;
+    const actual = JSON.parse(Buffer.from(json).toString()) as TfType;
     return new Dynamic(actual, fromWire(value, actual));
   }
   if (typeof wire === "bigint") return Number.isSafeInteger(Number(wire)) ? Number(wire) : wire;
-  if (typeof wire === "string") return type === "number" ? new Decimal(wire) : wire;
   if (typeof wire !== "object") return wire as boolean | number;
   if (Array.isArray(wire)) return wire.map((item, i) => fromWire(item, memberType(type, i)));
-  return Object.fromEntries(
-    Object.entries(wire).map(([key, item]) => [key.slice(1), fromWire(item, memberType(type, key.slice(1)))]),
-  );
+  const object: TfObject = {};
+  for (const [key, item] of Object.entries(wire)) {
+    const name = key.endsWith(PROTO) ? key.slice(1) : key;
+    put(object, name, fromWire(item, memberType(type, name)));
+  }
+  return object;
 }
 
 /** A missing attribute is encoded as null. Terraform will normalise every string to Unicode NFC. */
@@ -91,16 +98,15 @@ export function encodeValue(value: TfValue, type: TfType): Uint8Array {
 }
 
 function toWire(value: TfValue, type: TfType): unknown {
+  if (typeof value === "string") return value;
   if (value instanceof Dynamic) return [Buffer.from(JSON.stringify(value.type)), toWire(value.value, value.type)];
   if (value instanceof Decimal) return value.digits;
   if (typeof value === "bigint") return BigInt.asIntN(64, value) === value ? value : String(value);
   if (Array.isArray(value)) return value.map((item, i) => toWire(item, memberType(type, i)));
   if (!isTfObject(value)) return value;
   const names = Object.keys(typeof type !== "string" && type[0] === "object" ? type[1] : value);
-  return Object.fromEntries(
-    names.map((name) => [
-      name,
-      toWire(Object.hasOwn(value, name) ? (value[name] ?? null) : null, memberType(type, name)),
-    ]),
-  );
+  const wire: Record<string, unknown> = {};
+  for (const name of names)
+    put(wire, name, toWire(Object.hasOwn(value, name) ? (value[name] ?? null) : null, memberType(type, name)));
+  return wire;
 }
