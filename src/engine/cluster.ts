@@ -1,4 +1,5 @@
 // The engine's interface: all that a front end calls.
+import { setImmediate } from "node:timers/promises";
 import { discover } from "../kube/discovery.ts";
 import { openTransport } from "../kube/transport.ts";
 import type { Access } from "../model/access.ts";
@@ -7,21 +8,17 @@ import type { Derivation } from "../model/inventory.ts";
 import type { Report } from "../model/result.ts";
 import { checkedStack, type Stack } from "../model/stack.ts";
 import type { Host } from "../system/host.ts";
-import { apply, type ApplyOptions, type ApplyReport } from "./apply.ts";
-import { loadWith, readOnlyView, type Loaded, type ManifestLoader } from "./cluster-view.ts";
-import { destroy, forget, planDestroy, type DestroyOptions, type DestroyPlanReport } from "./destroy.ts";
-import { history } from "./history.ts";
+import type { ApplyOptions, ApplyReport } from "./apply.ts";
+import type { Loaded, LoadOptions, ManifestLoader } from "./cluster-view.ts";
+import type { DestroyOptions, DestroyPlanReport } from "./destroy.ts";
 import { identifyCluster, type Identification } from "./identify.ts";
-import { observe, withPrefetch } from "./observe/snapshot.ts";
 import { operate, type Connection, type OperationOptions } from "./operation.ts";
-import { releaseOwnership } from "./owner.ts";
-import { plan, type PlanReport, type PreviewOptions } from "./plan.ts";
-import { readValues, refresh, type ReadOptions, type ReadReport, type RefreshReport } from "./refresh.ts";
+import type { PlanReport, PreviewOptions } from "./plan.ts";
+import type { ReadOptions, ReadReport, RefreshReport } from "./refresh.ts";
 import type { RollbackOptions } from "./rollback.ts";
 import { started, type Observed, type Run } from "./run.ts";
-import { listStacks, stackStatus, type StatusOptions } from "./status.ts";
+import type { StatusOptions } from "./status.ts";
 import { defaultInventoryPath, onlyLocalStack, refuseOtherServer } from "./store/inventory-files.ts";
-import { createWaiter } from "./wait/waiter.ts";
 
 /** Any number of calls may be under way at once. Each returns plain, masked data, which is partial on failure. */
 export interface Cluster {
@@ -96,12 +93,15 @@ export function connect(access: Access, host: Host, { mayBeNew }: ConnectOptions
       operate(connection, operation, async (client) => {
         checkedStack({ name: "any", namespace });
         client.operation.emit({ type: "target", server, origin });
+        const { listStacks } = await import("./verbs.ts");
         return { stacks: await listStacks(client, host.cwd, namespace, everywhere) };
       }),
     identify: (operation) => operate(connection, operation, (client) => identifyCluster(client, access)),
     close: () => connection.transport.close(),
   };
 }
+
+type Verbs = typeof import("./verbs.ts");
 
 function stackClient(
   connection: Connection,
@@ -114,21 +114,24 @@ function stackClient(
   const { file, inCluster = true } = inventory;
   const path = file === true ? defaultInventoryPath(server, stack) : file;
 
-  async function call<T extends Partial<Report>>(
+  /** Starts a run, from what an earlier call has `observed` if that is given. */
+  async function withRun<T extends Partial<Report>>(
     operation: OperationOptions,
-    verb: (run: Run, loaded: Loaded) => Promise<T>,
-    load?: (run: Run) => Promise<Loaded>,
-    observed?: Observed,
+    observed: Observed | undefined,
+    work: (verbs: Verbs, run: Run) => Promise<T>,
   ): Promise<Report & Partial<T>> {
     const report = await operate(connection, operation, async (client) => {
       const { approve, askAboutSecrets } = operation;
-      const waiter = createWaiter(client, stack);
       const discovery = observed?.discovery ?? started(discover(client));
       if (observed && observed.redactor !== operation.redactor) operation.redactor.include(observed.redactor);
-      const bare: Run = {
+      // Loading blocks the event loop. These two turns open the socket and start the TLS handshake first.
+      await setImmediate();
+      await setImmediate();
+      const verbs = await import("./verbs.ts");
+      return work(verbs, {
         operation: client.operation,
         client,
-        waiter,
+        waiter: verbs.createWaiter(client, stack),
         host,
         approve,
         askAboutSecrets,
@@ -137,54 +140,74 @@ function stackClient(
         inCluster,
         derivation,
         discovery,
-      };
-      const run = observed ? { ...bare, prefetch: observed.prefetch } : load ? withPrefetch(bare) : bare;
-      const loaded = (await load?.(run)) ?? { manifests: [] };
-      client.operation.emit({ type: "target", server, origin, stack });
-      return verb(run, loaded);
+        prefetch: observed?.prefetch,
+      });
     });
     return { ...report, stack };
   }
 
+  const announce = (run: Run): void => run.operation.emit({ type: "target", server, origin, stack });
+
+  function call<T extends Partial<Report>>(
+    operation: OperationOptions,
+    work: (verbs: Verbs, run: Run) => Promise<T>,
+    observed?: Observed,
+  ): Promise<Report & Partial<T>> {
+    return withRun(operation, observed, (verbs, run) => {
+      announce(run);
+      return work(verbs, run);
+    });
+  }
+
+  /** Like `call`, but loads the manifests first, while the stack's objects are being read. */
+  function callWithManifests<T extends Partial<Report>>(
+    operation: OperationOptions,
+    load: ManifestLoader,
+    options: LoadOptions & { observed?: Observed },
+    work: (verbs: Verbs, run: Run, loaded: Loaded) => Promise<T>,
+  ): Promise<Report & Partial<T>> {
+    return withRun(operation, options.observed, async (verbs, bare) => {
+      const run = options.observed ? bare : verbs.withPrefetch(bare);
+      const loaded = await verbs.loadWith(run, load, options);
+      announce(run);
+      return work(verbs, run, loaded);
+    });
+  }
+
   return {
     async observe(operation) {
-      const read = async (run: Run): Promise<{ observed: Observed; problems: [] }> => ({
-        observed: await observe(withPrefetch(run)),
-        problems: [],
-      });
-      return (await call({ ...operation, onEvent: undefined }, read)).observed;
+      const report = await withRun(
+        { ...operation, onEvent: undefined },
+        undefined,
+        async ({ observe, withPrefetch }, run) => ({ problems: [], observed: await observe(withPrefetch(run)) }),
+      );
+      return report.observed;
     },
     plan: (load, options, operation) =>
-      call(
-        operation,
-        (run, loaded) => plan(run, loaded, options),
-        (run) => loadWith(run, load, { ...options, purpose: "read" }),
-        options.observed,
+      callWithManifests(operation, load, { ...options, purpose: "read" }, ({ plan }, run, loaded) =>
+        plan(run, loaded, options),
       ),
     apply: (load, options, operation) =>
-      call(
-        operation,
-        (run, loaded) => apply(run, loaded, options),
-        (run) => loadWith(run, load, { ...options, purpose: "write" }),
-        options.observed,
+      callWithManifests(operation, load, { ...options, purpose: "write" }, ({ apply }, run, loaded) =>
+        apply(run, loaded, options),
       ),
     inspect: (look, options, operation) =>
       call(
         operation,
-        async (run) => ({ problems: [], found: await look(readOnlyView(run, options)) }),
-        undefined,
+        async ({ readOnlyView }, run) => ({ problems: [], found: await look(readOnlyView(run, options)) }),
         options.observed,
       ),
     planDestroy: (options, operation) =>
-      call(operation, (run) => planDestroy(run, options), undefined, options.observed),
-    destroy: (options, operation) => call(operation, (run) => destroy(run, options), undefined, options.observed),
+      call(operation, ({ planDestroy }, run) => planDestroy(run, options), options.observed),
+    destroy: (options, operation) => call(operation, ({ destroy }, run) => destroy(run, options), options.observed),
     rollback: (options, operation) =>
-      call(operation, async (run) => (await import("./rollback.ts")).rollback(run, options)),
-    history: (revision, operation) => call(operation, (run) => history(run, revision)),
-    forget: (objects, operation) => call(operation, (run) => forget(run, objects)),
-    status: (options, operation) => call(operation, (run) => stackStatus(run, options)),
-    read: (options, operation) => call(operation, (run) => readValues(run, options)),
-    refresh: (options, operation) => call(operation, (run) => refresh(withPrefetch(run), options)),
-    release: (owner, operation) => call(operation, (run) => releaseOwnership(run, owner)),
+      call(operation, async (_, run) => (await import("./rollback.ts")).rollback(run, options)),
+    history: (revision, operation) => call(operation, ({ history }, run) => history(run, revision)),
+    forget: (objects, operation) => call(operation, ({ forget }, run) => forget(run, objects)),
+    status: (options, operation) => call(operation, ({ stackStatus }, run) => stackStatus(run, options)),
+    read: (options, operation) => call(operation, ({ readValues }, run) => readValues(run, options)),
+    refresh: (options, operation) =>
+      call(operation, ({ refresh, withPrefetch }, run) => refresh(withPrefetch(run), options)),
+    release: (owner, operation) => call(operation, ({ releaseOwnership }, run) => releaseOwnership(run, owner)),
   };
 }

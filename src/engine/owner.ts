@@ -11,10 +11,8 @@ import { LAST_APPLIED, ownerSelector } from "../model/marks.ts";
 import { annotationOf, groupKind, idOf, isTerminating, nameOf, ownersOf, type KubeObject } from "../model/object.ts";
 import { planOf, type Plan } from "../model/plan.ts";
 import type { Resource } from "../model/resource.ts";
-import type { Report } from "../model/result.ts";
 import type { Stack } from "../model/stack.ts";
 import type { Run } from "./run.ts";
-import { transact } from "./run/transaction.ts";
 import type { StoredStack } from "./store/inventory.ts";
 
 /** A `tfk8s_stack` resource. */
@@ -133,14 +131,6 @@ export function warnOfOwnerChange(run: Run, inventory: Inventory, options: Owner
 export function warnIfTerraformOwns({ operation, stack }: Run, inventory: Inventory, effect: string): void {
   if (ownerIn(inventory) === undefined) return;
   operation.emit({ type: "warning", text: `${described(stack)} is managed by Terraform. ${effect}` });
-}
-
-/** The first half of a replacement: leaves the stack as it is, for the next resource to take. */
-export function releaseOwnership(run: Run, id: string): Promise<Report> {
-  return transact(run, ({ inventory }) => {
-    if (ownerIn(inventory) === id) inventory.terraform = { incomplete: true };
-    return Promise.resolve({ plan: planWithNoChanges(inventory), prepare: () => Promise.resolve({ tasks: [] }) });
-  });
 }
 
 /**

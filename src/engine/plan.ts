@@ -24,6 +24,8 @@ import { currentValues, resolveReads } from "./wait/values.ts";
 export interface PreviewOptions extends PlanOptions, ReadOptions, ChartOptions, OwnerOptions {
   /** Asks for `savedPlan`. */
   save?: boolean;
+  /** With false, a change has its fields but not the whole object before and after. */
+  diffs?: boolean;
   observed?: Observed;
 }
 
@@ -75,7 +77,7 @@ export async function plan(run: Run, { manifests, chart }: Loaded, options: Prev
       ? [{ ...chart.question.problem, remedy: { option: "secrets" as const, choices: CHART_SECRETS_CHOICES } }]
       : []),
   ];
-  const changes = changesOf(plan, { stack, redactor: run.operation.redactor }, true);
+  const changes = changesOf(plan, { stack, redactor: run.operation.redactor }, options.diffs ?? true);
   warnOfOwnerChange(run, stored.inventory, options);
   // The inventory may be lost or name another owner while every object is as it should be.
   const recordsOwner =

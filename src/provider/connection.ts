@@ -93,12 +93,14 @@ export async function identify(
   }
 }
 
+export type FirstAnswers = ClusterIdentity & { observed?: Observed };
+
 /** Like `identify`, and makes the stack's first reads meanwhile, which saves a round trip. */
 export async function identifyAndObserve(
   call: ProviderCall,
   given: ClusterArguments,
   attributes: TfObject,
-): Promise<ClusterIdentity & { observed?: Observed }> {
+): Promise<FirstAnswers> {
   const stack = stackIn(attributes);
   const isIdentified = call.provider.identities.has(stringifyJson(given.fields));
   if (isIdentified || !stack.name || !stack.namespace) return identify(call, given, attributes);

@@ -101,7 +101,11 @@ function typedHandlers(provider: ProviderProcess, stop: () => void): CallHandler
       return {};
     },
 
-    UpgradeResourceState: ({ version = 0, rawState }) => upgradeState(version, rawState?.json),
+    UpgradeResourceState({ version = 0, rawState }) {
+      // A read, plan or apply follows. Its code is loaded once this answer has left, while Terraform decodes the state.
+      void setTimeout(5).then(work);
+      return upgradeState(version, rawState?.json);
+    },
     async ReadResource({ state, private: privateData }) {
       return stackResponse(
         await (await work()).readStack(provider, decodeStack(state) ?? {}, decodePrivateData(privateData)),

@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { isOtherCluster } from "../../engine/identify.ts";
+import { started } from "../../engine/run.ts";
 import { Failure } from "../../model/errors.ts";
 import { REPLACE } from "../../model/marks.ts";
 import { annotationOf } from "../../model/object.ts";
@@ -19,7 +20,7 @@ import {
 } from "../../tfplugin/values.ts";
 import { chartArgument, clusterArgument } from "../arguments.ts";
 import { runCall, stackIn, withNote, type CallResult, type ProviderCall } from "../call.ts";
-import { clusterArgumentsOf, operationFor } from "../connection.ts";
+import { clusterArgumentsOf, identifyAndObserve, operationFor } from "../connection.ts";
 import { textIn, undecidedVariables, withoutWriteOnly } from "../inputs.ts";
 import type { ProviderProcess } from "../provider.ts";
 import { filesDigest, hasChart, render, type RenderedStack } from "../render.ts";
@@ -29,7 +30,7 @@ import { cannotList } from "./notes.ts";
 import { objectsIn } from "./objects.ts";
 import { plannedChartAttributes, type PlannedChart } from "./planned-chart.ts";
 import { desiredOf, type DesiredStack } from "./planned-objects.ts";
-import { preview, repeatChart, type ClusterPreview } from "./preview.ts";
+import { preview, repeatPreview } from "./preview.ts";
 import { expectedToStay, hasAllValues, plannedValues, valuesHaveChanged } from "./values.ts";
 
 const BLOCKS_DESTROY = "terraform destroy makes this plan first. To destroy the stack regardless, add -refresh=false.";
@@ -51,7 +52,24 @@ async function plan(call: ProviderCall, change: StackChange): Promise<CallResult
   const stack = stackIn(prior ?? config);
   checkedStack({ name: stack.name || "unknown", namespace: stack.namespace || "unknown" });
   operationFor(call, config);
+  const given = clusterArgumentsOf(provider, config);
+  const hasMoved = prior !== null && !isDeepStrictEqual(given, clusterArgumentsOf(provider, prior));
+  // A plan is known to be the first only if this process also ran the refresh. Any other may be the second, which must
+  // repeat the first.
+  const isFirstPlan = provider.refreshed.has(textIn(prior, "id") ?? "");
+  const isSecondPlan = privateData.refreshed !== undefined && !isFirstPlan;
+  // Two second plans leave the cluster to the apply, which waits for one that is new: that of an update whose
+  // connection was unknown, and that of a create under -replace, which gets the private data of the update before it.
+  const asksNothing = prior
+    ? isSecondPlan && privateData.refreshed === null && !hasMoved
+    : privateData.version !== undefined;
+
+  // The round trips and the digest take their time while the manifests are rendered and compared.
+  const asking = given && !asksNothing ? started(identifyAndObserve(call, given, config)) : undefined;
   const rendered = await render(call, config);
+  let digesting: Promise<TfValue> | undefined;
+  const digest = (): Promise<TfValue> => (digesting ??= started(checkedFilesDigest(config, rendered)));
+  if (!isFirstPlan) void digest();
   const desired = desiredStackOf(call, change, rendered);
   // An unknown `chart` may turn out null, and then the namespace is listed.
   const mayListNamespace = !hasChart(prior) && config.create_namespace === true && isUnknown(chartArgument(config));
@@ -60,16 +78,10 @@ async function plan(call: ProviderCall, change: StackChange): Promise<CallResult
   const { leaving } = desired;
   if (prior && !isWhole) call.warnings.push(cannotList(leaving), ...rendered.gaps);
 
-  const given = clusterArgumentsOf(provider, config);
-  const hasMoved = prior !== null && !isDeepStrictEqual(given, clusterArgumentsOf(provider, prior));
   const mayLoseData = consentsToLoss(config, desired, isWhole);
   const lastCluster = textIn(prior, "cluster_uid");
   const isOnOtherCluster = (identity?: string | null): boolean =>
     typeof identity !== "string" || isOtherCluster(lastCluster ?? identity, identity);
-  // A plan is known to be the first only if this process also ran the refresh. Any other may be the second, which must
-  // repeat the first.
-  const isFirstPlan = provider.refreshed.has(textIn(prior, "id") ?? "");
-  const digest = isFirstPlan ? undefined : await checkedFilesDigest(config, rendered);
   const hasNewInputs = prior !== null && inputsDiffer(prior, withoutWriteOnly(config));
   const differs =
     !prior ||
@@ -79,22 +91,21 @@ async function plan(call: ProviderCall, change: StackChange): Promise<CallResult
     !hasAllValues(change) ||
     // The first plan leaves this to the engine. If that finds nothing to do, `objects` differs only in formatting,
     // which no apply would change.
-    (!isFirstPlan && (hasMoved || desired.changed.size > 0 || digest !== prior.digest)) ||
+    (!isFirstPlan && (hasMoved || desired.changed.size > 0 || (await digest()) !== prior.digest)) ||
     // An update's first plan has the inputs as they are written, which the prior state would not repeat.
     (!isFirstPlan && inputsDiffer(prior, withoutWriteOnly(config), { exactly: true })) ||
     (privateData.refreshed !== undefined && !hasMoved && isOnOtherCluster(privateData.refreshed));
 
+  if (differs || desired.changed.size > 0) void digest();
+
   // The engine plans again when it applies. So Terraform's second plan, which follows a refresh in another process,
-  // asks the cluster only if it must repeat a value that the first plan got from there.
-  const isSecondPlan = privateData.refreshed !== undefined && !isFirstPlan;
-  const canRepeat = privateData.refreshed === null || (differs && hasAllValues(change) && !mayLoseData);
-  // With -replace, the plan of a create follows that of an update, and gets its private data.
-  const isRepeat = prior ? isSecondPlan && canRepeat && !hasMoved : privateData.version !== undefined;
+  // has the engine plan only if it must repeat a value that the first plan got from there.
+  const canRepeat = prior !== null && isSecondPlan && !hasMoved && differs && hasAllValues(change) && !mayLoseData;
   const isListed = isWhole && stack.name !== "";
-  const input = { given, stack, desired: isListed ? desired : undefined, leaving, hasMoved };
-  const seen: ClusterPreview = isRepeat
-    ? { identity: privateData.refreshed ?? undefined, pending: true, chart: await repeatChart(call, change, input) }
-    : await preview(call, change, input);
+  const input = { given, answers: await asking, stack, desired: isListed ? desired : undefined, leaving, hasMoved };
+  // Files that have changed since the first plan explain any other error.
+  if (!isFirstPlan) await digest();
+  const seen = await (asksNothing || canRepeat ? repeatPreview : preview)(call, change, input);
 
   const isSameCluster = prior !== null && !isOnOtherCluster(seen.identity);
   if (prior && !isSameCluster && seen.identity !== undefined) call.warnings.push(OTHER_CLUSTER);
@@ -105,7 +116,7 @@ async function plan(call: ProviderCall, change: StackChange): Promise<CallResult
 
   const planId = randomUUID();
   provider.rendered.set(planId, { ...desired, observed: isFirstPlan ? undefined : seen.observed });
-  const plannedDigest = digest ?? (await checkedFilesDigest(config, rendered));
+  const plannedDigest = await digest();
   const stays = expectedToStay(change, desired, { digest: plannedDigest, inputsDiffer: hasNewInputs });
   const state: TfObject = {
     ...withoutWriteOnly(config),

@@ -14,7 +14,7 @@ import { rollbackText } from "../../report/text.ts";
 import { RenderFailure } from "../../sources/charts/chart.ts";
 import { isWhollyKnown } from "../../tfplugin/values.ts";
 import type { ProviderCall } from "../call.ts";
-import { clusterFor, hasOwnCluster, identifyAndObserve, operationFor, type ClusterArguments } from "../connection.ts";
+import { clusterFor, hasOwnCluster, operationFor, type ClusterArguments, type FirstAnswers } from "../connection.ts";
 import { fieldsOf, jsonOf, readOptionsOf, textIn } from "../inputs.ts";
 import type { ProviderProcess } from "../provider.ts";
 import { hasChart, mayRenderLater } from "../render.ts";
@@ -42,6 +42,8 @@ export interface ClusterPreview {
 
 interface PreviewInput {
   given?: ClusterArguments;
+  /** Undefined if the cluster has not been asked. */
+  answers?: FirstAnswers;
   stack: Stack;
   /** Undefined unless every manifest is known. */
   desired?: DesiredStack;
@@ -67,12 +69,12 @@ const CONSENTS = [
 export async function preview(
   call: ProviderCall,
   change: StackChange,
-  { given, stack, desired, leaving, hasMoved }: PreviewInput,
+  { given, answers, stack, desired, leaving, hasMoved }: PreviewInput,
 ): Promise<ClusterPreview> {
   const { prior, config, privateData } = change;
   const { provider } = call;
   const id = textIn(prior, "id");
-  const { identity, problems = [], observed: early } = given ? await identifyAndObserve(call, given, config) : {};
+  const { identity, problems = [], observed: early } = answers ?? {};
   if (problems.length > 0) {
     if ((prior && !hasMoved) || Object.keys(given?.fields ?? {}).length === 0) throw new Failure(problems);
     const message = "This plan has not seen the cluster. That is as it should be only if the same apply makes it.";
@@ -119,6 +121,7 @@ export async function preview(
       prune: prior !== null,
       sampled: !prior,
       tentative: true,
+      diffs: false,
       owner,
       observed: observed ?? early,
     },
@@ -152,17 +155,28 @@ export async function preview(
   };
 }
 
-/** For Terraform's second plan: renders the chart again, so as to repeat the `chart_changes` of the first. */
-export async function repeatChart(
+/** In place of `preview`, for a second plan that can repeat the first. It leaves the planning to the apply. */
+export async function repeatPreview(
   call: ProviderCall,
   change: StackChange,
-  { given, stack, desired }: PreviewInput,
+  input: PreviewInput,
+): Promise<ClusterPreview> {
+  const { problems, observed } = input.answers ?? {};
+  if (problems) throw new Failure(problems);
+  const identity = change.privateData.refreshed ?? undefined;
+  return { identity, pending: true, observed, chart: await repeatChart(call, change, input) };
+}
+
+/** Renders the chart again, so as to repeat the `chart_changes` of the first plan. */
+async function repeatChart(
+  call: ProviderCall,
+  change: StackChange,
+  { given, answers, stack, desired }: PreviewInput,
 ): Promise<PlannedChart | undefined> {
   const { config, privateData } = change;
   const baseline = baselineOf(change);
-  if (!baseline || !given || !desired) return undefined;
-  const { identity, problems, observed } = await identifyAndObserve(call, given, config);
-  if (problems) throw new Failure(problems);
+  if (!baseline || !given || !answers || !desired) return undefined;
+  const { identity, observed } = answers;
   const loadStack = await stackLoader(call, change, desired, { baseline, purpose: "plan" });
   if (!loadStack) return undefined;
   if (identity !== privateData.refreshed) throw new Failure(OTHER_CLUSTER_THAN_PLANNED);
