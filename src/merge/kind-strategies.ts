@@ -30,7 +30,11 @@ const NAMED_CHOICE: MergeStrategy = {
 };
 
 const HTTP_GET: MergeStrategy = { defaults: { scheme: "HTTP" } };
-const PROBE: MergeStrategy = { ...oneOf("exec", "httpGet", "tcpSocket", "grpc"), fields: { httpGet: HTTP_GET } };
+const PROBE: MergeStrategy = {
+  ...oneOf("exec", "httpGet", "tcpSocket", "grpc"),
+  defaults: { initialDelaySeconds: 0 },
+  fields: { httpGet: HTTP_GET },
+};
 const HOOK: MergeStrategy = oneOf("exec", "httpGet", "tcpSocket", "sleep");
 const FIELD_REFERENCES: Record<string, MergeStrategy> = {
   fieldRef: { defaults: { apiVersion: "v1" } },
@@ -151,7 +155,7 @@ const STRATEGIES: Record<string, MergeStrategy> = {
   PodTemplate: { fields: { template: POD } },
   ReplicationController: withSpec({ template: POD, selector: FREE_MAP }),
   "ReplicaSet.apps": withSpec({ template: POD }),
-  "DaemonSet.apps": withSpec({ template: POD }),
+  "DaemonSet.apps": withSpec({ template: POD }, { minReadySeconds: 0 }),
   "Deployment.apps": withSpec(
     { template: POD, strategy: { displaces: displacedFromStrategy } },
     { minReadySeconds: 0 },
@@ -167,15 +171,18 @@ const STRATEGIES: Record<string, MergeStrategy> = {
   "ControllerRevision.apps": { fields: { data: CUSTOM } },
   "Job.batch": JOB,
   "CronJob.batch": withSpec({ jobTemplate: JOB }),
-  Service: withSpec({
-    ports: {
-      ...listBy(["port", "protocol"], { ...TCP, fields: { nodePort: ASSIGNED } }),
-      exclusive: (port) => at(port, "name") ?? "",
+  Service: withSpec(
+    {
+      ports: {
+        ...listBy(["port", "protocol"], { ...TCP, fields: { nodePort: ASSIGNED } }),
+        exclusive: (port) => at(port, "name") ?? "",
+      },
+      selector: FREE_MAP,
+      clusterIP: ASSIGNED,
+      healthCheckNodePort: ASSIGNED,
     },
-    selector: FREE_MAP,
-    clusterIP: ASSIGNED,
-    healthCheckNodePort: ASSIGNED,
-  }),
+    { publishNotReadyAddresses: false },
+  ),
   ConfigMap: { fields: { data: SHARED_MAP, binaryData: SHARED_MAP } },
   Secret: { fields: { data: SHARED_MAP } },
   ServiceAccount: {

@@ -146,7 +146,8 @@ export function compare(
 }
 
 function maskPair(before: Field, after: Field, mask: (side: Json) => Field): Comparison {
-  const [old, value] = [before, after].map((side) => (side === undefined ? undefined : mask(side)));
+  const old = before === undefined ? undefined : mask(before);
+  const value = after === before ? old : after === undefined ? undefined : mask(after);
   if (
     (old === MASK || old === NOT_SHOWN) &&
     typeof before === "string" &&

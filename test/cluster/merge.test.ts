@@ -58,6 +58,18 @@ describe.concurrent("the merge", () => {
     expect(relay.writes().filter(({ path }) => !path.includes("/configmaps/tfk8s"))).toEqual([]);
   });
 
+  it("needs no dry run for the zeros that charts spell out and the server drops", async () => {
+    const box = await mergeBox();
+    const container = { readinessProbe: { tcpSocket: { port: 80 }, initialDelaySeconds: 0 } };
+    await box.apply([
+      k.daemonSet("agent", { container }, { spec: { minReadySeconds: 0 } }),
+      k.service("web", { spec: { publishNotReadyAddresses: false } }),
+    ]);
+    const relay = await k.startRelay(box);
+    await box.apply(undefined, "--kubeconfig", relay.kubeconfig);
+    expect(relay.requests.filter(({ method }) => method !== "GET")).toEqual([]);
+  });
+
   it("adopts from kubectl: its record says what to remove, and then goes", async () => {
     const box = await mergeBox();
     const web = (env: Record<string, string>) => k.deployment("web", { env }, paused());
