@@ -172,7 +172,7 @@ function withCopies(manifest: Manifest, { all: secrets, inputs }: Secrets, redac
       for (const [key, item] of entriesOf(value)) {
         // `STRUCTURE` does not apply to a ConfigMap's keys, which users choose, or to a `name` that contains a secret.
         const isText = path[0] === "data" || (key === "name" && typeof item === "string" && holdsSecret(item));
-        if (STRUCTURE.test(key) && !isText) continue;
+        if (!isText && STRUCTURE.test(key)) continue;
         path.push(key);
         // A key of only letters is taken for a field name, even if a secret has the same spelling.
         if (/[^a-z]/i.test(key) && holdsSecret(key)) {

@@ -1,5 +1,4 @@
 // What the tasks of one run share.
-import { problemsOf } from "../../kube/explain.ts";
 import type { Change } from "../../model/change.ts";
 import type { Problem } from "../../model/errors.ts";
 import type { Inventory } from "../../model/inventory.ts";
@@ -77,7 +76,9 @@ export function reportOf({ changes, problems, rolledBack }: Progress): Report {
   return { changes: [...changes.values()], problems, values: {}, rolledBack };
 }
 
-/** Adds the problems of an error, except those that the run has already noted. */
-export function addProblems({ problems }: Progress, error: unknown): void {
-  problems.push(...problemsOf(error).filter((problem) => !problems.includes(problem)));
+/** Adds and returns the problems that the run has not noted yet. Many requests can fail for one and the same. */
+export function addProblems({ problems }: Progress, found: Problem[]): Problem[] {
+  const added = found.filter((problem) => !problems.includes(problem));
+  problems.push(...added);
+  return added;
 }

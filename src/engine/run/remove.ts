@@ -21,7 +21,7 @@ import { prunesIn } from "../plan/tasks.ts";
 import { changeContextOf, type Run } from "../run.ts";
 import type { Lock } from "../store/lock.ts";
 import { deleteLive, waitUntilGone, type DeletedObject } from "../wait/deletion.ts";
-import { recordChange, type Progress } from "./progress.ts";
+import { addProblems, recordChange, type Progress } from "./progress.ts";
 import { afterCrdUpdates, recheckOf, type Recheck } from "./recheck.ts";
 import { beforeRereading, preconditionsOn, update } from "./update.ts";
 
@@ -68,8 +68,7 @@ export async function removeObjects(run: Run, task: RemoveTask, progress: Progre
       } catch (error) {
         if (error instanceof ConnectionError) operation.abort(error);
         if (planned.live) rememberLiveSecrets(planned.live, undefined, operation.redactor);
-        const found = problemsOf(error, { object: planned.entry.id, holdsSecrets: true });
-        problems.push(...found.filter((problem) => !problems.includes(problem)));
+        addProblems(progress, problemsOf(error, { object: planned.entry.id, holdsSecrets: true }));
       }
     });
     await Promise.all(removing);

@@ -1,4 +1,5 @@
 // The one runner, for apply, rollback, destroy and undoing a failure. It knows how to do each task, and nothing of their order.
+import { problemsOf } from "../../kube/explain.ts";
 import type { HookEntry, Inventory } from "../../model/inventory.ts";
 import type { Task } from "../../model/task.ts";
 import { changeOfHook } from "../plan/changes.ts";
@@ -14,7 +15,7 @@ import { dryRunAgainstNewCrds, writeStep, writeSteps } from "./write.ts";
 /** Carries out the tasks one after another, and stops after one that leaves a problem. Gives the tasks that succeeded. */
 export async function runTasks(run: Run, tasks: Task[], progress: Progress): Promise<Task[]> {
   for (const [i, task] of tasks.entries()) {
-    await runTask(run, task, progress).catch((error: unknown) => addProblems(progress, error));
+    await runTask(run, task, progress).catch((error: unknown) => addProblems(progress, problemsOf(error)));
     if (progress.problems.length > 0) return tasks.slice(0, i);
   }
   return tasks;

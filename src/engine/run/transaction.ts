@@ -128,7 +128,7 @@ async function carryOut(
     const succeeded = await runTasks(run, work.tasks, progress);
     await work.finish?.(progress, succeeded);
   } catch (error) {
-    addProblems(progress, error);
+    addProblems(progress, problemsOf(error));
     // The run wrote nothing, so the file must not name objects that it only meant to create.
     if (!began && progress.changes.size === 0) progress.inventory = stored.inventory;
   } finally {

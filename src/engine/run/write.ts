@@ -28,7 +28,7 @@ import { changeContextOf, type Run } from "../run.ts";
 import { targetOf, untilServed, waitGroup, type WaitGroup } from "../wait/group.ts";
 import { isMet, type Wait, type WaitTarget } from "../wait/wait.ts";
 import { webhookGuard } from "../wait/webhooks.ts";
-import { recordChange, saveInventory, type AppliedStep, type Progress } from "./progress.ts";
+import { addProblems, recordChange, saveInventory, type AppliedStep, type Progress } from "./progress.ts";
 import { recordWait, rolloutOf, untilEstablished } from "./rollout.ts";
 import { schedule } from "./schedule.ts";
 import { writeObject, type WriteRetries } from "./write-object.ts";
@@ -73,9 +73,7 @@ export async function writeSteps(
     } catch (error) {
       // Without this, each of thousands of requests would meet the same dead server in turn.
       if (error instanceof ConnectionError) operation.abort(error);
-      const problems = problemsOf(error).filter((problem) => !progress.problems.includes(problem));
-      progress.problems.push(...problems);
-      if (problems.some(({ timedOut }) => !timedOut)) waits.abort();
+      if (addProblems(progress, problemsOf(error)).some(({ timedOut }) => !timedOut)) waits.abort();
       return false;
     }
   }

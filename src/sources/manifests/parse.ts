@@ -58,9 +58,9 @@ export async function* documentsIn(source: SourceText, parsing: Parsing): AsyncG
   for (const written of splitDocuments(file, rendered.text, template || origin === "chart")) {
     // Yield to the event loop, so that requests in flight make progress. This goes by time, since documents vary
     // greatly in size.
-    if (performance.now() - parsing.lastTurn > 1) {
+    if (Date.now() - parsing.lastTurn > 1) {
       await setImmediate();
-      parsing.lastTurn = performance.now();
+      parsing.lastTurn = Date.now();
     }
     const slots: Slot[] = [];
     const wasQuoted =
