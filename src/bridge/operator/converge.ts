@@ -23,7 +23,7 @@ import { replace } from "./replace.ts";
 import { begin, create, importById, isAbsenceCredible, refresh, sensitiveField, update } from "./steps.ts";
 import type { ReconcileWork } from "./work.ts";
 
-/** After this many corrections in a row, the object says so, and the corrections are no longer announced one by one. */
+/** After this many corrections in a row by the same action, the object says so, and the corrections are no longer announced one by one. */
 const REPEATED_CORRECTIONS = 3;
 
 export const UP_TO_DATE: ReconcileOutcome = {
@@ -59,9 +59,9 @@ export async function converge(work: ReconcileWork, args: Arguments): Promise<Re
 
   const digest = digestOf([generationOf(object), jsonText(config, work.resource.type)]);
   const isCorrection = action !== "none" && digest === history.config;
-  const corrections = isCorrection ? history.corrections + 1 : 0;
+  const corrections = isCorrection ? 1 + (action === history.action ? history.corrections : 0) : 0;
   await carryOut(work, args, decision, found, { isSameSpec, corrections });
-  Object.assign(history, { config: digest, corrections });
+  Object.assign(history, { config: digest, action, corrections });
 
   // A new nonce for each generation, so that consent which was not needed after all cannot serve later.
   const nonce = isSameSpec ? store.record.nonce : newNonce();

@@ -40,8 +40,10 @@ export interface History {
   providerSince: number;
   /** A digest of the arguments with which it last became ready. */
   config?: string;
-  /** How many reconciles in a row have had to correct the real resource. */
+  /** How many reconciles in a row have had to correct the real resource, each by the same `action`. */
   corrections: number;
+  /** What the last reconcile did. */
+  action?: "none" | "create" | "update" | "replace";
   /** The warnings that have been announced. */
   warnings: Set<string>;
 }
