@@ -22,7 +22,7 @@ test("the example's cluster gets a control plane machine behind its load balance
   const { api } = box;
   await installCrds(api, [standIn("Cluster"), standIn("Machine")]);
   box.write({ "aws.yaml": moto.config(ACCOUNT) });
-  box.bridge(["--config", "aws.yaml", "--interval", "15s"], { env: moto.env, timeout: 900_000 });
+  const bridge = box.bridge(["--config", "aws.yaml", "--interval", "15s"], { env: moto.env, timeout: 900_000 });
   const controller = box.start(["cluster-api", "run", "-n", box.namespace, "--install-crds"], { timeout: 900_000 });
   await eventually(() => controller.output.stderr.includes("Leading"));
   const reaches = (object: Json, reason: string) =>
@@ -70,7 +70,8 @@ test("the example's cluster gets a control plane machine behind its load balance
   await moto.call(ACCOUNT, ["ec2", "terminate_instances", { InstanceIds: [InstanceId] }]);
   await reaches(machine, "Vanished");
   for (const object of [infrastructure, machine, owner]) await api.delete(object);
-  await eventually(async () => !(await api.exists(infrastructure)), SLOW);
+  const logs = () => bridge.output.stderr + controller.output.stderr;
+  await eventually(async () => expect(await api.exists(infrastructure), logs()).toBe(false), SLOW);
   expect(
     await moto.call(
       ACCOUNT,

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Api, Json } from "../api.ts";
 import type { Cluster } from "../cluster.ts";
 import { serveLogs } from "./logs.ts";
-import { missingReferences } from "./references.ts";
+import { missingReferences, usesTerminatingClaim } from "./references.ts";
 import { podState, SPEED, type Warning } from "./pod-state.ts";
 
 const nodeName = "simulated";
@@ -94,6 +94,8 @@ async function runPod(api: Api, pod: Json, signal: AbortSignal): Promise<void> {
   const { name, namespace, uid } = pod.metadata;
   const path = `/api/v1/namespaces/${namespace}/pods/${name}`;
   if (!pod.spec.nodeName) {
+    // As under the real scheduler. Once on a node, the Pod would keep the claim from going.
+    while (await usesTerminatingClaim(api, pod)) await sleep(250, undefined, { signal });
     await api.send("POST", `${path}/binding`, { metadata: { name, uid }, target: { kind: "Node", name: nodeName } });
     pod.spec.nodeName = nodeName;
   }

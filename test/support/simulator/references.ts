@@ -1,4 +1,4 @@
-// Finds the Secrets and ConfigMaps that a Pod needs and lacks, and words that as a kubelet does.
+// Finds the objects that a Pod needs and lacks, and words that as a kubelet does.
 import type { Api, Json } from "../api.ts";
 
 export interface Missing {
@@ -38,6 +38,12 @@ export async function missingReferences(api: Api, { metadata: { namespace }, spe
     if (problem) missing.environment.set(name, problem);
   }
   return missing;
+}
+
+export async function usesTerminatingClaim(api: Api, { metadata: { namespace }, spec }: Json): Promise<boolean> {
+  const names: string[] = (spec.volumes ?? []).flatMap((volume: Json) => volume.persistentVolumeClaim?.claimName ?? []);
+  const claims = await Promise.all(names.map((name) => api.find(`PersistentVolumeClaim/${namespace}/${name}`)));
+  return claims.some((claim) => claim?.metadata.deletionTimestamp);
 }
 
 function either(secret: Json, configMap: Json): Reference[] {
