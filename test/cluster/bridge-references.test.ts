@@ -88,6 +88,26 @@ describe.concurrent("bridged objects", { timeout: 400_000 }, () => {
     );
   });
 
+  test("are not created again while what they refer to has vanished too", async () => {
+    const box = await bridgeProject(["local_file"]);
+    const { output } = box.bridge();
+    const server = file("server", "up", { replacePolicy: "Never" });
+    const member = file("member", "$(server.id)", refersTo(server));
+    expect(await box.apply([server, member])).toMatchObject(SUCCESS);
+
+    // An edit gives the member its turn long before the server's.
+    box.write({ "server.txt": null, "member.txt": null });
+    await box.api.patch(member, { spec: { outputs: ["id"] } });
+    await box.reaches(server, "Vanished");
+    await box.reaches(member, "ReferenceNotReady");
+    expect(output.stderr).toContain("It has vanished, and waits for LocalFile/server, which has vanished too.");
+    expect(existsSync(box.path("member.txt"))).toBe(false);
+
+    await box.api.patch(server, { spec: ALWAYS });
+    await box.reaches(member, "UpToDate");
+    expect(changesIn(output.stderr).slice(2)).toEqual(["server created", "member created"]);
+  });
+
   test("are refused in a cycle, and can still be deleted", async () => {
     const box = await bridgeProject(["local_file"]);
     box.bridge();

@@ -1,13 +1,16 @@
 // Brings one real resource in step with its object. What could lose data or make a duplicate needs consent.
+import { shortNameOf } from "../../model/bridged.ts";
 import { digestOf } from "../../model/digest.ts";
+import { sameKind } from "../../model/kinds.ts";
 import { uidOf } from "../../model/object.ts";
 import { NotReady } from "../../operator/errors.ts";
 import { overlap } from "../../operator/references.ts";
 import { announce, generationOf, type ReconcileOutcome } from "../../operator/subject.ts";
 import type { TfObject } from "../../tfplugin/values.ts";
-import type { Instance } from "../plugin/resource.ts";
+import { ProviderError } from "../plugin/provider.ts";
+import { fromStored, read, type Instance } from "../plugin/resource.ts";
 import { jsonText } from "../plugin/values.ts";
-import { newNonce, type StateRecord } from "../record.ts";
+import { newNonce, openRecord, type StateRecord } from "../record.ts";
 import { importIdOf, type Arguments } from "../spec.ts";
 import {
   argumentsDigest,
@@ -19,6 +22,7 @@ import {
   type Question,
 } from "./consent.ts";
 import { decide, recordedResource, type Decision } from "./decide.ts";
+import { targetsOf } from "./graph.ts";
 import { replace } from "./replace.ts";
 import { begin, create, importById, isAbsenceCredible, refresh, sensitiveField, update } from "./steps.ts";
 import type { ReconcileWork } from "./work.ts";
@@ -56,6 +60,7 @@ export async function converge(work: ReconcileWork, args: Arguments): Promise<Re
   // So that the object can still be deleted after a restart.
   if (question?.reason === "Vanished" && history.isSeen) await store.save({ ...store.record, expectedGone: true });
   if (question && !isAnswered && action !== "replace") requireConsent(work, config, question);
+  if (action === "create" && store.record.instance) await waitForVanishedTargets(work);
 
   const digest = digestOf([generationOf(object), jsonText(config, work.resource.type)]);
   const isCorrection = action !== "none" && digest === history.config;
@@ -77,6 +82,33 @@ export async function converge(work: ReconcileWork, args: Arguments): Promise<Re
     settled: { uid: uidOf(object), generation: generationOf(object), arguments: argumentsDigest(object, nonce) },
   });
   return corrections < REPEATED_CORRECTIONS ? UP_TO_DATE : correctedEveryTime(work, decision);
+}
+
+/**
+ * A resource often vanishes because one that it refers to did, whose object is still ready until its own turn. A create
+ * with that old ID would fail, and a provider may retry it for many minutes. So those resources are read first, as in
+ * Terraform's refresh. A read that fails is left for that object's own turn.
+ */
+async function waitForVanishedTargets({ bridge, client, object, provider, redactor }: ReconcileWork): Promise<void> {
+  for (const target of targetsOf(object)) {
+    const kind = bridge.kinds.find((one) => sameKind(one, target));
+    if (!kind) continue;
+    const { instance, sensitive } = (await openRecord(client, bridge, kind, target.name)).record;
+    if (!instance) continue;
+    const caller = { provider, resource: provider.resourceType(kind.typeName), redactor, secretPaths: sensitive };
+    try {
+      if (await read(caller, await fromStored(caller, instance))) continue;
+    } catch (error) {
+      if (error instanceof ProviderError) continue;
+      throw error;
+    } finally {
+      client.operation.restartTimeout();
+    }
+    bridge.wake(shortNameOf(target));
+    throw new NotReady("ReferenceNotReady", {
+      message: `It has vanished, and waits for ${shortNameOf(target)}, which has vanished too.`,
+    });
+  }
 }
 
 function correctedEveryTime({ redactor }: ReconcileWork, { action, paths }: Decision): ReconcileOutcome {

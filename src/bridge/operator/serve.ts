@@ -90,6 +90,7 @@ export async function serve(
     concurrency,
     graph,
     hold: (holder, keys, task) => queue.hold(holder, keys, task),
+    wake,
     historyOf: (key) => tracked.get(key)?.history ?? newHistory(),
     async findDependents(key) {
       await listed;

@@ -23,6 +23,8 @@ export interface Bridge extends Namespaces {
   log: Log;
   graph: Graph;
   hold: Queue["hold"];
+  /** Has the object reconciled soon. */
+  wake(key: string): void;
   historyOf(key: string): History;
   /** Makes sure that the graph has all dependents of this object, also those that other bridges serve. */
   findDependents(key: string): Promise<void>;
