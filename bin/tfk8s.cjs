@@ -23,9 +23,10 @@ let depth = 0;
 
 /** V8 accepts a code cache, ours or Node's own, only under its default flags. So ours hold between loads. */
 function load(name) {
+  if (modules.has(name)) return modules.get(name).exports;
   if (depth++ === 0) for (const [flag, usual] of V8_FLAGS) setFlagsFromString(`--${flag}=${usual}`);
   try {
-    return name.startsWith("./") ? (modules.get(name) ?? evaluate(name)).exports : require(name);
+    return name.startsWith("./") ? evaluate(name).exports : require(name);
   } finally {
     if (--depth === 0) for (const [flag, , ours] of V8_FLAGS) setFlagsFromString(`--${flag}=${ours}`);
   }

@@ -5,6 +5,7 @@ import { openTransport } from "../kube/transport.ts";
 import type { Access } from "../model/access.ts";
 import type { ClusterView } from "../model/cluster-view.ts";
 import type { Derivation } from "../model/inventory.ts";
+import type { Discovery } from "../model/resource.ts";
 import type { Report } from "../model/result.ts";
 import { checkedStack, type Stack } from "../model/stack.ts";
 import type { Host } from "../system/host.ts";
@@ -67,6 +68,7 @@ export interface StackClient {
   forget(objects: string[], operation: OperationOptions): Promise<Report>;
   status(options: StatusOptions, operation: OperationOptions): Promise<Report>;
   read(options: ReadOptions, operation: OperationOptions): Promise<Report & Partial<ReadReport>>;
+  /** The refreshes on one connection share one discovery, since Terraform applies nothing in a process that refreshes. */
   refresh(options: ReadOptions, operation: OperationOptions): Promise<Report & Partial<RefreshReport>>;
   /** Ends the ownership of a Terraform resource, and touches no object. */
   release(owner: string, operation: OperationOptions): Promise<Report>;
@@ -86,8 +88,11 @@ export function connect(access: Access, host: Host, { mayBeNew }: ConnectOptions
     warmUp: mayBeNew ? {} : undefined,
   };
   const { server, origin } = access;
+  let shared: Promise<Discovery> | undefined;
+  // The call that started it may have ended, which is no failure of this one.
+  const discoverOnce: Discover = (client) => (shared = shared?.catch(() => discover(client)) ?? discover(client));
   return {
-    stack: (location) => stackClient(connection, location),
+    stack: (location) => stackClient(connection, location, discoverOnce),
     onlyStack: (filter) => onlyLocalStack(host.cwd, server, filter),
     stacks: ({ namespace, everywhere }, operation) =>
       operate(connection, operation, async (client) => {
@@ -102,10 +107,18 @@ export function connect(access: Access, host: Host, { mayBeNew }: ConnectOptions
 }
 
 type Verbs = typeof import("./verbs.ts");
+type Discover = typeof discover;
+
+/** What a run may take from earlier calls. */
+interface Earlier {
+  observed?: Observed;
+  discover?: Discover;
+}
 
 function stackClient(
   connection: Connection,
   { name, namespace, inventory = {}, derivation }: StackLocation,
+  discoverOnce: Discover,
 ): StackClient {
   const { access, host } = connection;
   const { server, origin } = access;
@@ -114,15 +127,15 @@ function stackClient(
   const { file, inCluster = true } = inventory;
   const path = file === true ? defaultInventoryPath(server, stack) : file;
 
-  /** Starts a run, from what an earlier call has `observed` if that is given. */
   async function withRun<T extends Partial<Report>>(
     operation: OperationOptions,
-    observed: Observed | undefined,
+    earlier: Earlier,
     work: (verbs: Verbs, run: Run) => Promise<T>,
   ): Promise<Report & Partial<T>> {
     const report = await operate(connection, operation, async (client) => {
       const { approve, askAboutSecrets } = operation;
-      const discovery = observed?.discovery ?? started(discover(client));
+      const { observed } = earlier;
+      const discovery = observed?.discovery ?? started((earlier.discover ?? discover)(client));
       if (observed && observed.redactor !== operation.redactor) operation.redactor.include(observed.redactor);
       // Loading blocks the event loop. These two turns open the socket and start the TLS handshake first.
       await setImmediate();
@@ -151,9 +164,9 @@ function stackClient(
   function call<T extends Partial<Report>>(
     operation: OperationOptions,
     work: (verbs: Verbs, run: Run) => Promise<T>,
-    observed?: Observed,
+    earlier: Earlier = {},
   ): Promise<Report & Partial<T>> {
-    return withRun(operation, observed, (verbs, run) => {
+    return withRun(operation, earlier, (verbs, run) => {
       announce(run);
       return work(verbs, run);
     });
@@ -163,10 +176,10 @@ function stackClient(
   function callWithManifests<T extends Partial<Report>>(
     operation: OperationOptions,
     load: ManifestLoader,
-    options: LoadOptions & { observed?: Observed },
+    options: LoadOptions & Earlier,
     work: (verbs: Verbs, run: Run, loaded: Loaded) => Promise<T>,
   ): Promise<Report & Partial<T>> {
-    return withRun(operation, options.observed, async (verbs, bare) => {
+    return withRun(operation, options, async (verbs, bare) => {
       const run = options.observed ? bare : verbs.withPrefetch(bare);
       const loaded = await verbs.loadWith(run, load, options);
       announce(run);
@@ -178,7 +191,7 @@ function stackClient(
     async observe(operation) {
       const report = await withRun(
         { ...operation, onEvent: undefined },
-        undefined,
+        {},
         async ({ observe, withPrefetch }, run) => ({ problems: [], observed: await observe(withPrefetch(run)) }),
       );
       return report.observed;
@@ -195,11 +208,10 @@ function stackClient(
       call(
         operation,
         async ({ readOnlyView }, run) => ({ problems: [], found: await look(readOnlyView(run, options)) }),
-        options.observed,
+        options,
       ),
-    planDestroy: (options, operation) =>
-      call(operation, ({ planDestroy }, run) => planDestroy(run, options), options.observed),
-    destroy: (options, operation) => call(operation, ({ destroy }, run) => destroy(run, options), options.observed),
+    planDestroy: (options, operation) => call(operation, ({ planDestroy }, run) => planDestroy(run, options), options),
+    destroy: (options, operation) => call(operation, ({ destroy }, run) => destroy(run, options), options),
     rollback: (options, operation) =>
       call(operation, async (_, run) => (await import("./rollback.ts")).rollback(run, options)),
     history: (revision, operation) => call(operation, ({ history }, run) => history(run, revision)),
@@ -207,7 +219,9 @@ function stackClient(
     status: (options, operation) => call(operation, ({ stackStatus }, run) => stackStatus(run, options)),
     read: (options, operation) => call(operation, ({ readValues }, run) => readValues(run, options)),
     refresh: (options, operation) =>
-      call(operation, ({ refresh, withPrefetch }, run) => refresh(withPrefetch(run), options)),
+      call(operation, ({ refresh, withPrefetch }, run) => refresh(withPrefetch(run), options), {
+        discover: discoverOnce,
+      }),
     release: (owner, operation) => call(operation, ({ releaseOwnership }, run) => releaseOwnership(run, owner)),
   };
 }
