@@ -51,17 +51,18 @@ export function mergeInto(live: KubeObject, manifest: Manifest, stack: Stack, op
   const ignored = ignoredPaths(object);
   const count = options.autoscaled && replicasPath(live);
   if (count && !asksForNewCount(object, baseline, count)) ignored.push(count);
-  const marked = withSensitive(manifest, secretsLeftBehind(live, ignored, strategy));
+  const leftBehind = secretsLeftBehind(live, ignored, strategy);
   const finish = (result: KubeObject): KubeObject =>
     withoutEntries(keepIgnored(result, taken, ignored, strategy), "annotations", [KUBECTL_LAST_APPLIED]);
   const bare = finish(merged);
   if (
     bare === live &&
     isOwnedBy(live, stack) &&
-    declaredPaths(marked).length === 0 &&
+    declaredPaths(manifest).length + leftBehind.length === 0 &&
     isLastAppliedCurrent(live, lastApplied, manifest)
   )
     return live;
+  const marked = withSensitive(manifest, leftBehind);
   const desired = withOwnership(bare, marked, stack, live);
   // The server may have pruned a null that is missing, so that alone causes no write. It is sent along when the
   // manifest changes.

@@ -123,9 +123,9 @@ function withPositions(manifest: Manifest, secrets: Redactor): Manifest {
 
 /** A Secret's values, as they are written and decoded. */
 export function secretValuesOf(object: JsonObject): Scalar[] {
-  const paths = secretValuePaths(object);
-  if (paths.length === 0) return [];
-  return [...scalarsOf(valuesAt(object, paths)), ...decodedData(object).map(([, bytes]) => bytes.toString())];
+  if (secretValuePaths(object).length === 0) return [];
+  const decoded = decodedData(object).map(([, bytes]) => bytes.toString());
+  return scalarsOf([object.data ?? null, object.stringData ?? null, decoded]);
 }
 
 function addObjectNames({ apiVersion, kind, metadata }: KubeObject, redactor: Redactor): void {

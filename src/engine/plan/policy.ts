@@ -4,7 +4,6 @@ import {
   isEmptyImpact,
   mustBeKept,
   namesIn,
-  NO_IMPACT,
   protectedIn,
   type DestructiveWrite,
   type Impact,
@@ -80,8 +79,8 @@ export function judge(write: DestructiveWrite, impact: Impact, consent: Consent)
 }
 
 /** The losses that a saved plan holds the apply to. Those of a Namespace or CRD are not among them: they need their own consent. */
-export function pinnedIn(id: ObjectId, impact: Impact = NO_IMPACT): string[] {
-  return isContainer(id) ? [] : namesIn(impact);
+export function pinnedIn(id: ObjectId, impact: Impact | undefined): string[] {
+  return !impact || isContainer(id) ? [] : namesIn(impact);
 }
 
 /** A write with its impact and the policy's judgement of it. */

@@ -4,6 +4,7 @@ import writeFileAtomic from "write-file-atomic";
 import type { Access } from "../../model/access.ts";
 import { digestOf } from "../../model/digest.ts";
 import { codeOf, Failure, messageOf } from "../../model/errors.ts";
+import type { Entry } from "../../model/inventory.ts";
 import type { Stack } from "../../model/stack.ts";
 import { decodeText, MEBIBYTE, unreadable } from "../../system/files.ts";
 import { formatInventory, parseInventory, type StoredInventory } from "./inventory-format.ts";
@@ -61,8 +62,9 @@ export function inventoryWriter(cwd: string, file: InventoryFile): (inventory: S
   return (inventory, ownText) => {
     const { inventory: current, text: currentText, damaged } = readInventoryFile(cwd, path, latest);
     for (const key of inventory.entries.keys()) known.add(key);
-    const added = [...(current?.entries ?? [])].filter(([key]) => !known.has(key));
-    const entries = new Map([...added, ...inventory.entries]);
+    const added: [string, Entry][] = [];
+    current?.entries.forEach((entry, key) => known.has(key) || added.push([key, entry]));
+    const entries = added.length === 0 ? inventory.entries : new Map([...added, ...inventory.entries]);
     const text = added.length === 0 ? ownText : formatInventory({ ...inventory, entries });
     latest = { path, text, inventory: { ...inventory, entries } };
     try {

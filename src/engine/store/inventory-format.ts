@@ -115,9 +115,7 @@ export function formatInventory({
   hooksDue,
   chartRevision,
 }: StoredInventory): string {
-  const lines = [...entries]
-    .sort(([a], [b]) => (a < b ? -1 : 1))
-    .map(([, entry]) => `\n    ${JSON.stringify(toStored(entry))}`);
+  const lines = [...entries.keys()].sort().map((key) => `\n    ${JSON.stringify(toStored(entries.get(key) as Entry))}`);
   const { name, namespace } = stack;
   const head = stringifyJson(
     { version: VERSION, server, stack: { name, namespace }, terraform, hooksDue, chartRevision },
