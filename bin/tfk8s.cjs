@@ -7,14 +7,18 @@ const { join } = require("node:path");
 const { setFlagsFromString } = require("node:v8");
 const { Script } = require("node:vm");
 
-// V8's defaults suit a server that runs for days. Each of these has its default, and then our value.
+// V8's defaults suit a server that runs for days. Each flag here has its default, and then our value.
+// V8 complains of a flag that it does not know, and later releases drop some.
+const FLAGS_OF_NODE_20 = [
+  // Nearly all that a run allocates stays in use, so a young generation that grows by steps only copies it more often.
+  ["semi-space-growth-factor", 2, 32],
+  // A third of a short run's CPU would go to optimising code.
+  ["interrupt-budget", 66 * 1024, 250_000],
+];
 const V8_FLAGS = [
   // The heap would grow to four times what is in use.
   ["heap-growing-percent", 0, 100],
-  // Nearly all that a run allocates stays in use, so a young generation that grows by steps only copies it more often.
-  ["semi-space-growth-factor", 2, 32],
-  // Node 20 would spend a third of a short run's CPU on optimising code. Later releases lack this flag.
-  ...(process.versions.v8.startsWith("11.") ? [["interrupt-budget", 66 * 1024, 250_000]] : []),
+  ...(process.versions.v8.startsWith("11.") ? FLAGS_OF_NODE_20 : []),
 ];
 
 const dist = join(__dirname, "../dist");

@@ -89,7 +89,7 @@ export function connect(access: Access, host: Host, { mayBeNew }: ConnectOptions
   };
   const { server, origin } = access;
   let shared: Promise<Discovery> | undefined;
-  // The call that started it may have ended, which is no failure of this one.
+  // The shared discovery fails if the call that started it ends first. The next call then makes its own.
   const discoverOnce: Discover = (client) => (shared = shared?.catch(() => discover(client)) ?? discover(client));
   return {
     stack: (location) => stackClient(connection, location, discoverOnce),

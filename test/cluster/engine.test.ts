@@ -27,6 +27,20 @@ describe.concurrent("one process", () => {
     expect(await box.api.exists("deployment/web")).toBe(true);
   });
 
+  test("discovers the APIs once for all refreshes, even if the first of them is interrupted", async () => {
+    const box = await sandbox();
+    const shop = engineIn(box);
+    await shop.apply([configMap("settings")]);
+    const stop = new AbortController();
+    const refreshes = [{ signal: stop.signal }, {}, {}].map((given) => shop.call(given, shop.stack.refresh));
+    stop.abort(new Failure({ message: "Stopped." }));
+
+    const [stopped, ...others] = await Promise.all(refreshes);
+    expect(stopped.said).toBe("Stopped.");
+    for (const { found } of others) expect(found).toMatchObject([{ id: { name: "settings" } }]);
+    expect(others.flatMap(({ events }) => events).filter(({ path }) => path === "/apis")).toHaveLength(1);
+  });
+
   test("does not let one stack's secret mask or change another's objects", async () => {
     const box = await sandbox();
     const shop = engineIn(box);

@@ -58,13 +58,14 @@ async function plan(call: ProviderCall, change: StackChange): Promise<CallResult
   // repeat the first.
   const isFirstPlan = provider.refreshed.has(textIn(prior, "id") ?? "");
   const isSecondPlan = privateData.refreshed !== undefined && !isFirstPlan;
-  // Two second plans leave the cluster to the apply, which waits for one that is new: that of an update whose
-  // connection was unknown, and that of a create under -replace, which gets the private data of the update before it.
+  // The second plan does not contact the cluster in two cases. For an update whose connection was unknown, the cluster
+  // may be new, and only the apply waits for it. Under -replace, the create gets the private data of the update that was
+  // planned just before it.
   const asksNothing = prior
     ? isSecondPlan && privateData.refreshed === null && !hasMoved
     : privateData.version !== undefined;
 
-  // The round trips and the digest take their time while the manifests are rendered and compared.
+  // The first requests and the slow digest run in the background while the manifests are rendered and compared.
   const asking = given && !asksNothing ? started(identifyAndObserve(call, given, config)) : undefined;
   const rendered = await render(call, config);
   let digesting: Promise<TfValue> | undefined;
