@@ -1,6 +1,6 @@
 import type { Cluster } from "../engine/cluster.ts";
 import type { Observed } from "../engine/run.ts";
-import type { HelmCache } from "../sources/charts/reuse.ts";
+import type { HelmCache } from "../sources/charts/cache.ts";
 import type { SourceText } from "../sources/manifests/sources.ts";
 import type { Host } from "../system/host.ts";
 import type { TfObject } from "../tfplugin/values.ts";

@@ -10,7 +10,7 @@ import type { ProgramOptions, ProgramResult } from "../../system/programs.ts";
 import { stat } from "../manifests/disk.ts";
 import { printableUrl } from "../manifests/urls.ts";
 import { isLocal, type Chart } from "./chart.ts";
-import { downloadOnce, type HelmCache } from "./reuse.ts";
+import { downloadOnce, type HelmCache } from "./cache.ts";
 
 /** What `withHelm` lends to get one chart. */
 export interface Workspace {

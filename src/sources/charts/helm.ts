@@ -17,7 +17,7 @@ import { chartOnDisk } from "./download.ts";
 import { maskedError, withOtherData, withOtherSecrets } from "./follow.ts";
 import { withDocumentMarkers } from "./output.ts";
 import type { Relay } from "./relay.ts";
-import type { HelmCache } from "./reuse.ts";
+import type { HelmCache } from "./cache.ts";
 import { asYaml } from "./set.ts";
 import { argumentsFor, type Values } from "./values.ts";
 

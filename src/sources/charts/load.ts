@@ -11,13 +11,14 @@ import { startParsing, type LoadContext, type Parsing } from "../manifests/parse
 import { checkedManifests, noObjects } from "../manifests/render.ts";
 import type { SourceText } from "../manifests/sources.ts";
 import { printableUrl } from "../manifests/urls.ts";
+import type { HelmCache } from "./cache.ts";
 import { isLocal, type Chart } from "./chart.ts";
 import { warnOfExpiry } from "./certificates.ts";
 import { withHelm } from "./helm.ts";
 import { isTemplated, textsOf } from "./output.ts";
 import { defaultPasswords } from "./passwords.ts";
 import { desiredChart } from "./release.ts";
-import type { HelmCache, Reuse } from "./reuse.ts";
+import type { Reuse } from "./reuse.ts";
 import { mergeValues } from "./values.ts";
 
 export { readValuesFiles } from "./values.ts";

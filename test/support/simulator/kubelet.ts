@@ -1,4 +1,5 @@
 // Plays scheduler and kubelet for one Node, so that the real workload controllers drive status. No container runs.
+import { setMaxListeners } from "node:events";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Api, Json } from "../api.ts";
@@ -14,6 +15,8 @@ export async function startSimulator(cluster: Cluster): Promise<() => Promise<vo
   const logs = await serveLogs(cluster);
   await cluster.api.create(node(logs.port));
   const stopping = new AbortController();
+  // Every Pod that is shutting down listens to it.
+  setMaxListeners(0, stopping.signal);
   const watching = watchPods(cluster.api, stopping.signal);
   return async () => {
     stopping.abort();

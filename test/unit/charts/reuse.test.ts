@@ -5,7 +5,8 @@ import { createRedactor } from "../../../src/redact/redactor.ts";
 import type { Helm } from "../../../src/sources/charts/helm.ts";
 import { lookupReader } from "../../../src/sources/charts/lookups.ts";
 import { openRelay } from "../../../src/sources/charts/relay.ts";
-import { reusingRuns, type HelmCache, type Reuse } from "../../../src/sources/charts/reuse.ts";
+import type { HelmCache } from "../../../src/sources/charts/cache.ts";
+import { reusingRuns, type Reuse } from "../../../src/sources/charts/reuse.ts";
 import type { Values } from "../../../src/sources/charts/values.ts";
 
 const PATH = "/api/v1/namespaces/shop/configmaps/theirs";
