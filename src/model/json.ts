@@ -89,7 +89,7 @@ export function equal(a: Json | undefined, b: Json | undefined): boolean {
   return true;
 }
 
-// With the first digits spelt out, V8 skips through the text ten times as fast as it does for `LONG_INTEGER`.
+// With the first digits spelt out, V8 skips through the text several times as fast as it does for `LONG_INTEGER`.
 const SIXTEEN_DIGITS = /\d\d\d\d\d\d\d\d\d{8}/;
 const LONG_INTEGER = /[:,[]\s*-?\d{16,}\s*[,\]}]/;
 

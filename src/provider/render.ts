@@ -52,14 +52,14 @@ export async function render(call: ProviderCall, config: TfObject): Promise<Rend
   const gaps = [...Object.keys(FILES), "manifests", ...(inline.some(Boolean) ? ["show_manifests"] : [])]
     .filter((name) => !isWhollyKnown(config[name]))
     .map((name): Problem => ({ message: `${name} is not known until apply.` }));
-  const empty: RenderedStack = { manifests: [], gaps, files, writeOnly, literalSecrets: createRedactor(spellings) };
-  if (texts.length === 0 && hasChart(config)) return empty;
-  if (unknown) return { ...empty, gaps: [{ message: "The variables are not known until apply." }] };
+  const stack: RenderedStack = { manifests: [], gaps, files, writeOnly, literalSecrets: createRedactor(spellings) };
+  if (texts.length === 0 && hasChart(config)) return stack;
+  if (unknown) return { ...stack, gaps: [{ message: "The variables are not known until apply." }] };
   if (texts.length === 0 && gaps.length === 0) throw new Failure(NO_MANIFESTS);
 
   const unmarked = await knownManifests(call, texts, scope, gaps);
   const secrets = await literalSecrets(unmarked, texts, scope, call);
-  empty.literalSecrets.add(secrets.flatMap(secretValuesOf));
+  stack.literalSecrets.add(secrets.flatMap(secretValuesOf));
   const rendered = withCopiesOfSecrets(secrets, unmarked, call.redactor);
   const hidden = new Set(inlineTexts.filter((_, i) => !showsManifest(config, i)).map(({ file }) => file));
   const manifests: Manifest[] = [];
@@ -71,7 +71,7 @@ export async function render(call: ProviderCall, config: TfObject): Promise<Rend
       gaps.push({ source, message: "Whether this object is a test is not known until apply." });
     else manifests.push(hidden.has(source.file) ? whollySensitive(manifest, call.redactor) : manifest);
   }
-  return { ...empty, manifests };
+  return { ...stack, manifests };
 }
 
 /**

@@ -62,7 +62,8 @@ const PROTO = "__proto__";
 export function decodeValue(bytes: Uint8Array, type: TfType): TfValue {
   if (bytes.length === 0) return null;
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  // The decoder refuses the key `__proto__`. So a key that ends so gets a leading dot, which `fromWire` removes.
+  // The decoder refuses the key `__proto__`. So a key that ends in `__proto__` gets a leading dot, which `fromWire`
+  // removes.
   const keyDecoder = {
     canBeCached: () => true,
     decode(_: Uint8Array, start: number, length: number): string {

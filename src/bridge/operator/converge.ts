@@ -60,7 +60,7 @@ export async function converge(work: ReconcileWork, args: Arguments): Promise<Re
   // So that the object can still be deleted after a restart.
   if (question?.reason === "Vanished" && history.isSeen) await store.save({ ...store.record, expectedGone: true });
   if (question && !isAnswered && action !== "replace") requireConsent(work, config, question);
-  if (action === "create" && store.record.instance) await waitForVanishedTargets(work);
+  if (action === "create" && store.record.instance) await requireTargetsExist(work);
 
   const digest = digestOf([generationOf(object), jsonText(config, work.resource.type)]);
   const isCorrection = action !== "none" && digest === history.config;
@@ -85,11 +85,11 @@ export async function converge(work: ReconcileWork, args: Arguments): Promise<Re
 }
 
 /**
- * A resource often vanishes because one that it refers to did, whose object is still ready until its own turn. A create
- * with that old ID would fail, and a provider may retry it for many minutes. So those resources are read first, as in
- * Terraform's refresh. A read that fails is left for that object's own turn.
+ * Throws `NotReady` if a real resource that this object refers to has vanished. Resources often vanish together, and the
+ * referenced object stays ready until it is next reconciled. A create with its old ID would fail, and a provider may
+ * retry that for many minutes. A read that fails here is reported when the referenced object is reconciled.
  */
-async function waitForVanishedTargets({ bridge, client, object, provider, redactor }: ReconcileWork): Promise<void> {
+async function requireTargetsExist({ bridge, client, object, provider, redactor }: ReconcileWork): Promise<void> {
   for (const target of targetsOf(object)) {
     const kind = bridge.kinds.find((one) => sameKind(one, target));
     if (!kind) continue;

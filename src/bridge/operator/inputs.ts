@@ -5,7 +5,7 @@ import type { Client } from "../../kube/client.ts";
 import { getObject } from "../../kube/objects.ts";
 import { referencesOf, shortNameOf } from "../../model/bridged.ts";
 import { listAt, objectAt, stringAt, tryParseJson, type JsonObject } from "../../model/json.ts";
-import { CONFIG_MAPS, isBridged, isSecret, SECRETS } from "../../model/kinds.ts";
+import { CONFIG_MAPS, isBridged, isSecret, sameKind, SECRETS } from "../../model/kinds.ts";
 import { idOf, isTerminating, versionOf, type KubeObject, type ObjectId } from "../../model/object.ts";
 import { NotReady, Stalled } from "../../operator/errors.ts";
 import { bridgedResource, type BridgedKind, type Namespaces } from "../../operator/names.ts";
@@ -183,7 +183,7 @@ export function recordedAttributes(
     const waitFor = (state: string, next?: string): NotReady =>
       new NotReady("ReferenceNotReady", { message: `It waits for ${shortNameOf(target)}, which ${state}.`, next });
     if (!object) throw waitFor("does not exist");
-    const kind = bridge.kinds.find((one) => one.kind === target.kind && one.group === target.group);
+    const kind = bridge.kinds.find((one) => sameKind(one, target));
     if (!kind) {
       // The other bridge looks for dependents among other kinds only for an object with outputs.
       if (listAt(object, "spec", "outputs").length > 0) return publishedAttributes(object);

@@ -23,7 +23,7 @@ export interface Bridge extends Namespaces {
   log: Log;
   graph: Graph;
   hold: Queue["hold"];
-  /** Has the object reconciled soon. */
+  /** Asks for the object with this key to be reconciled soon. */
   wake(key: string): void;
   historyOf(key: string): History;
   /** Makes sure that the graph has all dependents of this object, also those that other bridges serve. */

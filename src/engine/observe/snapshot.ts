@@ -43,11 +43,11 @@ export async function takeSnapshot(
     ...hooks.flatMap(({ key }) => entries.get(key) ?? []).filter(({ role }) => role !== "hook"),
     ...absent.filter(({ api }) => api === "served").map((item) => absentEntryOf(item, false)),
   ];
-  const isCurrent = (await prefetchedSince(run, stored)) !== undefined;
-  const found = await ((isCurrent && run.prefetch?.sharedCrds) || findSharedCrds(client, stack, entries.values()));
+  const prefetched = await prefetchedSince(run, stored);
+  const found = await ((prefetched && run.prefetch?.sharedCrds) || findSharedCrds(client, stack, entries.values()));
   const unchangedCrds = unchangedSharedCrds(resolved, entries, found);
   const others = referencesOf(stack, resolved, stored.inventory).filter(({ id }) => !unchangedCrds.has(keyOf(id)));
-  const earlier = await ruleOutByNamespace(client, stack, others, await prefetchedSince(run, stored));
+  const earlier = await ruleOutByNamespace(client, stack, others, prefetched);
   const liveStates = await fetchEntries(client, stack, discovery, [...leaving, ...withoutSteps], {
     others,
     optional: true,

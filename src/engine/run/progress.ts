@@ -76,7 +76,7 @@ export function reportOf({ changes, problems, rolledBack }: Progress): Report {
   return { changes: [...changes.values()], problems, values: {}, rolledBack };
 }
 
-/** Adds and returns the problems that the run has not noted yet. Many requests can fail for one and the same. */
+/** Adds and returns the problems that the run has not noted yet. Many failed requests can share one problem. */
 export function addProblems({ problems }: Progress, found: Problem[]): Problem[] {
   const added = found.filter((problem) => !problems.includes(problem));
   problems.push(...added);

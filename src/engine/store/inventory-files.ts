@@ -63,7 +63,7 @@ export function inventoryWriter(cwd: string, file: InventoryFile): (inventory: S
     const { inventory: current, text: currentText, damaged } = readInventoryFile(cwd, path, latest);
     for (const key of inventory.entries.keys()) known.add(key);
     const added: [string, Entry][] = [];
-    current?.entries.forEach((entry, key) => known.has(key) || added.push([key, entry]));
+    for (const [key, entry] of current?.entries ?? []) if (!known.has(key)) added.push([key, entry]);
     const entries = added.length === 0 ? inventory.entries : new Map([...added, ...inventory.entries]);
     const text = added.length === 0 ? ownText : formatInventory({ ...inventory, entries });
     latest = { path, text, inventory: { ...inventory, entries } };

@@ -1,7 +1,6 @@
 // Waits for deleted objects to be gone, and says what holds up those that are not.
 import type { Client } from "../../kube/client.ts";
 import { deleteObject } from "../../kube/objects.ts";
-import { advice, option } from "../../model/advice.ts";
 import type { Pod } from "../../model/api-types.ts";
 import { Failure, type Problem } from "../../model/errors.ts";
 import { listAt, stringAt, stringsAt } from "../../model/json.ts";
@@ -16,11 +15,11 @@ import { mayHaveRunningPods } from "../../readiness/workloads.ts";
 import { fetchLive } from "../observe/fetch.ts";
 import type { Run } from "../run.ts";
 import { haveNoPods, listPods } from "./pods.ts";
+import { WAIT_LONGER } from "./problems.ts";
 import { openReader, quote, type Reader } from "./reader.ts";
 import { isMet, type Wait } from "./wait.ts";
 
 const FOREGROUND = "foregroundDeletion";
-const RUN_AGAIN = advice`Run again to keep waiting, or allow more time with ${option("timeout")}.`;
 const COLLECTOR_DELAY = 3000;
 const MOST_PODS = 3;
 const MOST_SINGLE_READS = 8;
@@ -133,7 +132,7 @@ export async function waitForOldPods(run: Run, workloads: KubeObject[], toBeDele
     if (wait.verdict.state === "failed") return [];
     if (isMet(wait)) continue;
     const message = `It is not deleted yet, because Pod ${pod.metadata.name} is still shutting down and may need it.`;
-    return [{ object: toBeDeleted.find((id) => mayUse(pod, id)), message, next: RUN_AGAIN, timedOut: true }];
+    return [{ object: toBeDeleted.find((id) => mayUse(pod, id)), message, next: WAIT_LONGER, timedOut: true }];
   }
 }
 
@@ -157,7 +156,7 @@ async function stillThere(client: Client, { target, latest, verdict, readError }
       object: target.id,
       message: "It is still being deleted, since its Pods have not gone yet.",
       details: pods.slice(0, MOST_PODS).map((pod) => quote(client, departureOf(pod))),
-      next: RUN_AGAIN,
+      next: WAIT_LONGER,
       timedOut: true,
     };
   // A Namespace or CRD says in its conditions what it is waiting for.

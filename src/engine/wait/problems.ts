@@ -13,7 +13,7 @@ import type { Wait } from "./wait.ts";
 const MOST_NAMED = 20;
 const MOST_DIAGNOSED = 5;
 const DIAGNOSIS_TIME = 20_000;
-const WAIT_LONGER = advice`Run again to keep waiting, or allow more time with ${option("timeout")}.`;
+export const WAIT_LONGER = advice`Run again to keep waiting, or allow more time with ${option("timeout")}.`;
 const WAIT_FOR_RECOVERY = advice`If the Pod may recover by itself, allow more time with ${option("timeout")}.`;
 
 /**

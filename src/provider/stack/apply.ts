@@ -28,9 +28,9 @@ export function applyStack(provider: ProviderProcess, change: StackChange, plann
   const { planId = "", digests, imported, readFrom, unread } = privateData;
   const unchanged = { state: prior, privateData: { digests, imported, readFrom, unread } };
   return runCall(provider, { about: config, failed: "was not applied in full", unchanged }, async (call) => {
-    const { redactor, ...desired } =
-      provider.rendered.get(planId) ?? desiredStackOf(call, change, await render(call, config));
-    const observed = provider.rendered.get(planId)?.observed;
+    const rendered = provider.rendered.get(planId);
+    const { redactor, ...desired } = rendered ?? desiredStackOf(call, change, await render(call, config));
+    const observed = rendered?.observed;
     provider.rendered.delete(planId);
     call.redactor.include(redactor);
     const stack = stackIn(config);

@@ -1,6 +1,7 @@
 // ReadResource: the refresh of a stack.
 import { randomBytes } from "node:crypto";
 import type { RefreshReport } from "../../engine/refresh.ts";
+import { started } from "../../engine/run.ts";
 import type { FlatField } from "../../merge/flatten.ts";
 import { isOmitted } from "../../merge/placeholders.ts";
 import type { ClusterView } from "../../model/cluster-view.ts";
@@ -44,10 +45,11 @@ export function readStack(provider: ProviderProcess, state: TfObject, stored: Pr
     const given = clusterArgumentsOf(provider, state);
     if (!given) return { state, privateData: { ...privateData, refreshed: null } };
 
-    const refreshing = clusterFor(call, given).then((cluster) =>
-      cluster.stack(stackIn(state)).refresh(readOptionsOf(state), operationFor(call, state)),
+    const refreshing = started(
+      clusterFor(call, given).then((cluster) =>
+        cluster.stack(stackIn(state)).refresh(readOptionsOf(state), operationFor(call, state)),
+      ),
     );
-    refreshing.catch(() => undefined);
     const identified = await identify(call, given, state);
     if (identified.problems) {
       if (identified.unreachable && provider.config.forget_if_gone === true) return forgotten(call);

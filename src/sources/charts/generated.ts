@@ -52,7 +52,7 @@ export function withGenerated(manifest: Manifest, positions: Position[]): Manife
 }
 
 /** Names, times, and the checksums and restart stamps of a Pod template are not. */
-export function mayBeSecret(object: KubeObject, position: Position): boolean {
+function mayBeSecret(object: KubeObject, position: Position): boolean {
   const isName = position.at(-1) === "name" && !/data$/i.test(String(position[0]));
   const isOnPodTemplate = position.length > 3 && position.at(-3) === "metadata";
   return !isName && !isOnPodTemplate && !TIME.test(stringAt(object, ...position) ?? "");
